@@ -1,0 +1,1 @@
+"""Live context for AI agents."""

@@ -1,0 +1,1 @@
+"""What an agent is told, as pure functions of memory: the render, the guard and the backtest."""

@@ -1,0 +1,1 @@
+"""The event types, their JSON form, their limits and redaction."""

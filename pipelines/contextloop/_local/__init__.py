@@ -1,0 +1,1 @@
+"""Kafka and the loops as local processes, for `dev` and the tests."""

@@ -1,0 +1,1 @@
+"""The two Faust apps, which wire memory to the engine."""

@@ -1,0 +1,1 @@
+"""The three memories, as pure folds: no Kafka, no Faust and no clock."""

@@ -1,0 +1,33 @@
+"""The base of everything that is stored in Kafka.
+
+A record class is the one definition of its Avro schema. Its docstring is the schema's `doc`, and each
+field is written `Annotated[type, "its doc"]`. A field's type is `str`, `bytes`, `bool`, `int` (a long),
+`float` (a double), `Time`, a `Literal` of strings (a string, so that values can be added), another record,
+a `list` or `dict[str, ...]` of these, `X | None`, or a union of records.
+"""
+
+from typing import NewType
+
+import msgspec
+
+Time = NewType("Time", int)
+"""Microseconds since the Unix epoch: Avro's `timestamp-micros`."""
+
+MILLISECOND = 1_000
+SECOND = 1_000_000
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+
+
+class Record(msgspec.Struct):
+    """An Avro record."""
+
+
+class _EncodingSlot:
+    __slots__ = ("_encoding",)
+    _encoding: bytes
+
+
+class Sealed(Record, _EncodingSlot):
+    """A record that is replaced and never changed, so the codec may keep its encoding on it."""

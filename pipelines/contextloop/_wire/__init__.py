@@ -1,0 +1,1 @@
+"""What crosses Kafka: topics, Avro framing, partitioning, heartbeats and connection settings."""
