@@ -1,0 +1,217 @@
+"""The one gate for events, whatever form they came in: refuse what is invalid, redact, and cut.
+
+Admitting an event twice gives what admitting it once did, so the client and the fast loop both do it.
+Redaction comes before cutting, which could leave half a secret that no pattern matches.
+"""
+
+import re
+from collections.abc import Callable, Sequence, Sized
+from typing import Any, get_args
+
+from contextloop._errors import InvalidEvent
+from contextloop._events import limits
+from contextloop._events import types as t
+from contextloop._events.redaction import Redactor
+from contextloop._events.text import cut, cut_json, from_json, pruned, well_formed
+from contextloop._events.times import LATEST
+
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+_ERROR_KINDS = (None, *get_args(t.ErrorKind))
+
+
+def check_subject(subject: str, field: str = "subject") -> None:
+    """Raise `InvalidEvent` unless this can name a subject."""
+    _check_identifier(subject, field, limits.SUBJECT_CHARS)
+    if subject[0] == "_":
+        raise InvalidEvent("starts with `_`, which is kept for heartbeats", field)
+    if subject != subject.strip():
+        raise InvalidEvent("starts or ends with white space; remove it", field)
+
+
+class Admission:
+    """Admits events, redacting the built-in secrets and whatever matches `patterns`."""
+
+    def __init__(self, patterns: Sequence[str] = ()) -> None:
+        self._redactor = Redactor(patterns)
+        self._payloads: dict[type, Callable[[Any], None]] = {
+            t.RunStarted: self._run_started,
+            t.RunEnded: self._run_ended,
+            t.RunCheckpoint: self._run_checkpoint,
+            t.ToolCall: self._tool_call,
+            t.Fact: self._fact,
+            t.Link: self._link,
+            t.Task: self._task,
+            t.Change: self._change,
+            t.Incident: self._incident,
+            t.WrittenPlaybook: self._playbook,
+            t.Forget: lambda _: None,
+            t.Signal: self._signal,
+        }
+
+    def admit(self, event: t.Event) -> t.Event:
+        """Make the event fit to store, in place, and return it. Raises `InvalidEvent`."""
+        _check_identifier(event.type, "type", limits.NAME_CHARS)
+        expected = t.PAYLOADS.get(event.type, t.Signal)
+        if type(event.payload) is not expected:
+            found = type(event.payload).__name__
+            raise InvalidEvent(f"type `{event.type}` takes a {expected.__name__}, not a {found}", "payload")
+        check_subject(event.subject)
+        if event.about:
+            event.about = [
+                other for other in _subjects(event.about, "about", limits.ABOUT) if other != event.subject
+            ]
+        event.id, event.scope, event.owner = event.id or None, event.scope or None, event.owner or None
+        if event.id:
+            _check_identifier(event.id, "id", limits.ID_CHARS)
+        if event.scope:
+            _check_identifier(event.scope, "scope", limits.SUBJECT_CHARS)
+        if event.owner:
+            check_subject(event.owner, "owner")
+        _check_time(event.timestamp, "timestamp")
+        event.source = event.source and cut(well_formed(event.source), limits.NAME_CHARS)
+        if event.labels:
+            _check_count(event.labels, "labels", limits.LABELS)
+            labels = self._redactor.value(pruned(event.labels, limits.EVENT_BYTES))
+            event.labels = pruned(labels, limits.NAME_CHARS)
+        self._payloads[expected](event.payload)
+        return event
+
+    def json(self, text: str, field: str = "payload.arguments") -> str:
+        """JSON text as it is stored: canonical, redacted and bounded."""
+        value = _decode(text, field)
+        if text.count("[") + text.count("{") > limits.JSON_DEPTH:
+            value = pruned(value, limits.EVENT_BYTES)
+        return cut_json(self._redactor.value(value), limits.JSON_CHARS)
+
+    def _text(self, text: str | None, limit: int = limits.SUMMARY_CHARS) -> str | None:
+        return cut(self._redactor.text(well_formed(text)), limit) if text else None
+
+    def _name(self, name: str, field: str) -> str:
+        admitted = self._text(name.strip(), limits.NAME_CHARS)
+        if admitted is None:
+            raise InvalidEvent("is empty", f"payload.{field}")
+        return admitted
+
+    def _run_started(self, run: t.RunStarted) -> None:
+        run.intent = self._text(run.intent, limits.NAME_CHARS)
+        run.reads = _subjects(run.reads, "payload.reads", limits.READS)
+
+    def _run_ended(self, run: t.RunEnded) -> None:
+        run.summary = self._text(run.summary)
+
+    def _run_checkpoint(self, checkpoint: t.RunCheckpoint) -> None:
+        size = len(checkpoint.state.encode())
+        if size > limits.STATE_BYTES:
+            reason = f"is {size:,} bytes; the limit is {limits.STATE_BYTES:,}. Store a reference instead"
+            raise InvalidEvent(reason, "payload.state")
+        _decode(checkpoint.state, "payload.state")
+        _check_range(checkpoint.step, "step", 0, 2**53)
+        _check_range(checkpoint.attempt, "attempt", 0, 2**53)
+        if checkpoint.holder is not None:
+            _check_identifier(checkpoint.holder, "payload.holder", limits.ID_CHARS)
+
+    def _tool_call(self, call: t.ToolCall) -> None:
+        call.tool = self._name(call.tool, "tool")
+        call.arguments = self.json(call.arguments)
+        call.error = self._text(call.error, limits.ERROR_CHARS)
+        call.result = self._text(call.result, limits.RESULT_CHARS)
+        call.code = call.code and cut(well_formed(call.code), limits.NAME_CHARS)
+        call.dependency = self._text(call.dependency, limits.NAME_CHARS)
+        call.receipt = call.receipt and cut(well_formed(call.receipt), limits.NAME_CHARS)
+        if call.error_kind not in _ERROR_KINDS:
+            raise InvalidEvent(f"expected one of {', '.join(get_args(t.ErrorKind))}", "payload.error_kind")
+        _check_range(call.duration_ms, "duration_ms", 0, limits.SECONDS * 1000)
+
+    def _fact(self, fact: t.Fact) -> None:
+        fact.name = self._name(fact.name, "name")
+        if fact.value is not None:
+            # A fact's name says whether its value is a secret, as a key of an object does.
+            value = pruned(_decode(fact.value, "payload.value"), limits.EVENT_BYTES)
+            (redacted,) = self._redactor.value({fact.name: value}).values()
+            fact.value = None if value is None else cut_json(redacted, limits.JSON_CHARS)
+        _check_range(fact.ttl_seconds, "ttl_seconds", 0, limits.SECONDS)
+
+    def _link(self, link: t.Link) -> None:
+        link.relation = self._name(link.relation, "relation")
+        check_subject(link.target, "payload.target")
+
+    def _task(self, task: t.Task) -> None:
+        task.name = self._name(task.name, "name")
+        _check_range(task.priority, "priority", -(2**53), 2**53)
+        _check_time(task.due, "payload.due")
+
+    def _change(self, change: t.Change) -> None:
+        change.kind = self._name(change.kind, "kind")
+        change.version = self._text(change.version, limits.NAME_CHARS)
+        change.previous = self._text(change.previous, limits.NAME_CHARS)
+        change.summary = self._text(change.summary)
+
+    def _incident(self, incident: t.Incident) -> None:
+        if incident.status not in ("open", "resolved"):
+            raise InvalidEvent("expected `open` or `resolved`", "payload.status")
+        incident.kind = self._text(incident.kind, limits.NAME_CHARS)
+        if incident.id is not None:
+            _check_identifier(incident.id, "payload.id", limits.ID_CHARS)
+        if incident.kind is None and (incident.status == "open" or incident.id is None):
+            raise InvalidEvent("is required, except to resolve an incident by its `id`", "payload.kind")
+        incident.cause = self._text(incident.cause)
+        incident.summary = self._text(incident.summary)
+
+    def _playbook(self, playbook: t.WrittenPlaybook) -> None:
+        when = playbook.when
+        when.tool, when.error, when.incident, when.signal = (
+            self._text(text, limits.NAME_CHARS)
+            for text in (when.tool, when.error, when.incident, when.signal)
+        )
+        if [when.tool, when.incident, when.signal].count(None) != 2 or (when.error and not when.tool):
+            reason = "expected one of `tool` (with an optional `error`), `incident` and `signal`"
+            raise InvalidEvent(reason, "payload.when")
+        playbook.advice = self._text(playbook.advice)
+        if not (playbook.advice or playbook.steps or playbook.removed):
+            raise InvalidEvent("is required where there are no `steps`", "payload.advice")
+        _check_count(playbook.steps, "payload.steps", limits.STEPS)
+        for step in playbook.steps:
+            step.tool = self._name(step.tool, "steps.tool")
+            if step.arguments is not None:
+                step.arguments = self.json(step.arguments, "payload.steps.arguments")
+
+    def _signal(self, signal: t.Signal) -> None:
+        signal.data = self.json(signal.data, "payload")
+
+
+def _decode(text: str, field: str) -> Any:
+    try:
+        return from_json(text)
+    except ValueError as error:
+        raise InvalidEvent(f"expected JSON text: {error}", field) from None
+    except RecursionError:
+        raise InvalidEvent("is nested too deeply to read", field) from None
+
+
+def _subjects(subjects: list[str], field: str, limit: int) -> list[str]:
+    _check_count(subjects, field, limit)
+    for subject in subjects:
+        check_subject(subject, field)
+    return list(dict.fromkeys(subjects))
+
+
+def _check_identifier(text: str, field: str, limit: int) -> None:
+    if not 0 < len(text) <= limit:
+        raise InvalidEvent(f"has {len(text):,} characters; expected 1 to {limit}", field)
+    if not text.isprintable() and (found := _CONTROL.search(text)):
+        raise InvalidEvent(f"holds the control character {found[0]!a}", field)
+
+
+def _check_count(items: Sized, field: str, limit: int) -> None:
+    if len(items) > limit:
+        raise InvalidEvent(f"has {len(items):,} items; the limit is {limit}", field)
+
+
+def _check_range(number: float | None, field: str, low: int, high: int) -> None:
+    if number is not None and not low <= number <= high:
+        raise InvalidEvent(f"is {number}; expected {low} to {high}", f"payload.{field}")
+
+
+def _check_time(time: int | None, field: str) -> None:
+    if time is not None and not 0 <= time <= LATEST:
+        raise InvalidEvent("is before 1970 or after 9000", field)

@@ -1,0 +1,82 @@
+"""Bounded text, and JSON values as text."""
+
+import zlib
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from contextloop._events import limits
+
+_encode = msgspec.json.Encoder(enc_hook=str, order="sorted").encode
+from_json = msgspec.json.Decoder().decode
+
+
+def clip(text: str, limit: int) -> str:
+    """Shorten text for display, keeping its start and a little of its end."""
+    if len(text) <= limit:
+        return text
+    tail = limit // 4
+    return f"{text[: limit - tail - 1]}…{text[len(text) - tail :]}"
+
+
+def cut(text: str, limit: int) -> str:
+    """Shorten text, keeping both ends and a checksum, so that texts which differed still differ."""
+    if len(text) <= limit:
+        return text
+    mark = f"…[cut {zlib.crc32(text.encode()):08x}]…"
+    end = (limit - len(mark)) // 2
+    return text[:end] + mark + text[-end:]
+
+
+def well_formed(text: str) -> str:
+    """Replace lone surrogates, which a subprocess's output can hold and UTF-8 cannot."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def to_json(value: object) -> str:
+    """Any value as canonical JSON text. What JSON cannot hold is written as its `str`."""
+    try:
+        return _encode(value).decode()
+    except (TypeError, ValueError, RecursionError):
+        return _encode(pruned(value, limits.EVENT_BYTES)).decode()
+
+
+def as_text(value: object) -> str:
+    """A string as it is, and any other value as JSON text."""
+    return value if isinstance(value, str) else to_json(value)
+
+
+def pruned(value: Any, chars: int) -> Any:
+    """A copy with text keys, no string longer than `chars`, and no nesting past the depth limit."""
+    ancestors: set[int] = set()
+
+    def copy(item: Any) -> Any:
+        if isinstance(item, str):
+            return cut(well_formed(item), chars)
+        if not isinstance(item, Mapping | list | tuple | set):
+            return item if item is None or isinstance(item, int | float) else copy(str(item))
+        if len(ancestors) == limits.JSON_DEPTH or id(item) in ancestors:
+            return "…[too deep]"
+        ancestors.add(id(item))
+        try:
+            if isinstance(item, Mapping):
+                return {copy(str(key)): copy(child) for key, child in item.items()}
+            return [copy(child) for child in item]
+        finally:
+            ancestors.remove(id(item))
+
+    return copy(value)
+
+
+def cut_json(value: object, limit: int) -> str:
+    """Canonical JSON text within `limit`. Long strings are cut first, so that the shape survives."""
+    text = to_json(value)
+    if len(text) <= limit and text.count("[") + text.count("{") <= limits.JSON_DEPTH:
+        return text
+    for chars in (limit, limit * 3 // 4, limit // 4, limit // 16):
+        shorter = to_json(pruned(value, chars))
+        if len(shorter) <= limit:
+            return shorter
+    # JSON text holds no control character, so quoting it at most doubles it.
+    return to_json(cut(text, limit // 2 - 2))
