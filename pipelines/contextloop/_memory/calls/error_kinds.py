@@ -1,0 +1,96 @@
+"""Sorts a failure into one of four kinds. Only `unavailable` is an outage, so doubt means `rejected`."""
+
+import re
+from typing import Literal
+
+from contextloop._memory.calls.error_lines import uncut_error_line
+from contextloop._memory.calls.masks import without_quotes
+from contextloop._memory.calls.memo import memoised
+
+ErrorKind = Literal["unavailable", "throttled", "denied", "rejected"]
+
+_STATUS_KINDS: dict[str, ErrorKind] = {
+    **dict.fromkeys(("401", "403", "407"), "denied"),
+    "429": "throttled",
+    "408": "unavailable",
+    **dict.fromkeys(("501", "505"), "rejected"),
+}
+_STATUS = re.compile(r"[45]\d\d")
+_STATUS_IN_TEXT = re.compile(
+    r"(?:\b(?:http(?:/[\d.]+)?|status|code|error|returned|responded with|response|got)[ :=(\[]{1,3}|^)"
+    r"([45]\d\d)(?=$|[:,)\]]|\.(?!\d)| (?:[-(]|client|server|from|for|on|while|when|error))"
+)
+_SEPARATORS = re.compile(r"[_-]")
+_TEXT_KINDS: tuple[tuple[ErrorKind, re.Pattern[str]], ...] = (
+    # The fault of this one command or statement, though it reads like an outage.
+    (
+        "rejected",
+        re.compile(r"command\b.*\btimed out|(?:statement|lock wait) timeout|timeoutexpired|^assert"),
+    ),
+    (
+        "throttled",
+        re.compile(
+            r"rate ?limit|too ?many ?requests|throttl|quota ?exceeded|exceeded.{0,30}quota"
+            r"|resource ?exhausted|slow ?down|request ?limit"
+            r"|zu viele anfragen|trop de requêtes|demasiadas solicitudes|请求过于频繁"
+        ),
+    ),
+    (
+        "denied",
+        re.compile(
+            r"(?:permission|access|command) ?(?:is )?denied|unauthori[sz]ed|unauthenticated|forbidden"
+            r"|not authori[sz]ed|operation not permitted|permissionerror"
+            r"|authentication ?(?:failed|required|error)"
+            r"|(?:invalid|incorrect|expired|bad) ?(?:api ?key|access ?token|credentials)"
+            r"|token (?:has )?expired|insufficient (?:permission|privilege|scope)|\beacces\b|\beperm\b"
+            r"|zugriff verweigert|keine berechtigung|accès refusé|acceso denegado|permiso denegado"
+            r"|权限不足|拒绝访问"
+        ),
+    ),
+    (
+        "unavailable",
+        re.compile(
+            r"(?:service|server|backend|upstream|database|api|endpoint|host|system|temporarily) ?"
+            r"(?:is )?(?:currently )?(?:unavailable|not available|down\b|unreachable|overloaded)"
+            r"|(?:^|code = |statuscode\.)(?:unavailable|overloaded|timeout|internal)\b(?! [a-z])"
+            r"|\be?timed ?out|(?:connect(?:ion)?|read|request|gateway|socket|i/o|upstream) ?time ?out"
+            r"|timeout ?(?:error|exception|after|of|exceeded|expired|while)|deadline ?exceeded|bad gateway"
+            r"|internal ?server ?error|overloaded ?error|connect(?:ion)? ?(?:error|exception|refused|reset"
+            r"|aborted|closed|failed|lost)|(?:not|n't|unable to|failed to) (?:connect|resolve host)"
+            r"|lost connection|gone away|too many (?:connections|clients)|no healthy upstream|no route to host"
+            r"|network is unreachable|name resolution|name or service not known|socket hang up|no such host"
+            r"|\be(?:conn(?:refused|reset|aborted)|hostunreach|netunreach|notfound|ai again)\b"
+            r"|dienst nicht verfügbar|zeitüberschreitung|service indisponible|servicio no disponible"
+            r"|сервис недоступен|服务不可用|连接超时|タイムアウト"
+        ),
+    ),
+)
+
+
+def error_kind(code: str | None, error: str) -> ErrorKind:
+    """The kind, from an HTTP status or a named code (gRPC, errno, an exception's class) and the text."""
+    said = _kind_of_text(uncut_error_line(error))
+    if code and _STATUS.fullmatch(code):
+        # GitHub throttles with 403 and AWS with 400.
+        return "throttled" if said == "throttled" else _kind_of_status(code)
+    return said or _kind_of_text((code or "")[:100]) or "rejected"
+
+
+def _kind_of_status(status: str) -> ErrorKind:
+    return _STATUS_KINDS.get(status, "unavailable" if status.startswith("5") else "rejected")
+
+
+@memoised
+def _kind_of_text(line: str) -> ErrorKind | None:
+    # What is quoted is the caller's: an unknown column may well be called 'timed_out'.
+    return _kind_of_words(without_quotes(line).lower())
+
+
+@memoised
+def _kind_of_words(text: str) -> ErrorKind | None:
+    words = _SEPARATORS.sub(" ", text)
+    for kind, pattern in _TEXT_KINDS:
+        if pattern.search(words):
+            return kind
+    status = _STATUS_IN_TEXT.search(text)
+    return _kind_of_status(status[1]) if status else None

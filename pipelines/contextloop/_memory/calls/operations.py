@@ -1,0 +1,78 @@
+"""The operation of a call, and whether the call only reads."""
+
+import re
+import shlex
+
+from contextloop._memory.calls import shell, sql
+from contextloop._memory.calls.memo import memoised
+from contextloop._memory.calls.vocabulary import word_set
+
+COMMAND_ARGUMENTS = ("command", "cmd")
+QUERY_ARGUMENTS = ("query", "sql", "statement")
+
+_SHELLS = frozenset({"sh", "bash", "zsh", "/bin/sh", "/bin/bash", "/bin/zsh"})
+_NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_DATABASE_TOOL = re.compile(
+    r"sql|postgres|database|snowflake|bigquery|clickhouse|warehouse|duckdb|(?<![a-z])db|^(?:\w+_)?query$",
+    re.I,
+)
+_READING_VERBS = word_set(
+    "calculate cat count describe fetch find get glob grep inspect list lookup ls read retrieve search show "
+    "think view"
+)
+_WRITING_WORDS = word_set(
+    "add and apply approve book cancel clear close create delete deploy edit execute insert lock mark merge "
+    "modify move or post put remove replace reset restart run save send set start stop update write"
+)
+
+
+def operation(tool: str, arguments: object) -> str:
+    """The tool's name, with the program or SQL verb where it takes one: `bash:pytest`, `sql:SHOW TABLES`."""
+    detail, _ = _describe(tool, arguments)
+    return f"{tool}:{detail}" if detail else tool
+
+
+def is_read_only(tool: str, arguments: object) -> bool:
+    """Whether it is plain that the call changes nothing. False also stands for "cannot tell"."""
+    return _describe(tool, arguments)[1]
+
+
+def _describe(tool: str, arguments: object) -> tuple[str, bool]:
+    if isinstance(arguments, dict):
+        for name in COMMAND_ARGUMENTS:
+            if script := _script(arguments.get(name)):
+                return shell.describe(script)
+        for name in QUERY_ARGUMENTS:
+            if isinstance(statement := arguments.get(name), str):
+                verb, reads, unmistakable = sql.describe(statement)
+                # A search box takes a `query` too, and "update on my order" is not SQL.
+                if verb and (unmistakable or name == "sql" or _is_database(tool)):
+                    return verb, reads
+        if isinstance(method := arguments.get("method"), str) and "url" in arguments:
+            return "", method.upper() in ("GET", "HEAD")
+    return "", _is_named_as_reader(tool)
+
+
+def _script(command: object) -> str:
+    if isinstance(command, str):
+        return command
+    if not isinstance(command, list) or not all(isinstance(word, str) for word in command):
+        return ""
+    if len(command) == 3 and command[0] in _SHELLS and command[1] in ("-c", "-lc"):
+        return str(command[2])
+    return shlex.join(command)
+
+
+@memoised
+def _is_database(tool: str) -> bool:
+    return bool(_DATABASE_TOOL.search(tool[:200]))
+
+
+@memoised
+def _is_named_as_reader(tool: str) -> bool:
+    """True of `get_order`, `WebSearch` and `mcp__github__list_issues`; false of `get_or_create_user`."""
+    own_name = tool[-200:].rpartition("__")[2].rpartition(".")[2]
+    words = [word.lower() for word in _NAME_WORD.findall(own_name)]
+    if not words or not _WRITING_WORDS.isdisjoint(words):
+        return False
+    return words[0] in _READING_VERBS or words[-1] in ("search", "fetch", "lookup", "get")

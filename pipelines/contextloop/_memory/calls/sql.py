@@ -1,0 +1,58 @@
+"""Names the verb of an SQL statement, and tells whether the statement only reads.
+
+Failed statements are often not valid in any dialect, so this reads tokens and builds no syntax tree.
+"""
+
+import re
+
+from contextloop._memory.calls.memo import memoised
+from contextloop._memory.calls.vocabulary import word_set
+
+_LONGEST_STATEMENT = 32_768
+
+_NOT_CODE = re.compile(r"""'[^']*+'?|"[^"]*+"?|`[^`]*+`?|--[^\n]*+|/\*(?:[^*]++|\*(?!/))*+(?:\*/)?""")
+_OPENING = re.compile(r"[\s(;]*+([A-Za-z]++)(?![\d_])((?:\s++[A-Za-z]++){0,4})")
+_WRITING_WORD = re.compile(
+    r"\b(?:insert|update|delete|merge|into|create|alter|drop|truncate|grant|call|nextval|setval"
+    r"|pg_terminate_backend|pg_cancel_backend)\b|;\s*+(?!select|show|desc|explain)\S"
+)
+_CLAUSE = re.compile(
+    r"\s*+(?:select\b.{0,2000}?(?:\bfrom\b|[*(;])|select \d"
+    r"|with \w+ as\b|insert into|delete from|update \S+ set)",
+    re.DOTALL,
+)
+
+_READING_VERBS = frozenset({"SELECT", "SHOW", "DESCRIBE", "EXPLAIN", "VALUES"})
+_VERBS_WITH_OBJECT = frozenset({"SHOW", "CREATE", "ALTER", "DROP"})
+_OTHER_VERBS = word_set(
+    "ANALYZE BEGIN CALL COMMIT COPY DELETE EXEC GRANT INSERT MERGE PRAGMA REPLACE REVOKE ROLLBACK SET "
+    "TRUNCATE UPDATE USE VACUUM"
+)
+_VERBS = _READING_VERBS | _VERBS_WITH_OBJECT | _OTHER_VERBS
+_SYNONYMS = {"DESC": "DESCRIBE", "WITH": "SELECT"}
+_OBJECTS = word_set(
+    "COLUMNS CREATE DATABASE DATABASES FIELDS FUNCTION GRANTS INDEX INDEXES KEYS PROCEDURE PROCESSLIST ROLE "
+    "SCHEMA SCHEMAS SEQUENCE STATUS TABLE TABLES TRIGGER USER VARIABLES VIEW WARNINGS"
+)
+
+
+@memoised
+def describe(statement: str) -> tuple[str, bool, bool]:
+    """The verb (empty if there is none), whether it only reads, and whether it could not be English."""
+    code = _NOT_CODE.sub(" ? ", statement[:_LONGEST_STATEMENT]).lstrip("? \t\r\n")
+    opening = _OPENING.match(code)
+    if opening is None:
+        return "", False, False
+    verb = _SYNONYMS.get(opening[1].upper(), opening[1].upper())
+    if verb not in _VERBS:
+        return "", False, False
+    lowered = code.lower()
+    unmistakable = opening[1].isupper() or bool(_CLAUSE.match(lowered))
+    # `SHOW CREATE TABLE` holds a writing word, so a lone SHOW is not searched.
+    reads = (verb == "SHOW" and ";" not in lowered.rstrip("; \n")) or (
+        verb in _READING_VERBS and not _WRITING_WORD.search(lowered)
+    )
+    if verb in _VERBS_WITH_OBJECT:
+        target = next((word for word in opening[2].upper().split() if word in _OBJECTS), "")
+        verb = f"{verb} {target}".rstrip()
+    return verb, reads and len(statement) <= _LONGEST_STATEMENT, unmistakable

@@ -1,0 +1,35 @@
+"""The template of a failed call's error: with the operation, it names the error class."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from contextloop._memory.calls.error_lines import uncut_error_line
+from contextloop._memory.calls.masks import NAME, mask
+from contextloop._memory.calls.vocabulary import COMMON_WORDS
+
+_MOST_VALUES = 64
+_SHORTEST_VALUE = 2
+
+
+def error_template(error: str, arguments: object) -> str:
+    """The masked error line. What it repeats of the arguments is masked too, even if it reads as prose."""
+    line = uncut_error_line(error)
+    lowered = line.lower()
+    for value in islice(texts_in(arguments), _MOST_VALUES):
+        if _SHORTEST_VALUE <= len(value) <= len(line) and value.lower() in lowered and _reads_as_prose(value):
+            line = re.sub(rf"(?i)(?<![\w<-]){re.escape(value)}(?![\w>-])", NAME, line)
+    return mask(line)
+
+
+def texts_in(value: object) -> Iterator[str]:
+    """Every string in decoded JSON, keys aside."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from texts_in(item)
+
+
+def _reads_as_prose(value: str) -> bool:
+    return value.lower() not in COMMON_WORDS and (" " in value or value.replace("-", "").isalpha())
