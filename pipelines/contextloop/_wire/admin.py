@@ -1,0 +1,207 @@
+"""Creates the topics of a namespace, and verifies them."""
+
+import time
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future
+from typing import Any, NamedTuple
+
+from confluent_kafka import KafkaError, KafkaException, TopicCollection
+from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource, ResourceType
+from confluent_kafka.cimpl import NewTopic
+
+from contextloop._errors import InvalidSetting, Unavailable
+from contextloop._wire import clients
+from contextloop._wire.settings import Settings
+from contextloop._wire.topics import CONFIGS, SINGLE_PARTITION, Topic
+
+DEFAULT_PARTITIONS = 12
+_TIMEOUT = 30.0
+_MEND = "run `contextloop topics --mend`"
+
+
+class TopicState(NamedTuple):
+    id: str
+    """Kafka's id, which changes when a topic is deleted and made again."""
+    partitions: int
+    replicas: int
+    leaderless: int
+    under_replicated: int
+
+
+class Problem(NamedTuple):
+    topic: str
+    found: str
+    cure: str
+    fatal: bool
+    """The loops would lose or misplace data. Otherwise it is a warning, and may be the operator's choice."""
+
+    def __str__(self) -> str:
+        return f"topic {self.topic} {self.found}; {self.cure}"
+
+
+class TopicAdmin:
+    """Raises `Unavailable` on creation if the brokers cannot be reached, and later if they refuse."""
+
+    def __init__(self, settings: Settings, timeout: float = clients.REACH_TIMEOUT) -> None:
+        self.settings = settings
+        self.client = clients.reach(settings, timeout)
+
+    def describe(self, topics: Iterable[Topic] = Topic) -> dict[Topic, TopicState]:
+        """Those of the topics that exist."""
+        names = {self.settings.name(topic): topic for topic in topics}
+        futures = self.client.describe_topics(TopicCollection(list(names)), request_timeout=_TIMEOUT)
+        states = {}
+        for name, future in futures.items():
+            if found := result(future, f"describe topic {name}", KafkaError.UNKNOWN_TOPIC_OR_PART):
+                states[names[name]] = TopicState(
+                    id=str(found.topic_id),
+                    partitions=len(found.partitions),
+                    replicas=min(len(partition.replicas) for partition in found.partitions),
+                    leaderless=sum(not partition.leader for partition in found.partitions),
+                    under_replicated=sum(len(p.isr) < len(p.replicas) for p in found.partitions),
+                )
+        return states
+
+    def require(self, topics: Iterable[Topic]) -> dict[Topic, TopicState]:
+        """Describe the topics, raising `InvalidSetting` if any is missing. Needs only the Describe ACL."""
+        wanted = list(topics)
+        states = self.describe(wanted)
+        if missing := [self.settings.name(topic) for topic in wanted if topic not in states]:
+            raise InvalidSetting(
+                f"Kafka at {self.settings.brokers} has no topic {', '.join(missing)}; "
+                "check the namespace, or create the topics with `contextloop topics`"
+            )
+        return states
+
+    def create(self, partitions: int | None = None, replicas: int | None = None) -> list[Topic]:
+        """Create the missing topics, and return them once they have leaders.
+
+        By default they get the partitions of the topics that exist, and up to three replicas.
+        """
+        states = self.describe()
+        existing = next((states[t].partitions for t in Topic if t in states.keys() - SINGLE_PARTITION), None)
+        if partitions and existing and partitions != existing:
+            raise InvalidSetting(
+                f"namespace {self.settings.namespace} has {existing} partitions, not {partitions}; "
+                "the count places every subject, so it cannot change. Use a new namespace"
+            )
+        missing = [topic for topic in Topic if topic not in states]
+        if not missing:
+            return []
+        partitions = existing or partitions or DEFAULT_PARTITIONS
+        replicas = replicas or min(3, self.broker_count())
+        new = [self._new_topic(topic, partitions, replicas) for topic in missing]
+        for name, future in self.client.create_topics(new, request_timeout=_TIMEOUT).items():
+            result(future, f"create topic {name}", KafkaError.TOPIC_ALREADY_EXISTS)
+        self._wait_for_leaders()
+        return missing
+
+    def problems(self) -> list[Problem]:
+        """What differs from what the loops expect."""
+        states = self.describe()
+        found = [
+            Problem(self.settings.name(topic), "does not exist", "run `contextloop topics`", fatal=True)
+            for topic in Topic
+            if topic not in states
+        ]
+        for topic, config in self._configs(states).items():
+            name = self.settings.name(topic)
+            found += _layout_problems(name, topic, states)
+            found += _config_problems(name, config, CONFIGS[topic])
+        return found
+
+    def verify(self) -> dict[Topic, TopicState]:
+        """Describe all the topics, raising `InvalidSetting` if the loops cannot safely run on them."""
+        states = self.require(Topic)
+        if fatal := [str(problem) for problem in self.problems() if problem.fatal]:
+            raise InvalidSetting("\n".join(fatal))
+        return states
+
+    def mend(self) -> None:
+        """Put back every topic setting that `problems` reports."""
+        for topic, config in self._configs(self.describe()).items():
+            name = self.settings.name(topic)
+            changes = [
+                ConfigEntry(setting, value, incremental_operation=AlterConfigOpType.SET)
+                for setting, value in _differences(config, CONFIGS[topic]).items()
+            ]
+            if changes:
+                resource = ConfigResource(ResourceType.TOPIC, name, incremental_configs=changes)
+                futures = self.client.incremental_alter_configs([resource], request_timeout=_TIMEOUT)
+                result(futures[resource], f"change the settings of topic {name}")
+
+    def broker_count(self) -> int:
+        return len(result(self.client.describe_cluster(request_timeout=_TIMEOUT), "list the brokers").nodes)
+
+    def _new_topic(self, topic: Topic, partitions: int, replicas: int) -> NewTopic:
+        config = {**CONFIGS[topic], "min.insync.replicas": str(2 if replicas > 2 else 1)}
+        count = 1 if topic in SINGLE_PARTITION else partitions
+        return NewTopic(self.settings.name(topic), count, replicas, config=config)
+
+    def _wait_for_leaders(self) -> None:
+        deadline = time.monotonic() + _TIMEOUT
+        while len(states := self.describe()) < len(Topic) or any(s.leaderless for s in states.values()):
+            if time.monotonic() > deadline:
+                raise Unavailable(f"the new topics have no leaders after {_TIMEOUT:g} s; check the brokers")
+            time.sleep(0.02)
+
+    def _configs(self, topics: Iterable[Topic]) -> dict[Topic, dict[str, str]]:
+        resources = {ConfigResource(ResourceType.TOPIC, self.settings.name(topic)): topic for topic in topics}
+        if not resources:
+            return {}
+        futures = self.client.describe_configs(list(resources), request_timeout=_TIMEOUT)
+        return {
+            topic: {
+                name: entry.value
+                for name, entry in result(futures[resource], f"read the settings of {resource.name}").items()
+            }
+            for resource, topic in resources.items()
+        }
+
+
+def result(future: "Future[Any]", action: str, harmless: int | None = None) -> Any:
+    """The answer to an admin request, or None if it failed with the `harmless` error code."""
+    try:
+        return future.result()
+    except KafkaException as error:
+        code = error.args[0].code()
+        if code == harmless:
+            return None
+        denied = code in (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED)
+        cure = "; check the namespace, and this user's ACLs" if denied else ""
+        raise Unavailable(f"could not {action}: {clients.describe(error).rstrip('.')}{cure}") from None
+
+
+def _layout_problems(name: str, topic: Topic, states: dict[Topic, TopicState]) -> Iterator[Problem]:
+    state = states[topic]
+    expected = 1 if topic in SINGLE_PARTITION else states.get(Topic.EVENTS, state).partitions
+    # Dead letters are found by reading every partition, so their count is free.
+    if state.partitions != expected and topic is not Topic.DEAD_LETTERS:
+        rule = "it must have 1" if topic in SINGLE_PARTITION else f"events has {expected}"
+        cure = "create it again with the right count, or use a new namespace"
+        yield Problem(name, f"has {state.partitions} partitions but {rule}", cure, fatal=True)
+    if state.leaderless or state.under_replicated:
+        found = (
+            f"has {state.leaderless} partitions with no leader and {state.under_replicated} short of replicas"
+        )
+        yield Problem(name, found, "bring back the brokers that are down", fatal=False)
+
+
+def _differences(config: dict[str, str], expected: dict[str, str]) -> dict[str, str]:
+    """The expected settings that `config` breaks. Larger messages and smaller segments do no harm."""
+
+    def is_met(setting: str, wanted: str) -> bool:
+        found = config.get(setting, wanted)
+        if setting == "max.message.bytes":
+            return int(found) >= int(wanted)
+        if setting in ("segment.ms", "segment.bytes", "max.compaction.lag.ms"):
+            return int(found) <= int(wanted)
+        return found == wanted
+
+    return {setting: wanted for setting, wanted in expected.items() if not is_met(setting, wanted)}
+
+
+def _config_problems(name: str, config: dict[str, str], expected: dict[str, str]) -> Iterator[Problem]:
+    for setting, wanted in _differences(config, expected).items():
+        fatal = setting == "cleanup.policy"
+        yield Problem(name, f"has {setting}={config[setting]}, expected {wanted}", _MEND, fatal)

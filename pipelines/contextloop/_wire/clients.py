@@ -1,0 +1,151 @@
+"""confluent-kafka's clients, made from the settings, and the check that the brokers can be reached."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, TypeVar
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient
+
+from contextloop._errors import InvalidSetting, Unavailable
+from contextloop._wire.settings import OAUTH_MECHANISM, Settings
+
+Client = TypeVar("Client")
+Properties = Mapping[str, Any]
+
+READER_GROUP = "reader"
+"""confluent-kafka wants a group id even of a consumer that never joins the group."""
+
+REACH_TIMEOUT = 4.0
+
+# librdkafka would print every failed connection to the standard error of the agent that hosts us.
+_log = logging.getLogger("contextloop.kafka")
+_log.addHandler(logging.NullHandler())
+
+
+def producer(settings: Settings, properties: Properties | None = None) -> Producer:
+    """An idempotent producer that partitions keys as Java's does."""
+    ours = {"enable.idempotence": True, "partitioner": "murmur2_random"}
+    return _create(Producer, settings, {**ours, **(properties or {})})
+
+
+def consumer(settings: Settings, properties: Properties | None = None) -> Consumer:
+    """A consumer of committed data, for partitions that the caller assigns. It commits no offsets."""
+    ours = {
+        "group.id": settings.name(READER_GROUP),
+        "enable.auto.commit": False,
+        "isolation.level": "read_committed",
+        "auto.offset.reset": "earliest",
+        "fetch.queue.backoff.ms": 5,
+    }
+    return _create(Consumer, settings, {**ours, **(properties or {})})
+
+
+def reach(settings: Settings, timeout: float = REACH_TIMEOUT) -> AdminClient:
+    """An admin client that has heard from a broker, or `Unavailable` saying what was tried and why it failed.
+
+    Refused credentials fail at once; anything else is retried for `timeout` seconds.
+    """
+    errors: list[KafkaError] = []
+    admin = _create(AdminClient, settings, {"error_cb": errors.append, "reconnect.backoff.max.ms": 250})
+    cluster = admin.describe_cluster(request_timeout=timeout)
+    while not cluster.done() and not any(error.code() == KafkaError._AUTHENTICATION for error in errors):
+        admin.poll(0.005)
+    if cluster.done() and not cluster.exception():
+        return admin
+    raise Unavailable(_explain(settings, errors, timeout))
+
+
+def describe(error: KafkaException | KafkaError) -> str:
+    """librdkafka's sentence, without the wrapping of the exception's own text."""
+    cause = error.args[0] if isinstance(error, KafkaException) else error
+    return str(cause.str() if isinstance(cause, KafkaError) else cause)
+
+
+def read_to_end(reader: Consumer, starts: list[TopicPartition], timeout: float) -> Iterator[Message]:
+    """The messages from these offsets to each partition's end, for a consumer with `enable.partition.eof`.
+
+    Raises `Unavailable` if Kafka refuses, or says nothing for `timeout` seconds.
+    """
+    unfinished = {(start.topic, start.partition) for start in starts}
+    topics = ", ".join(sorted({start.topic for start in starts}))
+    cause = f"no answer in {timeout:g} s"
+    reader.assign(starts)
+    deadline = time.monotonic() + timeout
+    while unfinished:
+        message = reader.poll(0.1)
+        error = message.error() if message is not None else None
+        if message is not None and (error is None or error.code() == KafkaError._PARTITION_EOF):
+            place = (message.topic(), message.partition())
+            if error:
+                unfinished.discard(place)
+            elif place in unfinished:
+                yield message
+            deadline = time.monotonic() + timeout
+            continue
+        if error and error.code() != KafkaError.GROUP_AUTHORIZATION_FAILED:
+            cause = describe(error)
+        if time.monotonic() > deadline or (error and error.code() in _REFUSALS):
+            raise Unavailable(f"could not read {topics}: {cause}")
+    reader.unassign()
+
+
+_REFUSALS = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.UNKNOWN_TOPIC_OR_PART)
+
+
+def _create(kind: Callable[[dict[str, Any]], Client], settings: Settings, properties: Properties) -> Client:
+    config = {
+        "bootstrap.servers": ",".join(settings.broker_list()),
+        "client.id": settings.name("client"),
+        "allow.auto.create.topics": False,
+        "socket.nagle.disable": True,
+        "socket.keepalive.enable": True,
+        "reconnect.backoff.max.ms": 1000,
+        "logger": _log,
+        **_security(settings),
+        **properties,
+        **settings.kafka_properties,
+    }
+    try:
+        return kind(config)
+    except KafkaException as error:
+        raise InvalidSetting(f"the Kafka client refused its settings: {describe(error)}") from None
+
+
+def _security(settings: Settings) -> dict[str, Any]:
+    config: dict[str, Any] = {
+        "security.protocol": settings.security_protocol,
+        "ssl.ca.location": settings.tls_ca_file,
+        "ssl.certificate.location": settings.tls_cert_file,
+        "ssl.key.location": settings.tls_key_file,
+        "ssl.key.password": settings.tls_key_password,
+        "sasl.mechanism": settings.sasl_mechanism,
+        "sasl.username": settings.sasl_username,
+        "sasl.password": settings.sasl_password,
+    }
+    if settings.sasl_mechanism == OAUTH_MECHANISM:
+        from contextloop._wire.oauth import fetch_token
+
+        config["oauth_cb"] = lambda _config: tuple(fetch_token(settings))
+    return {name: value for name, value in config.items() if value}
+
+
+def _explain(settings: Settings, errors: list[KafkaError], timeout: float) -> str:
+    tried = f"Kafka at {', '.join(settings.broker_list())} ({settings.security_protocol})"
+    causes = [error for error in errors if error.code() != KafkaError._ALL_BROKERS_DOWN]
+    if not causes:
+        return f"could not reach {tried}: no answer in {timeout:g} s. Check the address, and the tls setting"
+    codes = {error.code() for error in causes}
+    cause = describe(causes[-1]).partition(" (after ")[0]
+    if KafkaError._AUTHENTICATION in codes:
+        return (
+            f"{tried} refused our {settings.sasl_mechanism} credentials: {cause}. Check the sasl_* settings"
+        )
+    if KafkaError._SSL in codes or "SSL" in cause.replace(settings.security_protocol, ""):
+        cure = "Check the tls_* settings against the broker's listener"
+    elif KafkaError._RESOLVE in codes or "refused" in cause:
+        cure = "Check --brokers or CONTEXTLOOP_BROKERS, or start a local Kafka with `contextloop dev`"
+    else:
+        cure = "Check that this is a Kafka listener, and whether it needs the tls_* or sasl_* settings"
+    return f"could not reach {tried} in {timeout:g} s: {cause}. {cure}"

@@ -1,0 +1,70 @@
+"""Avro's zig-zag varints, for the cases that generated code does not handle in line."""
+
+import struct
+
+# Every time from 1978 to 3111 takes eight bytes, so those are moved seven bits a byte all at once.
+_EIGHT_BYTES = range(1 << 48, 1 << 55)
+_CONTINUES = 0x0080808080808080
+_WORD = struct.Struct("<Q")
+
+
+def write_long(out: bytearray, number: int) -> None:
+    if not -(1 << 63) <= number < 1 << 63:
+        raise ValueError("an integer does not fit in 64 bits")
+    rest = number << 1 ^ number >> 63
+    while rest > 0x7F:
+        out.append(rest & 0x7F | 0x80)
+        rest >>= 7
+    out.append(rest)
+
+
+def write_time(out: bytearray, time: int) -> None:
+    if not _EIGHT_BYTES.start <= time < _EIGHT_BYTES.stop:
+        write_long(out, time)
+        return
+    bits = (time & 0x7FFFFFF) << 1 | time >> 27 << 32
+    bits = bits & 0x00003FFF00003FFF | (bits & 0x0FFFC0000FFFC000) << 2
+    bits = bits & 0x007F007F007F007F | (bits & 0x3F803F803F803F80) << 1
+    out += _WORD.pack(bits | _CONTINUES)
+
+
+def read_long(data: bytes, at: int) -> tuple[int, int]:
+    """The number at this position, and the position after it."""
+    byte = data[at]
+    bits = byte & 0x7F
+    shift = 7
+    while byte > 0x7F:
+        at += 1
+        byte = data[at]
+        if shift == 63 and byte > 1:
+            raise ValueError("an integer is longer than 64 bits")
+        bits |= (byte & 0x7F) << shift
+        shift += 7
+    return bits >> 1 ^ -(bits & 1), at + 1
+
+
+def read_time(data: bytes, at: int) -> tuple[int, int]:
+    bits = int.from_bytes(data[at : at + 8], "little")
+    if bits & 0x8080808080808081 != _CONTINUES or at + 8 > len(data):
+        return read_long(data, at)
+    bits = bits & 0x007F007F007F007F | (bits & 0x7F007F007F007F00) >> 1
+    bits = bits & 0x00003FFF00003FFF | (bits & 0x3FFF00003FFF0000) >> 2
+    return (bits & 0xFFFFFFF) >> 1 | bits >> 32 << 27, at + 8
+
+
+def read_span(data: bytes, at: int) -> tuple[int, int]:
+    """Where the string or bytes at this position start and end."""
+    length, start = read_long(data, at)
+    if not 0 <= length <= len(data) - start:
+        raise ValueError(f"a length of {length} at byte {at} does not fit the data")
+    return start, start + length
+
+
+def read_count(data: bytes, at: int) -> tuple[int, int]:
+    """How many items the block of an array or map at this position has, and where they start."""
+    count, start = read_long(data, at)
+    if count < 0:
+        count, (_size, start) = -count, read_long(data, start)
+    if count > len(data) - start:
+        raise ValueError(f"a count of {count} at byte {at} does not fit the data")
+    return count, start

@@ -1,0 +1,36 @@
+import os
+
+import pytest
+
+from tests.support.kafka import fresh_namespace
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_settings_from_the_shell():
+    """A developer's own variables must not point a test at their cluster."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith("CONTEXTLOOP_") and not name.startswith("CONTEXTLOOP_TEST_"):
+                patch.delenv(name)
+        yield
+
+
+@pytest.fixture(scope="session")
+def brokers(tmp_path_factory):
+    """The address of a real Kafka: the one in CONTEXTLOOP_TEST_BROKERS, or one started for this test run."""
+    if address := os.environ.get("CONTEXTLOOP_TEST_BROKERS"):
+        yield address
+        return
+    from contextloop._local.kafka import LocalKafka
+
+    kafka = LocalKafka(tmp_path_factory.mktemp("kafka"), properties={"log.segment.delete.delay.ms": 1000})
+    kafka.start()
+    yield kafka.brokers
+    kafka.kill()
+
+
+@pytest.fixture
+def settings(brokers):
+    """A fresh namespace with all its topics, of two partitions."""
+    with fresh_namespace(brokers) as settings:
+        yield settings
