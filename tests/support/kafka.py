@@ -4,7 +4,7 @@ import time
 import uuid
 from contextlib import contextmanager
 
-from confluent_kafka import OFFSET_BEGINNING, TopicPartition
+from confluent_kafka import TopicPartition
 
 from contextloop._wire import clients
 from contextloop._wire.admin import TopicAdmin
@@ -44,7 +44,7 @@ def read_topic(settings, topic, *, committed=True):
     try:
         name = settings.name(topic)
         partitions = reader.list_topics(name, PATIENCE).topics[name].partitions
-        starts = [TopicPartition(name, partition, OFFSET_BEGINNING) for partition in partitions]
+        starts = [TopicPartition(name, partition, 0) for partition in partitions]
         return list(clients.read_to_end(reader, starts, PATIENCE))
     finally:
         reader.close()

@@ -1,6 +1,6 @@
 """The `schemas` topic, as a dictionary from a schema's key to its JSON text."""
 
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from contextloop._errors import Unavailable
 from contextloop._wire import clients
@@ -15,7 +15,7 @@ class SchemaLog:
         self.texts: dict[str, str] = {}
         self._settings = settings
         self._topic = settings.name(Topic.SCHEMAS)
-        self._position = OFFSET_BEGINNING
+        self._position = 0
         self._consumer: Consumer | None = None
 
     def catch_up(self, timeout: float) -> None:
