@@ -49,7 +49,10 @@ _HEADER_VALUE = re.compile(r"""(?:[^\r\n"'\\]|(?<==)"[^"\r\n]{0,4096}+")++""")
 _REFERENCE = re.compile(
     r"\$\{?[A-Z_]+\}?|\$\{\w+\}|\$\(.*|\$?\{\{.*|\{\w*\}|<[\w -]+>|%(?:\(\w+\))?s|\*+|\?|\.{3}", re.S
 )
-_EXPRESSION = re.compile(r"[A-Za-z_.]+[(\[].*|[(\[{|>-].?|[(\[{].*|[a-z_]+(?:\.[A-Za-z_]+)+\)*:?")
+_EXPRESSION = re.compile(
+    r"[a-z_][A-Za-z_.]*+[(\[].*|[A-Za-z_.]++[(\[]\)?|[|>-].?|[(\[{].*"
+    r"|(?:self|this|cls|args|os|env|process|request|settings|config|options|secrets|var)\.[A-Za-z_.]++\)*:?"
+)
 _VARIABLE = re.compile(r"[A-Za-z_]+\)*:?")
 _ORDINARY_VALUE = re.compile(
     r"(?:none|null|nil|undefined|true|false|yes|no|str|string|bytes|int|bool|any|secretstr|await|new|not|is"
@@ -57,23 +60,25 @@ _ORDINARY_VALUE = re.compile(
     re.I,
 )
 
-# Each expression is matched against lower-case text, and its one group is the secret.
-_IN_CONTEXT = tuple(
-    (hint, re.compile(pattern))
-    for hint, pattern in (
-        ("://", r"://[^\s:/@\"']{0,256}+:([^\s/\"']{1,256})@"),
-        ("://", r"://([\w-]{20,256}+)@"),
-        ("://", r"hooks\.slack\.com/services/([\w/]{20,}+)"),
-        ("://", r"signature=([\w%+/=-]{16,}+)"),
-        ("bearer ", r"bearer +(?=[a-z._~+/-]{0,64}+\d|[\w.~+/-]{24})([\w.~+/=-]{8,}+)"),
-        ("curl ", r" (?:-u ?|--user[ =])[\"']?[^\s:]{1,128}+:([^\s\"'$][^\s\"']*+)"),
-        ("mysql", r"mysql\w{0,8} [^\n|;&]{0,200}?(?<= )-p(?!rint|rune|ath|erm)[\"']?([^\s\"'$][^\s\"']*+)"),
-        ("pass", r"sshpass -p ?[\"']?([^\s\"'$][^\s\"']*+)"),
-        ("pass", r"(?:with|encrypted|login) password '([^'\n]++)"),
-        ("identified ", r"identified (?:with \w{1,40} )?by '([^'\n]++)"),
-        ("private key", r"-----begin [a-z ]{0,20}private key[a-z ]{0,8}-----((?:[^-]|-(?!----))++)"),
-    )
-)
+# By hint. Each expression is matched against lower-case text, and its one group is the secret.
+_CONTEXTS = {
+    "://": (
+        r"://[^\s:/@\"']{0,256}+:([^\s/\"']{1,256})@",
+        r"://([\w-]{20,256}+)@",
+        r"hooks\.slack\.com/services/([\w/]{20,}+)",
+        r"signature=([\w%+/=-]{16,}+)",
+    ),
+    "bearer ": (r"bearer +(?=[a-z._~+/-]{0,64}+\d|[\w.~+/-]{24})([\w.~+/=-]{8,}+)",),
+    "curl ": (r" (?:-u ?|--user[ =])[\"']?[^\s:]{1,128}+:([^\s\"'$][^\s\"']*+)",),
+    " -p": (
+        r"mysql\w{0,8} [^\n|;&]{0,200}?(?<= )-p(?!rint|rune|ath|erm)[\"']?([^\s\"'$][^\s\"']*+)",
+        r"sshpass -p ?[\"']?([^\s\"'$][^\s\"']*+)",
+    ),
+    "password '": (r"(?:with|encrypted|login) password '([^'\n]++)",),
+    "identified ": (r"identified (?:with \w{1,40} )?by '([^'\n]++)",),
+    "-----begin ": (r"-----begin [a-z ]{0,20}private key[a-z ]{0,8}-----((?:[^-]|-(?!----))++)",),
+}
+_IN_CONTEXT = tuple((hint, tuple(map(re.compile, patterns))) for hint, patterns in _CONTEXTS.items())
 
 _VENDOR_TOKEN = re.compile(
     r"(?:(?<![A-Za-z0-9])|(?<=\\[nt]))(?:"
@@ -180,9 +185,9 @@ def _secret_spans(text: str) -> list[_Span]:
         if hint in lowered:
             spans += _named_values(text, lowered)
             break
-    for hint, pattern in _IN_CONTEXT:
+    for hint, patterns in _IN_CONTEXT:
         if hint in lowered:
-            spans += [match.span(1) for match in pattern.finditer(lowered)]
+            spans += [match.span(1) for pattern in patterns for match in pattern.finditer(lowered)]
     if plain.translate(_WORD_BYTES).find(_LONG_WORD) >= 0:
         spans += [match.span() for match in _VENDOR_TOKEN.finditer(text)]
     return spans
@@ -236,10 +241,13 @@ def _is_variable(value: str, name: str, separator: str, after: str) -> bool:
     if not _VARIABLE.fullmatch(value):
         return False
     in_call = after == "," or value.endswith((")", ":"))
+    named_like_code = "_" in value or value.rstrip("):").lower() == name
     if separator == "=":
-        return in_call
-    assigned = "=" in separator and ("_" in value or value.lower() == name)
-    return in_call or assigned or (name in ("token", "sig") and len(value) < len(_LONG_WORD))
+        return named_like_code and in_call
+    if named_like_code and (in_call or "=" in separator):
+        return True
+    # Parsers have tokens too, and no credential is one short word.
+    return name in ("token", "sig") and len(value) < len(_LONG_WORD)
 
 
 def _replace(text: str, spans: list[_Span]) -> str:

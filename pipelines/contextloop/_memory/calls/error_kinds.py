@@ -1,13 +1,11 @@
 """Sorts a failure into one of four kinds. Only `unavailable` is an outage, so doubt means `rejected`."""
 
 import re
-from typing import Literal
 
+from contextloop._events.types import ErrorKind
 from contextloop._memory.calls.error_lines import uncut_error_line
 from contextloop._memory.calls.masks import without_quotes
 from contextloop._memory.calls.memo import memoised
-
-ErrorKind = Literal["unavailable", "throttled", "denied", "rejected"]
 
 _STATUS_KINDS: dict[str, ErrorKind] = {
     **dict.fromkeys(("401", "403", "407"), "denied"),
@@ -57,8 +55,9 @@ _TEXT_KINDS: tuple[tuple[ErrorKind, re.Pattern[str]], ...] = (
             r"|timeout ?(?:error|exception|after|of|exceeded|expired|while)|deadline ?exceeded|bad gateway"
             r"|internal ?server ?error|overloaded ?error|connect(?:ion)? ?(?:error|exception|refused|reset"
             r"|aborted|closed|failed|lost)|(?:not|n't|unable to|failed to) (?:connect|resolve host)"
-            r"|lost connection|gone away|too many (?:connections|clients)|no healthy upstream|no route to host"
-            r"|network is unreachable|name resolution|name or service not known|socket hang up|no such host"
+            r"|lost connection|gone away|too many (?:connections|clients)|no healthy upstream"
+            r"|no route to host|network is unreachable|name resolution|name or service not known"
+            r"|socket hang up|no such host"
             r"|\be(?:conn(?:refused|reset|aborted)|hostunreach|netunreach|notfound|ai again)\b"
             r"|dienst nicht verfügbar|zeitüberschreitung|service indisponible|servicio no disponible"
             r"|сервис недоступен|服务不可用|连接超时|タイムアウト"

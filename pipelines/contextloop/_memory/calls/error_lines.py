@@ -118,3 +118,11 @@ def _telling_line(text: str) -> str:
         if found := sign.search(lowered):
             return text.split("\n")[lowered.count("\n", 0, found.start())]
     return text.partition("\n")[0]
+
+
+def is_plain_output(error: str) -> bool:
+    """Whether the text is several lines of which the chosen one shows no sign of naming an error."""
+    line = uncut_error_line(error)
+    if "\n" not in error.strip() or _PYTHON_TRACEBACK in error or _EXCEPTION.match("\n" + line):
+        return False
+    return not any(sign.search(line.lower()) for sign in _SIGNS)

@@ -21,7 +21,7 @@ _TOKEN = re.compile(
         | (?i:\b(?:http(?:/[\d.]{{1,3}})?|status|status[ _]code|error[ ]code|http[ ]?error):?[ ])[1-5]\d\d\b
         | \b(?:ORA-\d{{5}}|TS\d{{4}}|CS\d{{4}}|E\d{{4}}(?=\])|Errno[ ]\d{{1,3}})\b)
     | (?P<url>[a-zA-Z][a-zA-Z0-9+]{{1,15}}://\S*[^\s.,:;)\]])
-    | (?P<assigned>(?<==)[^\s,;)\]<]++)
+    | (?P<assigned>(?<==)[^\s,;)\]<]++|(?<=\[)[^\[\],]++,[^\[\]]++(?=\]))
     | (?P<word>(?:{LETTER}|[/\\~$€£#@*%+]|[.-]++(?={LETTER}|[/*])|(?<={LETTER})['\u2019](?={LETTER})
         | (?<=\d)[:,](?=\d)|(?<=\b[A-Z]):(?=\\))++)""",
     re.VERBOSE,

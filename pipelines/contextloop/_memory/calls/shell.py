@@ -43,7 +43,7 @@ _OPTIONS_WITH_VALUE = word_set("-C -c -n --namespace --context --kubeconfig --pr
 _READERS = word_set(
     "[ basename cat cksum cmp column comm cut df diff dig dirname du echo egrep fgrep file free grep head "
     "hexdump id jq less ls lsof md5sum more netstat nl nproc nslookup od paste ping printenv printf ps pwd "
-    "readlink realpath rev rg seq sha1sum sha256sum sleep stat strings tac tail test tr tree true type uname "
+    "readlink realpath rev rg seq sha1sum sha256sum stat strings tac tail test tr tree true type uname "
     "uniq uptime view wc whereis which who whoami zcat zgrep"
 )
 _READING_SUBCOMMANDS = word_set(
@@ -157,7 +157,8 @@ def _subcommand(arguments: list[str]) -> str:
 
 def _reads(command: _Command) -> bool:
     program = command.program
-    if command.writes:
+    # `./bin/test` is a project's own script, not the system's `test`.
+    if command.writes or command.words[0].removeprefix("/usr").removeprefix("/bin/") != program:
         return False
     if program in _WRITES_WHEN:
         return not _WRITES_WHEN[program].search(" ".join(command.words))

@@ -29,7 +29,7 @@ _OTHER_VERBS = word_set(
     "TRUNCATE UPDATE USE VACUUM"
 )
 _VERBS = _READING_VERBS | _VERBS_WITH_OBJECT | _OTHER_VERBS
-_SYNONYMS = {"DESC": "DESCRIBE", "WITH": "SELECT"}
+_SYNONYMS = {"DESC": "DESCRIBE", "WITH": "SELECT", "SHOW COLUMNS": "DESCRIBE", "SHOW FIELDS": "DESCRIBE"}
 _OBJECTS = word_set(
     "COLUMNS CREATE DATABASE DATABASES FIELDS FUNCTION GRANTS INDEX INDEXES KEYS PROCEDURE PROCESSLIST ROLE "
     "SCHEMA SCHEMAS SEQUENCE STATUS TABLE TABLES TRIGGER USER VARIABLES VIEW WARNINGS"
@@ -55,4 +55,4 @@ def describe(statement: str) -> tuple[str, bool, bool]:
     if verb in _VERBS_WITH_OBJECT:
         target = next((word for word in opening[2].upper().split() if word in _OBJECTS), "")
         verb = f"{verb} {target}".rstrip()
-    return verb, reads and len(statement) <= _LONGEST_STATEMENT, unmistakable
+    return _SYNONYMS.get(verb, verb), reads and len(statement) <= _LONGEST_STATEMENT, unmistakable

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from contextloop._memory.calls.error_lines import uncut_error_line
+from contextloop._memory.calls.error_lines import is_plain_output, uncut_error_line
 from contextloop._memory.calls.masks import NAME, mask
+from contextloop._memory.calls.operations import COMMAND_ARGUMENTS
 from contextloop._memory.calls.vocabulary import COMMON_WORDS
 
 _MOST_VALUES = 64
@@ -14,6 +15,9 @@ _SHORTEST_VALUE = 2
 
 def error_template(error: str, arguments: object) -> str:
     """The masked error line. What it repeats of the arguments is masked too, even if it reads as prose."""
+    # A failed command's output may be any file's contents.
+    if isinstance(arguments, dict) and arguments.keys() & COMMAND_ARGUMENTS and is_plain_output(error):
+        return ""
     line = uncut_error_line(error)
     lowered = line.lower()
     for value in islice(texts_in(arguments), _MOST_VALUES):

@@ -1,0 +1,35 @@
+"""No text breaks the analysis, or makes it slow."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from contextloop._memory.calls import error_kind, error_line, error_template, is_read_only, mask, operation
+
+FRAGMENTS = [
+    *"'\"`\\\n\r ;|&<>(){}[]=:#/@.-«“",
+    *("<<EOF", "SELECT ", "git ", "/*", "Error: ", '{"message": "', "\\ud800", "\x1b[", "<title>", "a1"),
+    "Traceback (most recent call last):",
+]
+
+
+def analyse(text):
+    for arguments in ({"command": text}, {"query": text}, {"command": [text]}):
+        assert len(operation("tool", arguments)) <= 64
+        assert is_read_only("tool", arguments) in (True, False)
+    for line in (error_line(text), mask(text), error_template(text, {"a": text[:9]})):
+        assert len(line) <= 200
+        assert len(line.splitlines()) <= 1
+    error_line(text).encode()
+    assert error_kind(text, text) in ("unavailable", "throttled", "denied", "rejected")
+
+
+@settings(derandomize=True, max_examples=250, deadline=None)
+@given(st.lists(st.sampled_from(FRAGMENTS) | st.text(max_size=3), max_size=25).map("".join))
+def test_any_text_gets_a_bounded_answer(text):
+    analyse(text)
+
+
+@pytest.mark.parametrize("unit", [*FRAGMENTS, "a", "a.", "\na", "' '"])
+def test_a_megabyte_of_hostile_text_gets_a_bounded_answer(unit):
+    analyse(unit * (1_000_000 // len(unit)))
