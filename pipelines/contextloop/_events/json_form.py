@@ -139,7 +139,7 @@ def _steps(value: Any) -> list[t.WrittenStep]:
     ]
 
 
-_NAMES = {
+_NAMES: dict[type[Record], frozenset[str]] = {
     record: frozenset(record.__struct_fields__)
     for record in (t.Event, t.When, t.WrittenStep, *t.PAYLOADS.values())
 }

@@ -1,0 +1,62 @@
+"""A tool call, read once for all the folds that need to know what it means."""
+
+from typing import Any
+
+import msgspec
+
+from contextloop._events.text import from_json
+from contextloop._events.types import ErrorKind, ToolCall
+from contextloop._memory import calls
+from contextloop._memory.keys import digest
+
+
+class Error(msgspec.Struct):
+    """Why a call failed. `line` may hold private values; `template` does not."""
+
+    error_class: str
+    template: str
+    kind: ErrorKind
+    line: str
+
+
+class Call(msgspec.Struct):
+    """A call's event payload, with what follows from it. `error` is None unless it was made and failed."""
+
+    payload: ToolCall
+    arguments: Any
+    operation: str
+    read_only: bool
+    error: Error | None
+
+    @property
+    def fingerprint(self) -> bytes:
+        return fingerprint(self.payload.tool, self.payload.arguments)
+
+
+def fingerprint(tool: str, arguments: str) -> bytes:
+    """The same for identical calls. `arguments` is admitted JSON text."""
+    return digest(tool, arguments)
+
+
+def read_call(payload: ToolCall) -> Call:
+    arguments = from_json(payload.arguments)
+    operation = calls.operation(payload.tool, arguments)
+    read_only = payload.read_only
+    if read_only is None:
+        read_only = calls.is_read_only(payload.tool, arguments)
+    failed = not payload.ok and not payload.blocked
+    return Call(
+        payload,
+        arguments,
+        operation,
+        read_only,
+        _read_error(payload, arguments, operation) if failed else None,
+    )
+
+
+def _read_error(payload: ToolCall, arguments: Any, operation: str) -> Error:
+    text = payload.error or payload.result or ""
+    line = calls.error_line(text) or (f"failed with code {payload.code}" if payload.code else "failed")
+    template = calls.error_template(text, arguments) or line
+    kind = payload.error_kind or calls.error_kind(payload.code, text)
+    return Error(digest(operation, template).hex(), template, kind, line)

@@ -1,0 +1,1 @@
+"""Episodic memory: one bounded snapshot per subject, kept by the fast loop."""

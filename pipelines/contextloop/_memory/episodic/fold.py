@@ -1,0 +1,195 @@
+"""One event into one snapshot."""
+
+import copy
+
+from contextloop._events import types as t
+from contextloop._events.limits import LABELS
+from contextloop._events.text import clip, from_json
+from contextloop._memory.call import Call, read_call
+from contextloop._memory.episodic import failures, incidents, rules, runs, signals, state
+from contextloop._memory.episodic.parts import CAPS, Arrival, append
+from contextloop._memory.episodic.records import Entry, Snapshot
+from contextloop._memory.keys import digest
+from contextloop._memory.observations import Observations
+from contextloop._record import DAY, Time
+
+IDS_SEEN = 256
+RUN_IDLE = 7 * DAY
+SUBJECT_IDLE = 30 * DAY
+_TEXT_CHARS = 90
+_RESULT_CHARS = 40
+_ERROR_CHARS = 90
+
+
+def event_time(event: t.Event, appended: Time) -> Time:
+    """A clock that runs ahead must not win every contest for the newest value."""
+    return appended if event.timestamp is None or event.timestamp > appended else event.timestamp
+
+
+def has_seen(snapshot: Snapshot, event: t.Event) -> bool:
+    return event.id is not None and digest(event.subject, event.id) in snapshot.seen
+
+
+def fork(snapshot: Snapshot) -> Snapshot:
+    """A copy that can be folded into without touching the original."""
+    twin = copy.copy(snapshot)
+    for name in (*CAPS, "labels", "dropped"):
+        setattr(twin, name, getattr(twin, name).copy())
+    if twin.run is not None:
+        twin.run = run = copy.copy(twin.run)
+        run.chain, run.failed = run.chain.copy(), run.failed.copy()
+    return twin
+
+
+def fold(snapshot: Snapshot, event: t.Event, appended: Time, observations: Observations) -> bool:
+    """Apply an admitted event, other than `forget`, in place. Returns False if its id has been seen.
+
+    The snapshot is that of the event's subject or of one that it is `about`. Only the first counts the
+    event in `observations`. The version is the caller's to set.
+    """
+    if event.id is not None:
+        mark = digest(event.subject, event.id)
+        if mark in snapshot.seen:
+            return False
+        snapshot.seen = snapshot.seen[-8 * (IDS_SEEN - 1) :] + mark
+    arrival = _receive(snapshot, event, appended)
+    payload = event.payload
+    if isinstance(payload, t.ToolCall):
+        _fold_call(snapshot, arrival, read_call(payload), observations)
+    elif isinstance(payload, t.Signal):
+        signals.add_signal(snapshot, arrival, payload)
+    else:
+        _fold_state(snapshot, arrival, observations)
+        if arrival.origin is None:
+            _fold_own(snapshot, arrival, observations)
+        if not isinstance(payload, t.RunCheckpoint):
+            append(snapshot, "recent", _entry(arrival))
+    renew(snapshot, appended)
+    return True
+
+
+def renew(snapshot: Snapshot, now: Time) -> None:
+    """Set when the snapshot expires. Any run does; another subject stays while it holds standing state."""
+    if snapshot.run is not None or snapshot.checkpoint is not None or snapshot.subject.startswith("run/"):
+        snapshot.expires = Time(now + RUN_IDLE)
+    elif (
+        snapshot.rules
+        or any(fact.value is not None and fact.expires is None for fact in snapshot.facts)
+        or any(not link.removed for link in snapshot.links)
+        or any(not task.done for task in snapshot.tasks)
+        or any(incident.resolved is None for incident in snapshot.incidents)
+    ):
+        snapshot.expires = None
+    else:
+        snapshot.expires = Time(max([now + SUBJECT_IDLE, *(fact.expires or 0 for fact in snapshot.facts)]))
+
+
+def _receive(snapshot: Snapshot, event: t.Event, appended: Time) -> Arrival:
+    time = event_time(event, appended)
+    own = event.subject == snapshot.subject
+    if snapshot.earliest is None or snapshot.updated is None:
+        snapshot.erased = False
+        snapshot.created, snapshot.earliest, snapshot.updated = appended, time, time
+        snapshot.owner = event.owner if own else None
+    elif time > snapshot.updated:
+        snapshot.updated = time
+    elif time < snapshot.earliest:
+        snapshot.earliest = time
+    snapshot.events += 1
+    if not own:
+        return Arrival(event, time, event.subject, event.owner, event.scope)
+    if event.owner is not None and event.owner != snapshot.owner:
+        claims = snapshot.owner is None and snapshot.run is None and event.type == "run_started"
+        snapshot.owner = event.owner if claims else None
+    if event.scope is not None:
+        snapshot.scope = event.scope
+    if event.labels:
+        kept = [(name, value) for name, value in snapshot.labels.items() if name not in event.labels]
+        snapshot.labels = dict([*kept, *event.labels.items()][-LABELS:])
+    return Arrival(event, time, None, event.owner or snapshot.owner, snapshot.scope)
+
+
+def _fold_call(snapshot: Snapshot, arrival: Arrival, call: Call, observations: Observations) -> None:
+    payload = call.payload
+    text = signals.describe(call.arguments)
+    if call.error is not None:
+        outcome: str | None = clip(call.error.line, _ERROR_CHARS)
+    elif payload.blocked:
+        outcome = payload.error and clip(payload.error, _ERROR_CHARS)
+    else:
+        outcome = payload.result and clip(payload.result, _RESULT_CHARS)
+    ok = payload.ok and not payload.blocked
+    entry = Entry(
+        *arrival.stamp,
+        "tool_call",
+        payload.tool,
+        clip(text, _TEXT_CHARS),
+        ok,
+        outcome,
+        payload.blocked,
+        payload.receipt,
+    )
+    append(snapshot, "recent", entry)
+    if arrival.origin is None:
+        observations.call(snapshot.subject, call, arrival.time, arrival.scope)
+    if payload.blocked:
+        return
+    if arrival.origin is None and snapshot.run is not None:
+        runs.count_call(snapshot.run, call)
+    failures.note_call(snapshot, arrival, call, text, observations)
+    if not call.read_only:
+        append(snapshot, "actions", entry)
+        incidents.report_around(snapshot, arrival.time, observations)
+
+
+def _fold_state(snapshot: Snapshot, arrival: Arrival, observations: Observations) -> None:
+    """What an event does to every subject that it reaches."""
+    match payload := arrival.event.payload:
+        case t.Fact():
+            state.set_fact(snapshot, arrival, payload)
+            failures.note_change(snapshot)
+        case t.Link():
+            state.set_link(snapshot, arrival, payload)
+        case t.Task():
+            state.set_task(snapshot, arrival, payload)
+        case t.Change():
+            incidents.add_change(snapshot, arrival, payload, observations)
+            failures.note_change(snapshot)
+        case t.Incident():
+            incidents.set_incident(snapshot, arrival, payload, observations)
+
+
+def _fold_own(snapshot: Snapshot, arrival: Arrival, observations: Observations) -> None:
+    """What an event does to its own subject alone."""
+    match payload := arrival.event.payload:
+        case t.RunStarted():
+            runs.start_run(snapshot, arrival, payload)
+        case t.RunEnded():
+            runs.end_run(snapshot, arrival, payload, observations)
+            failures.note_run_end(snapshot, arrival, payload, observations)
+        case t.RunCheckpoint():
+            runs.set_checkpoint(snapshot, payload)
+        case t.WrittenPlaybook():
+            rules.write_rule(snapshot, arrival, payload, observations)
+
+
+def _entry(arrival: Arrival) -> Entry:
+    name, text, ok = None, None, None
+    match payload := arrival.event.payload:
+        case t.RunStarted():
+            name = payload.intent
+        case t.RunEnded():
+            text, ok = payload.summary, payload.ok
+        case t.Fact():
+            name, text = payload.name, signals.describe(from_json(payload.value or '"removed"'))
+        case t.Link():
+            name, text = payload.relation, payload.target + (" removed" if payload.removed else "")
+        case t.Task():
+            name, text = payload.name, "done" if payload.done else "pending"
+        case t.Change():
+            name, text = payload.kind, payload.version or payload.summary
+        case t.Incident():
+            name, text = payload.kind or payload.id, payload.status
+        case t.WrittenPlaybook():
+            text = "removed" if payload.removed else payload.advice
+    return Entry(*arrival.stamp, arrival.event.type, name, clip(text or "", _TEXT_CHARS), ok)

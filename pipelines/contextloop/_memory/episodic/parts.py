@@ -1,0 +1,79 @@
+"""The caps on a snapshot's parts, and what all parts do alike."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import msgspec
+
+from contextloop._events.types import Event
+from contextloop._memory.episodic.records import Item, Snapshot
+from contextloop._record import Time
+
+ItemT = TypeVar("ItemT", bound=Item)
+
+CAPS = {
+    "recent": 100,
+    "actions": 5,
+    "messages": 5,
+    "logs": 12,
+    "facts": 100,
+    "links": 32,
+    "tasks": 32,
+    "changes": 8,
+    "incidents": 8,
+    "failures": 16,
+    "recoveries": 6,
+    "rules": 64,
+}
+"""Every list of items in a snapshot, with the most that it holds."""
+
+
+class Arrival(msgspec.Struct):
+    """An event as one subject receives it, with the scope and owner that it inherits filled in."""
+
+    event: Event
+    time: Time
+    origin: str | None
+    owner: str | None
+    scope: str | None
+
+    @property
+    def stamp(self) -> tuple[Time, str | None, str | None]:
+        """The leading fields of any `Item` made from the event."""
+        return self.time, self.origin, self.owner
+
+
+def append(snapshot: Snapshot, part: str, item: Item) -> None:
+    """Add the item to the end of a part, dropping the first if the part is full."""
+    items = getattr(snapshot, part)
+    items.append(item)
+    if len(items) > CAPS[part]:
+        drop(snapshot, part, 0)
+
+
+def drop(snapshot: Snapshot, part: str, index: int) -> None:
+    del getattr(snapshot, part)[index]
+    snapshot.dropped[part] = snapshot.dropped.get(part, 0) + 1
+
+
+def take(items: list[ItemT], matches: Callable[[ItemT], bool]) -> ItemT | None:
+    """Remove and return the last item that matches."""
+    for index in range(len(items) - 1, -1, -1):
+        if matches(items[index]):
+            return items.pop(index)
+    return None
+
+
+def make_room(
+    snapshot: Snapshot,
+    part: str,
+    spent: Callable[[Any], bool],
+    worth: Callable[[Any], Any] = lambda item: item.time,
+) -> None:
+    """Remove one item: the first that is `spent`, which is no loss, or else the one of least `worth`."""
+    items = getattr(snapshot, part)
+    for index, item in enumerate(items):
+        if spent(item):
+            del items[index]
+            return
+    drop(snapshot, part, items.index(min(items, key=worth)))

@@ -1,0 +1,176 @@
+"""The snapshot of a subject, and its parts."""
+
+from typing import Annotated
+
+from contextloop._events.types import ErrorKind, RunCheckpoint
+from contextloop._memory.procedural.records import Step
+from contextloop._record import Record, Sealed, Time
+
+
+class Item(Sealed):
+    """What every part of a snapshot says of the event that put it there."""
+
+    time: Annotated[Time, "The time of the latest event behind it."]
+    origin: Annotated[str | None, "The event's subject, where it came here through `about`."]
+    owner: Annotated[str | None, "The event's owner."]
+
+
+class Entry(Item):
+    """One event, in short."""
+
+    type: Annotated[str, "The event's type."]
+    name: Annotated[str | None, "The tool, or whatever else the payload names."]
+    text: Annotated[str, "A call's arguments, or the gist of another payload."]
+    ok: Annotated[bool | None, "Whether a call or a run succeeded."] = None
+    outcome: Annotated[str | None, "A call's error line, or the start of its result."] = None
+    blocked: Annotated[bool, "The guard stopped the call; `outcome` says why."] = False
+    receipt: Annotated[str | None, "The receipt of the context that led to the call."] = None
+
+
+class LogGroup(Item):
+    """Log-like signals that share a template."""
+
+    type: Annotated[str, "The signals' type."]
+    template: Annotated[str, "Their text, masked."]
+    text: Annotated[str, "The latest one's text."]
+    count: Annotated[int, "How many there have been."]
+    minutes: Annotated[list[int], "How many in the clock minute of `time`, and in each of the 5 before."]
+
+
+class FactState(Item):
+    """A fact."""
+
+    name: Annotated[str, "Its name."]
+    value: Annotated[str | None, "Its value, as JSON text; null once removed."]
+    previous: Annotated[str | None, "The value before, as JSON text."]
+    expires: Annotated[Time | None, "When the value stops holding."]
+
+
+class LinkState(Item):
+    """An outgoing edge."""
+
+    relation: Annotated[str, "What it means."]
+    target: Annotated[str, "The subject that it points to."]
+    removed: Annotated[bool, "It was removed, and stays only so that an older event cannot restore it."]
+
+
+class TaskState(Item):
+    """A task."""
+
+    name: Annotated[str, "Its name."]
+    priority: Annotated[float, "Higher goes first."]
+    due: Annotated[Time | None, "When it should be done."]
+    done: Annotated[bool, "It is done, and stays only so that an older event cannot restore it."]
+
+
+class ChangeState(Item):
+    """A change."""
+
+    kind: Annotated[str, "Such as `deploy`."]
+    version: Annotated[str | None, "The version after it."]
+    previous: Annotated[str | None, "The version before it."]
+    summary: Annotated[str | None, "What changed."]
+
+
+class IncidentState(Item):
+    """An incident: open, or lately resolved."""
+
+    id: Annotated[str, "Its id."]
+    kind: Annotated[str | None, "Its kind; null if only its resolution has been seen."]
+    subject_class: Annotated[str | None, "The `class` label that it was opened with."]
+    scope: Annotated[str | None, "The scope that it was opened with."]
+    opened: Annotated[Time | None, "When it opened."]
+    resolved: Annotated[Time | None, "When it was resolved; null while it is open."]
+    cause: Annotated[str | None, "Its declared cause."]
+    summary: Annotated[str | None, "What is wrong."]
+
+
+class Failure(Item):
+    """A call that failed and has not succeeded since."""
+
+    fingerprint: Annotated[bytes, "A digest of the tool and its whole arguments."]
+    tool: Annotated[str, "The tool."]
+    operation: Annotated[str, "The tool, with its program or SQL verb if it has one."]
+    arguments: Annotated[str, "The arguments, in short."]
+    error: Annotated[str, "The line that names the error."]
+    error_class: Annotated[str, "The id of the error class."]
+    error_kind: Annotated[ErrorKind, "`unavailable`, `throttled`, `denied` or `rejected`."]
+    scope: Annotated[str | None, "The call's scope."]
+    count: Annotated[int, "How many times it has failed."]
+    changed_since: Annotated[bool, "Whether anything has happened since that could alter the outcome."]
+
+
+class Recovery(Item):
+    """An operation that failed, and the steps taken since: a fix, if the operation then succeeds."""
+
+    operation: Annotated[str, "The operation."]
+    error_class: Annotated[str, "The id of the error class."]
+    template: Annotated[str, "The error's masked template."]
+    scope: Annotated[str | None, "The call's scope."]
+    steps: Annotated[list[Step], "The steps so far."]
+
+
+class RuleMark(Item):
+    """Says where a written rule from this subject is kept, so that `forget` can remove it."""
+
+    key: Annotated[str, "The key of the playbook that holds it."]
+    rule: Annotated[str, "The rule's id."]
+
+
+class RunState(Record):
+    """The run that a subject stands for."""
+
+    started: Annotated[Time, "When it first started."]
+    intent: Annotated[str | None, "What it is for."] = None
+    about: Annotated[list[str], "The subjects that it writes and reads."] = []
+    reads: Annotated[list[str], "The subjects that it only reads."] = []
+    ended: Annotated[Time | None, "When it ended; null while it is open."] = None
+    ok: Annotated[bool | None, "Whether it reached its goal."] = None
+    summary: Annotated[str | None, "What came of it."] = None
+    calls: Annotated[int, "How many calls it made."] = 0
+    failures: Annotated[int, "How many of them failed."] = 0
+    chain: Annotated[list[str], "The operations that succeeded, in order of first success."] = []
+    failed: Annotated[list[str], "The operations that failed."] = []
+
+
+class Snapshot(Record):
+    """All that is remembered of one subject. Lists are oldest first."""
+
+    subject: Annotated[str, "The subject."]
+    version: Annotated[int, "The offset in `events` that last changed it; the highest wins."] = -1
+    expires: Annotated[Time | None, "When it is dropped if nothing more happens; null for never."] = None
+    erased: Annotated[bool, "It was forgotten or it expired, and this empty record marks that."] = False
+    created: Annotated[Time | None, "When its first event arrived."] = None
+    earliest: Annotated[Time | None, "The time of its earliest event."] = None
+    updated: Annotated[Time | None, "The time of its latest event."] = None
+    events: Annotated[int, "How many events it has taken."] = 0
+    scope: Annotated[str | None, "The scope of its own latest event that had one."] = None
+    owner: Annotated[str | None, "Whose it is; null if nobody's, or shared."] = None
+    labels: Annotated[dict[str, str], "The labels of its own events."] = {}
+    run: Annotated[RunState | None, "The run, if the subject is one."] = None
+    checkpoint: Annotated[RunCheckpoint | None, "The latest checkpoint."] = None
+    recent: Annotated[list[Entry], "The last 100 events other than logs, in order of arrival."] = []
+    actions: Annotated[list[Entry], "The last 5 calls that were not reads, whatever their age."] = []
+    messages: Annotated[list[Entry], "The last 5 messages, whatever their age."] = []
+    logs: Annotated[list[LogGroup], "Log-like signals, by template."] = []
+    facts: Annotated[list[FactState], "Facts."] = []
+    links: Annotated[list[LinkState], "Outgoing links."] = []
+    tasks: Annotated[list[TaskState], "Tasks."] = []
+    changes: Annotated[list[ChangeState], "The latest changes."] = []
+    after_changes: Annotated[int, "Microseconds spent within 30 minutes after a change."] = 0
+    incidents: Annotated[list[IncidentState], "Open and lately resolved incidents."] = []
+    failures: Annotated[list[Failure], "Calls that failed and have not succeeded since."] = []
+    recoveries: Annotated[list[Recovery], "Failed operations whose fix is not known yet."] = []
+    rules: Annotated[list[RuleMark], "The written rules that came from this subject."] = []
+    dropped: Annotated[dict[str, int], "How many items each part has lost to its cap."] = {}
+    seen: Annotated[bytes, "8-byte digests of the last 256 event ids."] = b""
+
+
+class Ownership(Record):
+    """A row of the fast loop's private index, which lets `forget` find an owner's entries.
+
+    The row `<owner> TAB <subject>` says that the subject has held such entries, and the row `<owner>`
+    that the owner was forgotten.
+    """
+
+    time: Annotated[Time, "When the row was written; in an owner's own row, when it was forgotten."]

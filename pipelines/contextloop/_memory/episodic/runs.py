@@ -1,0 +1,51 @@
+"""The life of a run, and its outcome as the slow loop counts it."""
+
+from contextloop._events.types import RunCheckpoint, RunEnded, RunStarted
+from contextloop._memory.call import Call
+from contextloop._memory.episodic.parts import Arrival
+from contextloop._memory.episodic.records import RunState, Snapshot
+from contextloop._memory.keys import digest
+from contextloop._memory.observations import Observations
+from contextloop._memory.semantic.records import RunOutcome
+
+_OPERATIONS = 10
+
+
+def start_run(snapshot: Snapshot, arrival: Arrival, started: RunStarted) -> None:
+    """Open the run. A resumed run keeps whatever the new event leaves out."""
+    run = snapshot.run = snapshot.run or RunState(arrival.time)
+    run.intent = started.intent or run.intent
+    run.about = list(arrival.event.about) or run.about
+    run.reads = list(started.reads) or run.reads
+    run.ended = run.ok = run.summary = None
+
+
+def count_call(run: RunState, call: Call) -> None:
+    run.calls += 1
+    operations = run.chain
+    if call.error is not None:
+        run.failures += 1
+        operations = run.failed
+    if len(operations) < _OPERATIONS and call.operation not in operations:
+        operations.append(call.operation)
+
+
+def end_run(snapshot: Snapshot, arrival: Arrival, ended: RunEnded, observations: Observations) -> None:
+    run = snapshot.run = snapshot.run or RunState(arrival.time)
+    run.ended, run.ok, run.summary = arrival.time, ended.ok, ended.summary
+    if run.intent is not None and ended.ok is not None:
+        outcome = RunOutcome(
+            arrival.time, digest(snapshot.subject), ended.ok, list(run.chain), list(run.failed)
+        )
+        observations.intent(run.intent, arrival.scope).runs.append(outcome)
+
+
+def set_checkpoint(snapshot: Snapshot, new: RunCheckpoint) -> None:
+    """Keep the checkpoint unless it is behind, or its writer has lost the run to another holder."""
+    old = snapshot.checkpoint
+    if old is None or (
+        new.holder == old.holder and new.step >= old.step
+        if new.attempt == old.attempt
+        else new.attempt > old.attempt
+    ):
+        snapshot.checkpoint = new

@@ -1,0 +1,82 @@
+"""Signals: messages are kept whatever their age, logs are counted by template, the rest are entries."""
+
+import functools
+import re
+from typing import Any
+
+from msgspec.structs import replace
+
+from contextloop._events.text import as_text, clip, from_json
+from contextloop._events.types import Signal
+from contextloop._memory import calls
+from contextloop._memory.episodic.parts import CAPS, Arrival, append, make_room, take
+from contextloop._memory.episodic.records import Entry, LogGroup, Snapshot
+from contextloop._record import MINUTE
+
+RECENT = 5 * MINUTE
+MESSAGE_CHARS = 500
+_SIGNAL_CHARS = 160
+_MINUTES = RECENT // MINUTE + 1
+_LOG_WORDS = frozenset({"log", "logs", "logged", "syslog", "stdout", "stderr", "metric", "heartbeat"})
+_MESSAGE_WORDS = frozenset({"message", "messages", "reply", "replied", "comment", "chat"})
+_TEXT_KEYS = ("message", "text", "content", "msg", "line", "body")
+
+
+def add_signal(snapshot: Snapshot, arrival: Arrival, signal: Signal) -> None:
+    name, data = arrival.event.type, from_json(signal.data)
+    words = _words(name)
+    if words & _LOG_WORDS or (isinstance(data, dict) and "level" in data and _prose(data)):
+        _count_log(snapshot, arrival, clip(_prose(data) or describe(data), _SIGNAL_CHARS))
+        return
+    text = describe(data)
+    append(snapshot, "recent", Entry(*arrival.stamp, name, None, clip(text, _SIGNAL_CHARS)))
+    if words & _MESSAGE_WORDS:
+        append(snapshot, "messages", Entry(*arrival.stamp, name, None, clip(text, MESSAGE_CHARS)))
+
+
+def describe(value: Any) -> str:
+    """A JSON value as an agent reads it best: an object as `name=value, ...`, text as itself."""
+    if not isinstance(value, dict):
+        return "" if value is None else as_text(value)
+    if len(value) == 1 and (prose := _prose(value)):
+        return prose
+    return ", ".join([f"{name}={as_text(item)}" for name, item in value.items()])
+
+
+def recent_count(group: LogGroup, now: int) -> int:
+    """How many of the group's signals came in the clock minutes that overlap the last 5."""
+    age = max(0, now // MINUTE - group.time // MINUTE)
+    return sum(group.minutes[: max(0, _MINUTES - age)])
+
+
+def _count_log(snapshot: Snapshot, arrival: Arrival, text: str) -> None:
+    new = LogGroup(*arrival.stamp, arrival.event.type, calls.mask(text), text, 1, [1])
+    old = take(snapshot.logs, lambda group: _identity(group) == _identity(new))
+    if old is None and len(snapshot.logs) == CAPS["logs"]:
+        # Rare lines go first, so that a stream of one-off lines cannot push out the line that floods.
+        make_room(snapshot, "logs", lambda _: False, lambda g: (recent_count(g, arrival.time), g.time))
+    snapshot.logs.append(new if old is None else _merge(old, new))
+
+
+def _merge(first: LogGroup, second: LogGroup) -> LogGroup:
+    older, newer = (first, second) if first.time <= second.time else (second, first)
+    minutes = (newer.minutes + [0] * _MINUTES)[:_MINUTES]
+    for index, count in enumerate(older.minutes, newer.time // MINUTE - older.time // MINUTE):
+        if index < _MINUTES:
+            minutes[index] += count
+    return replace(newer, count=older.count + newer.count, minutes=minutes)
+
+
+def _identity(group: LogGroup) -> tuple[str | None, ...]:
+    return group.template, group.type, group.origin, group.owner
+
+
+def _prose(data: Any) -> str | None:
+    if not isinstance(data, dict):
+        return None
+    return next((data[key] for key in _TEXT_KEYS if isinstance(data.get(key), str)), None)
+
+
+@functools.lru_cache(maxsize=1024)
+def _words(signal_type: str) -> frozenset[str]:
+    return frozenset(word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+", signal_type))

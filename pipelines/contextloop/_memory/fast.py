@@ -1,0 +1,106 @@
+"""One partition of the fast loop: events into snapshots, with `forget` and expiry.
+
+Forgetting reaches every partition, each of which looks the owner up in its own index. A partition also
+remembers the erasure for a day, and ignores the owner's events from before it that arrive late.
+"""
+
+from contextloop._events.types import Event, Forget
+from contextloop._memory.episodic import erasure
+from contextloop._memory.episodic.fold import event_time, fold, renew
+from contextloop._memory.episodic.records import Ownership, Snapshot
+from contextloop._memory.observations import Observations
+from contextloop._memory.table import Table
+from contextloop._record import Time
+
+_SEPARATOR = "\t"  # No subject holds a control character.
+
+
+def targets(event: Event) -> list[str]:
+    """The subjects that the event is applied to, its own first. A `forget` erases only its own."""
+    return [event.subject] if isinstance(event.payload, Forget) else [event.subject, *event.about]
+
+
+class FastMemory:
+    """The fold of one partition.
+
+    `appended` is when the broker first stored an event, and `version` its offset in this partition.
+    """
+
+    def __init__(self, snapshots: Table[Snapshot], owners: Table[Ownership]) -> None:
+        self._snapshots = snapshots
+        self._owners = owners
+        self.observations = Observations()
+
+    def apply(self, event: Event, subject: str, appended: Time, version: int) -> Snapshot | None:
+        """Apply an admitted event, other than `forget`, to one of its targets.
+
+        Returns the snapshot, or None if the event is a repeat or its owner has been forgotten.
+        """
+        owners = [owner for owner in (event.owner, event.subject) if owner and owner != subject]
+        if owners and any(self._forgotten(owner, event_time(event, appended)) for owner in owners):
+            return None
+        snapshot = self._snapshots.get(subject) or Snapshot(subject)
+        late = event.subject != subject or snapshot.erased
+        if late and self._forgotten(subject, event_time(event, appended)):
+            return None
+        if not fold(snapshot, event, appended, self.observations):
+            return None
+        for owner in owners:
+            row = owner + _SEPARATOR + subject
+            if self._owners.get(row) is None:
+                self._owners.put(row, Ownership(appended))
+        return self._store(snapshot, version)
+
+    def forget(self, event: Event, appended: Time, version: int) -> tuple[list[Snapshot], list[Event]]:
+        """Do this partition's part of a `forget`, which every partition must be given. A repeat is harmless.
+
+        Returns the snapshots that changed, and a `forget` for each subject here that the forgotten one
+        owned. Every partition, this one included, must be given those in turn.
+        """
+        owner, time = event.subject, event_time(event, appended)
+        if self._forgotten(owner, time):
+            return [], []
+        self._owners.put(owner, Ownership(time))
+        changed, cascade = [], []
+        if own := self._snapshots.get(owner):
+            changed.append(erasure.erased(own, appended, self.observations))
+        for row in list(self._owners.scan(owner + _SEPARATOR)):
+            self._owners.delete(row)
+            snapshot = self._snapshots.get(row.partition(_SEPARATOR)[2])
+            if snapshot is None or snapshot.erased:
+                continue
+            if snapshot.owner == owner:
+                cascade.append(Event("forget", snapshot.subject, Forget(), timestamp=time))
+            erasure.erase_entries(snapshot, owner, appended, self.observations)
+            renew(snapshot, appended)
+            changed.append(snapshot)
+        return [self._store(snapshot, version) for snapshot in changed], cascade
+
+    def expire(self, subject: str, now: Time, version: int) -> None:
+        """Replace the snapshot with a marker if it has expired, and delete a marker that has."""
+        snapshot = self._snapshots.get(subject)
+        if snapshot is None or snapshot.expires is None or snapshot.expires > now:
+            return
+        if snapshot.erased:
+            self._snapshots.delete(subject)
+        else:
+            self._store(erasure.erased(snapshot, now, self.observations), max(version, snapshot.version))
+
+    def expire_ownership(self, row: str, now: Time) -> None:
+        """Delete a row of the index, once it is a day old, if it no longer leads to anything."""
+        ownership = self._owners.get(row)
+        if ownership is None or ownership.time + erasure.MARKER_LIFE > now:
+            return
+        owner, _, subject = row.partition(_SEPARATOR)
+        snapshot = self._snapshots.get(subject) if subject else None
+        if snapshot is None or owner not in erasure.owners(snapshot):
+            self._owners.delete(row)
+
+    def _forgotten(self, owner: str, time: Time) -> bool:
+        marker = self._owners.get(owner)
+        return marker is not None and time <= marker.time
+
+    def _store(self, snapshot: Snapshot, version: int) -> Snapshot:
+        snapshot.version = version
+        self._snapshots.put(snapshot.subject, snapshot)
+        return snapshot

@@ -1,0 +1,43 @@
+"""The keys of the semantic and procedural records, and the digests that stand in for private values."""
+
+import functools
+from hashlib import blake2b
+from urllib.parse import quote
+
+
+def digest(*parts: str) -> bytes:
+    """Eight bytes that identify the parts. Stored, so it can never change."""
+    return blake2b("\0".join(parts).encode(), digest_size=8).digest()
+
+
+@functools.lru_cache(maxsize=8192)
+def key(prefix: str, name: str, scope: str | None) -> str:
+    """`prefix/name@scope`. Quoting keeps any name and scope from colliding with another pair."""
+    scoped = f"@{quote(scope, safe='')}" if scope else ""
+    return f"{prefix}/{quote(name, safe='')}{scoped}"
+
+
+def tool_key(tool: str, scope: str | None) -> str:
+    return key("tool", tool, scope)
+
+
+def dependency_key(dependency: str, scope: str | None) -> str:
+    return key("tool/dependency", dependency, scope)
+
+
+def intent_key(intent: str, scope: str | None) -> str:
+    return key("intent", intent, scope)
+
+
+def incident_key(kind: str, subject_class: str | None, scope: str | None) -> str:
+    """The key of both the statistics and the playbook, which puts them on one partition."""
+    return key(f"incident/{quote(subject_class, safe='')}" if subject_class else "incident", kind, scope)
+
+
+def error_key(error_class: str, scope: str | None) -> str:
+    return key("error", error_class, scope)
+
+
+def rule_key(kind: str, name: str, scope: str | None) -> str:
+    """Where the written rules for a tool's errors, an incident kind or a signal type are kept."""
+    return key(f"{kind}/(written)", name, scope)

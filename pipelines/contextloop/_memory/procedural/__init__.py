@@ -1,0 +1,1 @@
+"""Procedural memory: what was tried and how often it worked, kept by the slow loop."""

@@ -1,0 +1,49 @@
+"""Ranking fixes: by a lower confidence bound, with old evidence fading."""
+
+import math
+from collections.abc import Iterable
+
+from contextloop._memory.procedural.records import Attempt, Fix, Playbook
+
+FADE = 0.99
+"""What each new attempt leaves of the evidence before it, which halves in 69 attempts."""
+_FIXES = 16
+_Z = 1.28  # One-sided, 90%.
+
+
+def learn(playbook: Playbook, attempts: Iterable[Attempt]) -> None:
+    """Add the attempts, oldest first, and rank the fixes again."""
+    fixes = playbook.fixes
+    for attempt in attempts:
+        for fix in fixes:
+            fix.faded_tries *= FADE
+            fix.faded_successes *= FADE
+        tried = next((fix for fix in fixes if fix.steps == attempt.steps), None)
+        if tried is None:
+            if len(fixes) == _FIXES:
+                fixes.remove(min(fixes, key=lambda fix: (fix.faded_successes, fix.faded_tries)))
+            fixes.append(tried := Fix(attempt.steps, attempt.time))
+        tried.updated = max(tried.updated, attempt.time)
+        tried.tries += 1
+        tried.successes += attempt.ok
+        tried.faded_tries += 1
+        tried.faded_successes += attempt.ok
+    for fix in fixes:
+        fix.score = lower_bound(fix.faded_successes, fix.faded_tries)
+    fixes.sort(key=lambda fix: (-fix.score, -fix.successes, -fix.tries))
+
+
+def lower_bound(successes: float, tries: float) -> float:
+    """Wilson's lower bound on the rate of success."""
+    if successes <= 0:
+        return 0.0
+    spread = _Z * math.sqrt(max(0.0, successes * (tries - successes) / tries) + _Z**2 / 4)
+    return (successes + _Z**2 / 2 - spread) / (tries + _Z**2)
+
+
+def describe_fixes(fixes: list[Fix]) -> str:
+    """Such as `rollback 14/16, nothing 3/20`."""
+    return ", ".join(
+        f"{' then '.join(step.operation for step in fix.steps) or 'nothing'} {fix.successes}/{fix.tries}"
+        for fix in fixes
+    )

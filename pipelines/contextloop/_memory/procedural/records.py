@@ -1,0 +1,75 @@
+"""Playbooks, and the evidence that the fast loop sends for them."""
+
+from typing import Annotated, Literal
+
+from contextloop._events.types import WrittenPlaybook
+from contextloop._record import Record, Sealed, Time
+
+
+class Step(Sealed):
+    """One step of a fix."""
+
+    tool: Annotated[str, "The tool."]
+    operation: Annotated[str, "The tool, with its program or SQL verb if it has one."]
+
+
+class Fix(Record):
+    """Something that was tried, and how it went."""
+
+    steps: Annotated[list[Step], "The steps, in order; none for doing nothing."]
+    updated: Annotated[Time, "When it was last tried."]
+    tries: Annotated[int, "How often it was tried."] = 0
+    successes: Annotated[int, "How often it worked."] = 0
+    faded_tries: Annotated[float, "The tries, with older ones counting for less."] = 0.0
+    faded_successes: Annotated[float, "The successes, likewise."] = 0.0
+    score: Annotated[float, "A lower confidence bound on its chance of working."] = 0.0
+
+
+class Rule(Sealed):
+    """A playbook that a person wrote."""
+
+    id: Annotated[str, "Identifies the rule within its record."]
+    time: Annotated[Time, "When it was written or removed; the newest wins."]
+    written: Annotated[WrittenPlaybook | None, "The rule; null once removed."]
+
+
+class Playbook(Record):
+    """A record of `context.procedural`: what to do about one error class, incident kind or signal type."""
+
+    key: Annotated[str, "The record's key."]
+    version: Annotated[int, "The offset in `observations` that last changed it."] = -1
+    expires: Annotated[Time | None, "When it is dropped if nothing more happens; null for never."] = None
+    kind: Annotated[
+        Literal["error", "incident", "written"], "Learned for an `error` or an `incident`, or `written`."
+    ] = "error"
+    scope: Annotated[str | None, "The scope that it holds in."] = None
+    summary: Annotated[str, "The playbook in one sentence."] = ""
+    name: Annotated[str, "The error class's operation, or the incident kind."] = ""
+    template: Annotated[str | None, "The error class's masked template."] = None
+    subject_class: Annotated[str | None, "The incidents' `class` label."] = None
+    occurrences: Annotated[int, "How many failures or incidents it was learned from."] = 0
+    fixes: Annotated[list[Fix], "What was tried, best first."] = []
+    rules: Annotated[list[Rule], "What people wrote."] = []
+
+
+class Attempt(Record):
+    """One try at a fix."""
+
+    time: Annotated[Time, "When its outcome was known."]
+    steps: Annotated[list[Step], "The steps."]
+    ok: Annotated[bool, "Whether it worked."]
+
+
+class ErrorDelta(Record):
+    """News of one error class."""
+
+    operation: Annotated[str, "Its operation."]
+    template: Annotated[str, "Its masked template."]
+    failures: Annotated[int, "New failures."] = 0
+    attempts: Annotated[list[Attempt], "New tries at a fix."] = []
+
+
+class RuleDelta(Record):
+    """Written rules, new or removed."""
+
+    rules: Annotated[list[Rule], "The rules."] = []

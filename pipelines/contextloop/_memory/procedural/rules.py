@@ -1,0 +1,36 @@
+"""The written playbooks for one tool, incident kind or signal type."""
+
+from contextloop._events.types import WrittenPlaybook
+from contextloop._memory.procedural.records import Playbook, RuleDelta
+
+RULES = 32
+
+
+def merge(playbook: Playbook, delta: RuleDelta) -> None:
+    rules = {rule.id: rule for rule in playbook.rules}
+    for rule in delta.rules:
+        if rule.id not in rules or rules[rule.id].time <= rule.time:
+            rules[rule.id] = rule
+    playbook.kind = "written"
+    playbook.rules = sorted(rules.values(), key=lambda rule: (rule.written is not None, rule.time))[-RULES:]
+    standing = written(playbook)
+    if standing:
+        when = standing[0].when
+        playbook.name = when.tool or when.incident or when.signal or ""
+        more = f" (and {len(standing) - 1} more)" if len(standing) > 1 else ""
+        playbook.summary = f"Written for {playbook.name}: {describe_rule(standing[0])}{more}"
+        playbook.expires = None
+    else:
+        playbook.summary = "No written rule stands."
+
+
+def written(playbook: Playbook) -> list[WrittenPlaybook]:
+    """The rules that stand, newest first."""
+    return [rule.written for rule in reversed(playbook.rules) if rule.written is not None]
+
+
+def describe_rule(rule: WrittenPlaybook) -> str:
+    steps = " then ".join(
+        f"{step.tool}({step.arguments})" if step.arguments else step.tool for step in rule.steps
+    )
+    return f"{rule.advice} (steps: {steps})" if rule.advice and steps else rule.advice or steps

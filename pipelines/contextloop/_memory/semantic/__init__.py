@@ -1,0 +1,1 @@
+"""Semantic memory: statistics per tool, intent and incident kind, kept by the slow loop."""

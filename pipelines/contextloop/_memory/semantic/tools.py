@@ -1,0 +1,73 @@
+"""The statistics and health of a tool or a dependency."""
+
+import itertools
+from operator import attrgetter
+
+from contextloop._memory.semantic import windows
+from contextloop._memory.semantic.records import Health, Sample, ToolDelta, ToolStats
+from contextloop._record import MINUTE, Time
+
+SAMPLES = 100
+LIVE = 5 * MINUTE
+"""Only calls this young bear on health."""
+DOWN_CALLS = 5
+DOWN_RUNS = 3
+DEGRADED_CALLS = 3
+DEGRADED_SHARE = 0.2
+_LATEST_CLASSES = 8
+
+
+def latest(samples: list[Sample]) -> list[Sample]:
+    """The last 100 by event time, oldest first."""
+    return sorted(samples, key=attrgetter("time"))[-SAMPLES:]
+
+
+def merge(stats: ToolStats, delta: ToolDelta, now: Time) -> None:
+    stats.dependency = delta.dependency or stats.dependency
+    stats.samples = latest(stats.samples + delta.samples)
+    known = {error.id for error in stats.error_classes}
+    stats.error_classes += [error for error in delta.error_classes.values() if error.id not in known]
+    windows.add(stats, delta.buckets.values(), now)
+
+
+def settle(stats: ToolStats, now: Time) -> str:
+    """Work out the figures that follow from the buckets, and return the summary."""
+    stats.health = health(stats, now)
+    stats.windows = [windows.window(stats, name, now) for name in windows.NAMES]
+    failed = dict.fromkeys(sample.error_class for sample in reversed(stats.samples) if sample.error_class)
+    wanted = {*itertools.islice(failed, _LATEST_CLASSES), *(e.name for w in stats.windows for e in w.errors)}
+    stats.error_classes = [error for error in stats.error_classes if error.id in wanted]
+    recent, last = (stats.windows[windows.NAMES.index(name)] for name in ("5m", "last100"))
+    templates = {error.id: error.template for error in stats.error_classes}
+    top = templates.get(last.errors[0].name) if last.errors else None
+    return (
+        f"{stats.name} is {stats.health}: {recent.failures} of {recent.calls} calls failed in the last 5m, "
+        f"and {last.failures} of the last {last.calls}" + (f', most often with "{top}".' if top else ".")
+    )
+
+
+def health(stats: ToolStats, now: int) -> Health:
+    """Down when the latest calls of several runs all found it unavailable; degraded when many lately did.
+
+    A rejected or denied call is the caller's fault, and shows that the tool is there.
+    """
+    streak = outage(stats, now)
+    if len(streak) >= DOWN_CALLS and len({sample.run for sample in streak}) >= DOWN_RUNS:
+        return "down"
+    live = [sample for sample in stats.samples[-20:] if sample.time > now - LIVE]
+    troubled = sum(sample.error_kind in ("unavailable", "throttled") for sample in live)
+    return "degraded" if troubled >= max(DEGRADED_CALLS, DEGRADED_SHARE * len(live)) else "healthy"
+
+
+def outage(stats: ToolStats, now: int) -> list[Sample]:
+    """The unbroken series of `unavailable` failures that the live calls end with, newest first."""
+    return list(
+        itertools.takewhile(
+            lambda sample: sample.error_kind == "unavailable" and sample.time > now - LIVE,
+            reversed(stats.samples),
+        )
+    )
+
+
+def last_failure(stats: ToolStats) -> Time | None:
+    return next((sample.time for sample in reversed(stats.samples) if sample.error_class), None)

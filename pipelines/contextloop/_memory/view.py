@@ -1,0 +1,22 @@
+"""What a reader can look up. The client's mirror fits it, and so does `Pipeline`."""
+
+from collections.abc import Iterable
+from typing import Protocol
+
+from contextloop._memory.episodic.records import Snapshot
+from contextloop._memory.procedural.records import Playbook
+from contextloop._memory.semantic.records import Semantic
+
+
+class View(Protocol):
+    """The three memories, by key. Whatever it returns must not be changed."""
+
+    def snapshot(self, subject: str) -> Snapshot | None:
+        """None if the subject is unknown or erased."""
+
+    def semantic(self, key: str) -> Semantic | None: ...
+
+    def playbook(self, key: str) -> Playbook | None: ...
+
+    def failing(self, since: int) -> Iterable[Semantic]:
+        """The records whose `last_failure` is at `since` or later."""
