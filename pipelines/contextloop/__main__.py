@@ -1,0 +1,6 @@
+"""`python -m contextloop`."""
+
+from contextloop._cli.main import main
+
+if __name__ == "__main__":
+    main(prog_name="contextloop")
