@@ -1,0 +1,67 @@
+"""What every source needs to read another program's data: checked shapes, safe names and stable ids."""
+
+import hashlib
+import re
+from typing import Any, TypeVar
+
+import msgspec
+
+from contextloop._errors import InvalidEvent
+from contextloop._events import limits
+from contextloop._events.text import cut, from_json, to_json, well_formed
+from contextloop._events.times import LATEST, parse_time
+from contextloop._record import Time
+
+_Shape = TypeVar("_Shape")
+_MISSING = re.compile(r"Object missing required field `(\w+)`")
+
+
+def decode(body: bytes, field: str = "") -> Any:
+    """The JSON value in `body`. Raises `InvalidEvent`."""
+    try:
+        return from_json(body.removeprefix(b"\xef\xbb\xbf"))
+    except ValueError as error:
+        raise InvalidEvent(f"not JSON: {error}", field) from None
+    except RecursionError:
+        raise InvalidEvent("the JSON is nested too deeply to read", field) from None
+
+
+def shaped(value: object, shape: type[_Shape], field: str = "") -> _Shape:
+    """`value` as an instance of `shape`. Raises `InvalidEvent` with the path, below `field`, at fault."""
+    try:
+        return msgspec.convert(value, shape, strict=False)
+    except msgspec.ValidationError as error:
+        reason, _, place = str(error).partition(" - at ")
+        path = field + place.rpartition("$")[2].rstrip("`")
+        if missing := _MISSING.fullmatch(reason):
+            reason, path = "is required", f"{path}.{missing[1]}"
+        raise InvalidEvent(reason[:200], path.lstrip(".")) from None
+    except UnicodeError:
+        raise InvalidEvent("holds a lone surrogate, which is not Unicode text", field) from None
+    except RecursionError:
+        raise InvalidEvent("is nested too deeply to read", field) from None
+
+
+def time_at(value: object, field: str) -> Time | None:
+    """The time in a field that may be absent. Raises `InvalidEvent`."""
+    if value is None or value == "":
+        return None
+    try:
+        time = parse_time(value)
+    except ValueError as error:
+        raise InvalidEvent(str(error), field) from None
+    if time > LATEST:
+        raise InvalidEvent("is after the year 9000", field)
+    # Go programs write a time that is not set as the year 1.
+    return time if time > 0 else None
+
+
+def identifier(text: str, limit: int = limits.SUBJECT_CHARS) -> str:
+    """Foreign text made fit to be a subject or a scope, which its sender cannot be asked to mend."""
+    printable = "".join(char if char.isprintable() else " " for char in well_formed(text))
+    return cut(printable.strip().lstrip("_ "), limit) or "unknown"
+
+
+def stable_id(*parts: object) -> str:
+    """An id that depends only on `parts`, so that data which is sent twice counts once."""
+    return hashlib.blake2b(to_json(parts).encode(), digest_size=12).hexdigest()
