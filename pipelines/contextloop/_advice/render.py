@@ -1,0 +1,115 @@
+"""A subject's context as text: deterministic, within budget, and most useful first."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from contextloop._advice.episodic_lines import subject_lines
+from contextloop._advice.fleet_lines import lesson_lines, run_lines
+from contextloop._advice.lines import SECTIONS, Line, clock, escape, named
+from contextloop._advice.reach import Reached, reach
+from contextloop._advice.tokens import estimate, shorten
+from contextloop._memory.episodic.records import Snapshot
+from contextloop._memory.view import View
+
+_NEWS_BOOST = 2
+_LEAST_LINE = 40
+"""A line is shortened to fit only if this many tokens of it are left."""
+_SECTION_ORDER = {section: index for index, section in enumerate(SECTIONS)}
+
+
+class Rendered(NamedTuple):
+    """`seen` is for the same run's next render, and `versions` names the snapshots that were read."""
+
+    text: str
+    tokens: int
+    seen: frozenset[object]
+    versions: dict[str, int]
+
+
+def render(
+    view: View,
+    subject: str,
+    now: int,
+    *,
+    budget: int,
+    seen: frozenset[object] | None = None,
+    notes: Sequence[str] = (),
+    summary: str | None = None,
+    stale_for: float | None = None,
+) -> Rendered:
+    """Render the subject and what it reaches. The text is empty if nothing is known and that is certain.
+
+    Lines that are not in `seen` are marked NEW. `notes` are the guard's warnings, `summary` stands in for
+    older history, and `stale_for` is the age in seconds of memory that is not fresh.
+    """
+    root = view.snapshot(subject)
+    if root is None and stale_for is None and not notes:
+        return Rendered("", 0, frozenset(), {})
+    root = root or Snapshot(subject)
+    reached = reach(view, root)
+    lines = [Line("warning", f"WARNING {note}", 0) for note in notes]
+    lines += [Line("summary", f"SUMMARY of earlier events: {summary}", 4.4)] if summary else []
+    lines += _candidates(view, reached, now)
+    news = frozenset(line.news for line in lines if line.news is not None)
+    if seen is not None:
+        lines = [line if line.news is None or line.news in seen else _marked(line) for line in lines]
+    text = _fit(_heading(root, now, stale_for), lines, budget)
+    versions = {each.snapshot.subject: each.snapshot.version for each in reached}
+    return Rendered(text, estimate(text), news, versions)
+
+
+def _candidates(view: View, reached: list[Reached], now: int) -> Iterator[Line]:
+    for each in reached:
+        yield from subject_lines(each, now)
+        yield from lesson_lines(view, each, now)
+    root = reached[0].snapshot
+    if root.run is not None or root.subject.startswith("run/"):
+        yield from run_lines(view, root, now)
+
+
+def _marked(line: Line) -> Line:
+    return line._replace(text=f"NEW {line.text}", rank=max(0.5, line.rank - _NEWS_BOOST))
+
+
+def _heading(root: Snapshot, now: int, stale_for: float | None) -> str:
+    about = (root.run.intent if root.run else None) or root.labels.get("class")
+    heading = f"{named(root.subject)}{f' ({about})' if about else ''}, as of {clock(now, now)}Z"
+    if stale_for is None:
+        return heading
+    age = "no update yet" if math.isinf(stale_for) else f"no update for {stale_for:.0f}s"
+    return f"STALE ({age}; this may be out of date) {heading}"
+
+
+def _fit(heading: str, lines: list[Line], budget: int) -> str:
+    """The heading, and the best lines that fit. No one line takes more than half of a large budget."""
+    heading = shorten(escape(heading), budget)
+    room = budget - estimate(heading)
+    if room < 0:
+        return ""
+    # The same event can reach a context through two subjects.
+    ranked = list({line.text: line for line in sorted(lines, key=lambda line: -line.rank)}.values())
+    ranked.sort(key=lambda line: line.rank)
+    longest = max(3 * _LEAST_LINE, budget // 2)
+    chosen: list[tuple[Line, int]] = []
+    for line in ranked:
+        text = escape(line.text)
+        limit = min(longest, room - 1)
+        if estimate(text) > limit:
+            if limit < _LEAST_LINE:
+                break
+            text = shorten(text, limit)
+        chosen.append((line._replace(text=text), estimate(text) + 1))
+        room -= chosen[-1][1]
+    footer = []
+    if len(chosen) < len(ranked):
+        cost = estimate(_footer(len(ranked))) + 1
+        while room < cost and len(chosen) > 1:
+            room += chosen.pop()[1]
+        footer = [_footer(len(ranked) - len(chosen))] if room >= cost else []
+    shown = sorted((line for line, _ in chosen), key=lambda line: (_SECTION_ORDER[line.section], line.order))
+    return "\n".join([heading, *(line.text for line in shown), *footer])
+
+
+def _footer(count: int) -> str:
+    return f"({count} more did not fit)"
