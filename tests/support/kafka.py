@@ -4,8 +4,6 @@ import time
 import uuid
 from contextlib import contextmanager
 
-from confluent_kafka import TopicPartition
-
 from contextloop._wire import clients
 from contextloop._wire.admin import TopicAdmin
 from contextloop._wire.settings import Settings
@@ -36,24 +34,16 @@ def delete_topics(admin, topics=Topic):
         future.exception()
 
 
-def read_topic(settings, topic, *, committed=True):
-    """Every message now in the topic, heartbeats included, in order within each partition."""
-    isolation = "read_committed" if committed else "read_uncommitted"
-    properties = {"enable.partition.eof": True, "fetch.wait.max.ms": 10, "isolation.level": isolation}
-    reader = clients.consumer(settings, properties)
-    try:
-        name = settings.name(topic)
-        partitions = reader.list_topics(name, PATIENCE).topics[name].partitions
-        starts = [TopicPartition(name, partition, 0) for partition in partitions]
-        return list(clients.read_to_end(reader, starts, PATIENCE))
-    finally:
-        reader.close()
+def read_topic(settings, topic):
+    """Every committed message now in the topic, heartbeats included, in order within each partition."""
+    return list(clients.read_topic(settings, topic, PATIENCE))
 
 
 def produce(settings, topic, values, **options):
     """Store each value, with options of `Producer.produce` such as `key`, `partition` and `headers`."""
     errors = []
     producer = clients.producer(settings)
+    producer.list_topics(settings.name(topic), PATIENCE)
     for value in values:
         producer.produce(
             settings.name(topic), value, on_delivery=lambda error, _: errors.append(error), **options

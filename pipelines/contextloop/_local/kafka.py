@@ -73,9 +73,13 @@ class Node:
         self.launch()
         self.wait_until_listening()
 
-    def launch(self) -> None:
-        require_free(self.port, "stop what is using it, or choose another with --port")
+    def launch(self) -> Child:
+        self.require_port()
         self.process = Child(_java(self._jvm, "kafka.Kafka", self._configure()), self.directory / "kafka.log")
+        return self.process
+
+    def require_port(self) -> None:
+        require_free(self.port, "stop what is using it, or choose another with --port")
 
     def wait_until_listening(self) -> None:
         assert self.process is not None
@@ -166,6 +170,7 @@ class LocalKafka:
         cluster_id = base64.urlsafe_b64encode(uuid.uuid4().hex[:16].encode()).decode().rstrip("=")
         try:
             for node in self.nodes:
+                node.require_port()
                 node.format(cluster_id, self._format_arguments)
                 node.launch()
             for node in self.nodes:

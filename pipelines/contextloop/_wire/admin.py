@@ -15,7 +15,7 @@ from contextloop._wire.settings import Settings
 from contextloop._wire.topics import CONFIGS, SINGLE_PARTITION, Topic
 
 DEFAULT_PARTITIONS = 12
-_TIMEOUT = 30.0
+TIMEOUT = 30.0
 _MEND = "run `contextloop topics --mend`"
 
 
@@ -49,7 +49,7 @@ class TopicAdmin:
     def describe(self, topics: Iterable[Topic] = Topic) -> dict[Topic, TopicState]:
         """Those of the topics that exist."""
         names = {self.settings.name(topic): topic for topic in topics}
-        futures = self.client.describe_topics(TopicCollection(list(names)), request_timeout=_TIMEOUT)
+        futures = self.client.describe_topics(TopicCollection(list(names)), request_timeout=TIMEOUT)
         states = {}
         for name, future in futures.items():
             if found := result(future, f"describe topic {name}", KafkaError.UNKNOWN_TOPIC_OR_PART):
@@ -91,7 +91,7 @@ class TopicAdmin:
         partitions = existing or partitions or DEFAULT_PARTITIONS
         replicas = replicas or min(3, self.broker_count())
         new = [self._new_topic(topic, partitions, replicas) for topic in missing]
-        for name, future in self.client.create_topics(new, request_timeout=_TIMEOUT).items():
+        for name, future in self.client.create_topics(new, request_timeout=TIMEOUT).items():
             result(future, f"create topic {name}", KafkaError.TOPIC_ALREADY_EXISTS)
         self._wait_for_leaders()
         return missing
@@ -127,11 +127,11 @@ class TopicAdmin:
             ]
             if changes:
                 resource = ConfigResource(ResourceType.TOPIC, name, incremental_configs=changes)
-                futures = self.client.incremental_alter_configs([resource], request_timeout=_TIMEOUT)
+                futures = self.client.incremental_alter_configs([resource], request_timeout=TIMEOUT)
                 result(futures[resource], f"change the settings of topic {name}")
 
     def broker_count(self) -> int:
-        return len(result(self.client.describe_cluster(request_timeout=_TIMEOUT), "list the brokers").nodes)
+        return len(result(self.client.describe_cluster(request_timeout=TIMEOUT), "list the brokers").nodes)
 
     def _new_topic(self, topic: Topic, partitions: int, replicas: int) -> NewTopic:
         config = {**CONFIGS[topic], "min.insync.replicas": str(2 if replicas > 2 else 1)}
@@ -139,17 +139,17 @@ class TopicAdmin:
         return NewTopic(self.settings.name(topic), count, replicas, config=config)
 
     def _wait_for_leaders(self) -> None:
-        deadline = time.monotonic() + _TIMEOUT
+        deadline = time.monotonic() + TIMEOUT
         while len(states := self.describe()) < len(Topic) or any(s.leaderless for s in states.values()):
             if time.monotonic() > deadline:
-                raise Unavailable(f"the new topics have no leaders after {_TIMEOUT:g} s; check the brokers")
+                raise Unavailable(f"the new topics have no leaders after {TIMEOUT:g} s; check the brokers")
             time.sleep(0.02)
 
     def _configs(self, topics: Iterable[Topic]) -> dict[Topic, dict[str, str]]:
         resources = {ConfigResource(ResourceType.TOPIC, self.settings.name(topic)): topic for topic in topics}
         if not resources:
             return {}
-        futures = self.client.describe_configs(list(resources), request_timeout=_TIMEOUT)
+        futures = self.client.describe_configs(list(resources), request_timeout=TIMEOUT)
         return {
             topic: {
                 name: entry.value

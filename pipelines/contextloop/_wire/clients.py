@@ -63,6 +63,20 @@ def describe(error: KafkaException | KafkaError) -> str:
     return str(cause.str() if isinstance(cause, KafkaError) else cause)
 
 
+def read_topic(settings: Settings, topic: str, timeout: float) -> Iterator[Message]:
+    """Every committed message that the topic holds now. `topic` has no namespace."""
+    name = settings.name(topic)
+    reader = consumer(settings, {"enable.partition.eof": True, "fetch.wait.max.ms": 10})
+    try:
+        partitions = reader.list_topics(name, timeout).topics[name].partitions
+        starts = [TopicPartition(name, partition, 0) for partition in partitions or [0]]
+        yield from read_to_end(reader, starts, timeout)
+    except KafkaException as error:
+        raise Unavailable(f"could not read {name}: {describe(error)}") from None
+    finally:
+        reader.close()
+
+
 def read_to_end(reader: Consumer, starts: list[TopicPartition], timeout: float) -> Iterator[Message]:
     """The messages from these offsets to each partition's end, for a consumer with `enable.partition.eof`.
 

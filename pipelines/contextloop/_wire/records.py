@@ -51,6 +51,7 @@ class DeadLetter(Record, kw_only=True):
     value: Annotated[bytes | None, "Its original value."] = None
     headers: Annotated[list[Header], "Its original headers."] = []
     cut: Annotated[bool, "The record was too large to keep whole; read it at its origin."] = False
+    resent: Annotated[bool, "This is only a note that the dead letter of this origin was sent again."] = False
 
     @property
     def origin(self) -> str:

@@ -1,4 +1,4 @@
-"""The two calls that we make to a schema registry with Confluent's API."""
+"""The calls that we make to a schema registry with Confluent's API."""
 
 import json
 from typing import Any
@@ -46,12 +46,17 @@ class Registry:
         if status == 200 and isinstance(answer.get("schema"), str):
             return str(answer["schema"])
         # A proxy or a wrong URL answers 404 too, and must not turn good events into dead letters.
-        if status == 404 and (answer.get("error_code") == _SCHEMA_NOT_FOUND or self._is_up(timeout)):
+        if status == 404:
+            if answer.get("error_code") != _SCHEMA_NOT_FOUND:
+                self.ping(timeout)
             raise BadRecord(f"the schema registry at {self._url} has no schema {key}")
         raise self._failure(f"fetch schema {key}", status)
 
-    def _is_up(self, timeout: float) -> bool:
-        return self._call("schemas/types", timeout)[0] == 200
+    def ping(self, timeout: float) -> None:
+        """Raises `Unavailable` unless a registry answers at the URL and accepts us."""
+        status, _ = self._call("schemas/types", timeout)
+        if status != 200:
+            raise self._failure("use the schema registry", status)
 
     def _call(self, path: str, timeout: float, body: bytes | None = None) -> tuple[int, dict[str, Any]]:
         url = f"{self._url}/{path}"

@@ -184,9 +184,6 @@ class SchemaStore:
                 raise BadRecord(f"schema {key} is not in the schemas topic; {cure}")
             text = self._registry.fetch(key, TIMEOUT)
         try:
-            schema = _parse(text)
+            return _parse(text)
         except ValueError as error:
             raise BadRecord(f"schema {key} is {error}") from None
-        if by_fingerprint and reference != framing.by_fingerprint(schema.fingerprint):
-            raise BadRecord(f"the schema published as {key} has fingerprint {schema.fingerprint.hex()}")
-        return schema

@@ -42,6 +42,9 @@ class Loop(StrEnum):
 SOURCES = {Loop.FAST: Topic.EVENTS, Loop.SLOW: Topic.OBSERVATIONS}
 PROGRESS = {Loop.FAST: Topic.FAST_PROGRESS, Loop.SLOW: Topic.SLOW_PROGRESS}
 
+CONTEXT_TOPICS = (Topic.EPISODIC, Topic.SEMANTIC, Topic.PROCEDURAL)
+"""The compacted topics that readers mirror. Each of their partitions carries heartbeats."""
+
 SINGLE_PARTITION = frozenset({Topic.DEAD_LETTERS, Topic.SCHEMAS})
 """Every other topic has as many partitions as `events`, so that a key has the same partition in each."""
 
