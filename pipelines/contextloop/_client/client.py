@@ -1,0 +1,188 @@
+"""The client, over any transport."""
+
+import itertools
+import os
+import weakref
+from collections.abc import Iterator, Sequence
+from typing import Any, Self
+
+from contextloop._advice.guard import Verdict
+from contextloop._client.run import GuardMode, Run
+from contextloop._client.subjects import Subjects
+from contextloop._client.transport import Context, Reading, Transport, log
+from contextloop._client.watch import Watch
+from contextloop._errors import ContextLoopError, InvalidEvent, InvalidSetting, Unavailable
+from contextloop._events.admission import Admission, check_subject
+from contextloop._events.json_form import parse_event
+from contextloop._events.text import to_json
+from contextloop._events.types import Event
+from contextloop._record import Time
+
+BUDGET = 500
+FLUSH_SECONDS = 30.0
+CLOSE_SECONDS = 5.0
+_ENVELOPE = frozenset(Event.__struct_fields__) - {"type", "subject", "payload"}
+
+_ids: Iterator[str]
+
+
+def _seed_ids() -> None:
+    global _ids
+    _ids = map(f"{os.urandom(8).hex()}-{{:x}}".format, itertools.count())
+
+
+_seed_ids()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_seed_ids)
+
+
+class Client:
+    """Sends events and reads context. Get one from `connect`; it is safe with threads and after `fork`."""
+
+    def __init__(
+        self,
+        transport: Transport,
+        *,
+        source: str | None = None,
+        redact: Sequence[str] = (),
+        receipts: bool = True,
+    ) -> None:
+        self._transport = transport
+        self._source = source
+        self._admission = Admission([redact] if isinstance(redact, str) else redact)
+        self._receipts = receipts
+        self._watches: weakref.WeakSet[Watch] = weakref.WeakSet()
+        self._last_time = 0
+        self._lost = 0
+        # A client that is never closed still sends what it holds, when it is collected or at exit.
+        self._finalizer = weakref.finalize(self, _shut_down, transport)
+        self._closed = False
+
+    def emit(self, type: str, subject: str, payload: Any = None, **envelope: Any) -> str:
+        """Send an event, without waiting for the network, and return its id.
+
+        The envelope's fields are `id`, `about`, `source`, `timestamp`, `scope`, `owner` and `labels`.
+        Raises `InvalidEvent`, or `Unavailable` if the buffer is full; the event is then not sent.
+        """
+        if unknown := envelope.keys() - _ENVELOPE:
+            reason = f"is not one of {', '.join(sorted(_ENVELOPE))}; put the event's own data in `payload`"
+            raise InvalidEvent(reason, min(unknown))
+        return self._send(parse_event({"type": type, "subject": subject, "payload": payload, **envelope}))
+
+    def flush(self, timeout: float = FLUSH_SECONDS) -> None:
+        """Wait until all that was emitted is stored.
+
+        Raises `Unavailable` after `timeout` seconds, or if an event was lost since the last flush.
+        """
+        self._check_open()
+        self._transport.flush(timeout)
+        lost, self._lost = self._lost, 0
+        if lost:
+            raise Unavailable(f"{lost:,} events of runs were dropped while the buffer was full")
+
+    def context(self, subject: str, *, budget: int = BUDGET) -> Context:
+        """What is known about the subject, in at most `budget` tokens, with this client's own writes."""
+        return self._read(subject, budget).context
+
+    def check(self, subject: str, tool: str, arguments: Any = None) -> Verdict:
+        """Whether the subject should make this call. Nothing is recorded."""
+        self._check_open()
+        check_subject(subject)
+        admitted = self._admission.json(to_json({} if arguments is None else arguments))
+        return self._transport.check(subject, tool, admitted)
+
+    def watch(self, *subjects: str, budget: int = BUDGET) -> Watch:
+        """The contexts of these subjects, or of all, as they change from now on. A trailing `*` matches a prefix."""
+        self._check_open()
+        _check_budget(budget)
+        watch = Watch(
+            self._transport, Subjects(subjects or "*"), lambda each: self.context(each, budget=budget)
+        )
+        self._watches.add(watch)
+        return watch
+
+    def forget(self, subject: str) -> None:
+        """Erase the subject, the subjects that it owns, and its entries elsewhere. It is sent as `emit` sends."""
+        self.emit("forget", subject)
+
+    def run(
+        self,
+        id: str | int | None = None,
+        *,
+        intent: str | None = None,
+        about: Sequence[str] = (),
+        reads: Sequence[str] = (),
+        scope: str | None = None,
+        owner: str | None = None,
+        guard: GuardMode = "warn",
+    ) -> Run:
+        """Start or resume the run `run/<id>`, or start one with a new id.
+
+        The run's events are also applied to the subjects in `about`. Its context covers those and `reads`.
+        """
+        name = self._new_id() if id is None else str(id)
+        return Run(self, name, intent=intent, about=about, reads=reads, scope=scope, owner=owner, guard=guard)
+
+    def close(self) -> None:
+        """Send what is left, for up to 5 seconds, and disconnect. What could not be sent is logged."""
+        self._closed = True
+        for watch in list(self._watches):
+            watch.close()
+        self._finalizer()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _read(self, subject: str, budget: int, seen: Any = None, notes: Sequence[str] = ()) -> Reading:
+        self._check_open()
+        check_subject(subject)
+        _check_budget(budget)
+        return self._transport.read(subject, budget, seen, notes)
+
+    def _send(self, event: Event) -> str:
+        self._check_open()
+        identity = event.id = event.id or self._new_id()
+        event.source = event.source or self._source
+        if event.timestamp is None:
+            event.timestamp = self._tick()
+        self._transport.send(self._admission.admit(event))
+        return identity
+
+    def _send_or_drop(self, event: Event) -> None:
+        """Send a run's own event. A full buffer must not stop the agent, so `flush` reports it instead."""
+        try:
+            self._send(event)
+        except Unavailable as error:
+            if not self._lost:
+                log.warning("dropping the events of runs: %s", error)
+            self._lost += 1
+
+    def _tick(self) -> Time:
+        """A time after the last one, so that the later of two writes wins even if the clock steps back."""
+        now = self._last_time = max(self._transport.now(), self._last_time + 1)
+        return Time(now)
+
+    @staticmethod
+    def _new_id() -> str:
+        return next(_ids)
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise ContextLoopError("this client is closed; get a new one from `connect`")
+
+
+def _check_budget(budget: int) -> None:
+    if not isinstance(budget, int) or budget < 1:
+        raise InvalidSetting(f"budget is {budget!r}; expected a number of tokens, 1 or more")
+
+
+def _shut_down(transport: Transport) -> None:
+    try:
+        transport.flush(CLOSE_SECONDS)
+    except Unavailable as error:
+        log.warning("closing the client, and giving up on unsent events: %s", error)
+    finally:
+        transport.close()

@@ -1,0 +1,245 @@
+"""One run of an agent: what it is told, what it calls and how it ends."""
+
+import inspect
+import time
+from collections import deque
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TYPE_CHECKING, Any, Literal, ParamSpec, Self, TypeVar, cast, get_args
+
+from contextloop._advice.guard import Verdict
+from contextloop._client import tools
+from contextloop._client.transport import Context, log
+from contextloop._errors import ContextLoopError, InvalidEvent, InvalidSetting
+from contextloop._events.json_form import parse_event
+from contextloop._events.text import from_json, to_json
+from contextloop._events.types import ErrorKind
+from contextloop._memory.episodic.records import Snapshot
+from contextloop._memory.receipts import Receipt
+
+if TYPE_CHECKING:
+    from contextloop._client.client import Client
+
+P = ParamSpec("P")
+T = TypeVar("T")
+GuardMode = Literal["off", "warn", "enforce"]
+
+_NOTES = 5
+
+
+class Blocked(ContextLoopError):
+    """The guard stopped a call, which was not made. `verdict` says why, and what has worked instead."""
+
+    def __init__(self, verdict: Verdict) -> None:
+        super().__init__(verdict)
+        self.verdict = verdict
+
+    def __str__(self) -> str:
+        return self.verdict.reason or "the guard blocked this call"
+
+
+class Run:
+    """A run, from `Client.run`. Leaving its `with` block ends it: well, unless an exception left it.
+
+    Its methods never raise because Kafka is away. If the buffer is full, its events are dropped and logged,
+    and the client's next `flush` raises.
+    """
+
+    def __init__(
+        self,
+        client: "Client",
+        id: str,
+        *,
+        intent: str | None,
+        about: Sequence[str],
+        reads: Sequence[str],
+        scope: str | None,
+        owner: str | None,
+        guard: GuardMode,
+    ) -> None:
+        if guard not in get_args(GuardMode):
+            raise InvalidSetting(f"guard is {guard!r}; expected one of {', '.join(get_args(GuardMode))}")
+        if not id:
+            raise InvalidEvent("is empty; leave it out to get a new one", "id")
+        self.id = id
+        self.subject = f"run/{id}"
+        self._client = client
+        self._guard_mode = guard
+        self._about = [about] if isinstance(about, str) else list(about)
+        self._scope, self._owner = scope, owner
+        self._notes: deque[str] = deque(maxlen=_NOTES)
+        self._seen: Any = None
+        self._receipt: str | None = None
+        self._ended = False
+        transport = client._transport
+        self._adopt(None if transport.remote else transport.snapshot(self.subject))
+        self._release = transport.hold([self.subject, *self._about])
+        try:
+            self._emit("run_started", {"intent": intent, "reads": reads})
+        except ContextLoopError:
+            self._release()
+            raise
+
+    def context(self, *, budget: int = 500) -> Context:
+        """The run's context, marking what changed since it last looked. It leaves a receipt."""
+        client = self._client
+        notes = [self._notes.popleft() for _ in range(len(self._notes))]
+        context, self._seen, versions = client._read(self.subject, budget, self._seen, notes)
+        self._adopt(context.snapshot)
+        if client._receipts:
+            self._receipt = identity = client._new_id()
+            client._transport.send_receipt(
+                Receipt(
+                    identity,
+                    self.subject,
+                    client._tick(),
+                    context.text,
+                    context.tokens,
+                    context.status,
+                    versions,
+                )
+            )
+        return context
+
+    def check(self, tool: str, arguments: Any = None) -> Verdict:
+        """Whether this run should make the call. Nothing is recorded."""
+        return self._client.check(self.subject, tool, arguments)
+
+    def call(self, tool: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Guard, make, time and record a call, and return its result or raise its exception.
+
+        An async tool's result is to be awaited, as ever. With `guard="enforce"`, this may raise `Blocked`.
+        """
+        call = self._begin(tool, args, kwargs)
+        try:
+            result = tool(*args, **kwargs)
+        except Exception as error:
+            call.finish(error=error)
+            raise
+        if inspect.iscoroutine(result):
+            return cast(T, call.wait_for(result))
+        call.finish(result=result)
+        return result
+
+    def record(
+        self,
+        tool: str,
+        arguments: Any = None,
+        *,
+        ok: bool,
+        error: str | BaseException | None = None,
+        code: str | int | None = None,
+        error_kind: ErrorKind | None = None,
+        result: Any = None,
+        duration_ms: float | None = None,
+        read_only: bool | None = None,
+        dependency: str | None = None,
+    ) -> None:
+        """Record a call that was made elsewhere."""
+        if isinstance(error, BaseException):
+            error, code = tools.error_text(error), tools.error_code(error) if code is None else code
+        self._record(
+            tool,
+            arguments,
+            ok=ok,
+            error=error,
+            code=code,
+            error_kind=error_kind,
+            result=result,
+            duration_ms=duration_ms,
+            read_only=read_only,
+            dependency=dependency,
+        )
+
+    def end(self, ok: bool | None = True, summary: str | None = None) -> None:
+        """End the run, saying whether it reached its goal (None if unknown). Only the first call counts."""
+        if not self._ended:
+            self._emit("run_ended", {"ok": ok, "summary": summary})
+            self._ended = True
+            self._release()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        if self._client._closed:
+            return
+        if error is None:
+            self.end()
+        else:
+            # An interruption, such as Ctrl-C or a cancelled task, says nothing of how the run was going.
+            self.end(False if isinstance(error, Exception) else None, tools.error_text(error))
+
+    def _begin(self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> "_Call":
+        if not callable(function):
+            raise TypeError(
+                f"run.call takes a function, not {function!r}; record a named tool with run.record"
+            )
+        tool = tools.describe(function)
+        # A copy, since the tool may change its arguments.
+        arguments = from_json(to_json(tools.named_arguments(function, args, kwargs)))
+        self._guard(tool.name, arguments, tool.dependency)
+        return _Call(self, tool, arguments)
+
+    def _guard(self, tool: str, arguments: Any, dependency: str | None = None) -> Verdict:
+        """Apply the guard's mode to a call about to be made: record and raise a block, or note a warning."""
+        if self._guard_mode == "off":
+            return Verdict("allow")
+        verdict = self.check(tool, arguments)
+        if verdict.action == "block" and self._guard_mode == "enforce":
+            self._record(tool, arguments, ok=False, blocked=True, error=verdict.reason, dependency=dependency)
+            raise Blocked(verdict)
+        if verdict.action != "allow" and verdict.reason and verdict.reason not in self._notes:
+            self._notes.append(verdict.reason)
+        return verdict
+
+    def _record(self, tool: str, arguments: Any, **outcome: Any) -> None:
+        given = {name: value for name, value in outcome.items() if value is not None}
+        self._emit("tool_call", {"tool": tool, "arguments": arguments, "receipt": self._receipt, **given})
+
+    def _emit(self, type: str, payload: Any) -> None:
+        envelope = {"about": self._about, "scope": self._scope, "owner": self._owner}
+        event = parse_event({"type": type, "subject": self.subject, "payload": payload, **envelope})
+        self._client._send_or_drop(event)
+
+    def _adopt(self, snapshot: Snapshot | None) -> None:
+        """A resumed run keeps whatever it was not given anew."""
+        if snapshot is not None and snapshot.run is not None:
+            self._about = self._about or list(snapshot.run.about)
+            self._scope = self._scope or snapshot.scope
+            self._owner = self._owner or snapshot.owner
+
+
+class _Call:
+    """A call that the guard has let through."""
+
+    def __init__(self, run: Run, tool: tools.Tool, arguments: Any) -> None:
+        self._run, self._tool, self._arguments = run, tool, arguments
+        self._started = time.perf_counter()
+
+    async def wait_for(self, outcome: Awaitable[T]) -> T:
+        self._started = time.perf_counter()
+        try:
+            result = await outcome
+        except Exception as error:
+            self.finish(error=error)
+            raise
+        self.finish(result=result)
+        return result
+
+    def finish(self, result: Any = None, error: Exception | None = None) -> None:
+        """Record the outcome. The call has had its effect, so nothing may keep that from the caller."""
+        duration_ms = (time.perf_counter() - self._started) * 1000
+        name, dependency, read_only = self._tool
+        try:
+            self._run.record(
+                name,
+                self._arguments,
+                ok=error is None,
+                error=error,
+                result=result,
+                duration_ms=duration_ms,
+                read_only=read_only,
+                dependency=dependency,
+            )
+        except Exception:
+            log.exception("could not record a call of %s", name)

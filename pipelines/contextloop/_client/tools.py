@@ -1,0 +1,85 @@
+"""A Python function as a tool: its name, its arguments by name, and its exception as an error."""
+
+import functools
+import inspect
+import weakref
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeVar
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_MARK = "_contextloop_tool"
+_signatures: weakref.WeakKeyDictionary[Any, inspect.Signature] = weakref.WeakKeyDictionary()
+
+
+class Tool(NamedTuple):
+    name: str
+    dependency: str | None = None
+    read_only: bool | None = None
+
+
+def tool(
+    *, name: str | None = None, dependency: str | None = None, read_only: bool | None = None
+) -> Callable[[Function], Function]:
+    """A decorator that tells `run.call` more about a function, which it leaves as it is.
+
+    `dependency` names the service behind it, so that an outage is seen across the tools that share it.
+    """
+
+    def mark(function: Function) -> Function:
+        setattr(function, _MARK, Tool(name or describe(function).name, dependency, read_only))
+        return function
+
+    return mark
+
+
+def describe(function: Callable[..., Any]) -> Tool:
+    if isinstance(marked := getattr(function, _MARK, None), Tool):
+        return marked
+    if isinstance(function, functools.partial):
+        return describe(function.func)
+    name = getattr(function, "__name__", None) or getattr(function, "name", None)
+    return Tool(name if isinstance(name, str) else type(function).__name__)
+
+
+def named_arguments(
+    function: Callable[..., Any], args: tuple[Any, ...], kwargs: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The arguments by name, so that `f(7)` and `f(order_id=7)` are the same call."""
+    if isinstance(function, functools.partial):
+        kwargs = {**function.keywords, **kwargs}
+    if not args:
+        return dict(kwargs)
+    try:
+        parameters = _signature(function).parameters.values()
+    except (TypeError, ValueError):
+        return {"args": args, **kwargs}
+    names = [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
+    rest = {"args": args[len(names) :]} if len(args) > len(names) else {}
+    return {**dict(zip(names, args, strict=False)), **rest, **kwargs}
+
+
+def error_text(error: BaseException) -> str:
+    """The exception's name and message, and a failed subprocess's last output."""
+    text = f"{type(error).__name__}: {error}".removesuffix(": ")
+    output = getattr(error, "stderr", None) or getattr(error, "output", None)
+    if isinstance(output, bytes):
+        output = output.decode(errors="replace")
+    return f"{text}\n{output}" if isinstance(output, str) else text
+
+
+def error_code(error: BaseException) -> str:
+    """The HTTP status or exit code, where the common libraries keep it; else the exception's name."""
+    for holder in (error, getattr(error, "response", None)):
+        for attribute in ("status_code", "status", "returncode"):
+            if isinstance(code := getattr(holder, attribute, None), int):
+                return str(int(code))
+    return type(error).__name__
+
+
+def _signature(function: Callable[..., Any]) -> inspect.Signature:
+    if not inspect.isfunction(function):
+        return inspect.signature(function)
+    if function not in _signatures:
+        _signatures[function] = inspect.signature(function)
+    return _signatures[function]

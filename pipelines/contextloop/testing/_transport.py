@@ -1,0 +1,154 @@
+"""Both loops in this process. Whatever goes in or comes out passes through its Avro bytes."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from contextloop._advice.guard import Verdict
+from contextloop._advice.timeline import first_receipt_time
+from contextloop._client.subjects import ALL, Subjects
+from contextloop._client.transport import Listener, Listeners, LocalTransport, Reading
+from contextloop._events.admission import Admission
+from contextloop._events.types import Event
+from contextloop._memory.episodic.records import Snapshot
+from contextloop._memory.pipeline import Pipeline
+from contextloop._memory.procedural.records import Playbook
+from contextloop._memory.receipts import Receipt
+from contextloop._memory.semantic.records import Semantic
+from contextloop._memory.view import View
+from contextloop._record import SECOND, Time
+from contextloop._wire import codec
+from contextloop._wire.codec import R
+from contextloop._wire.topics import Topic
+
+
+def _through_avro(record: R) -> R:
+    return codec.decode(type(record), codec.encode(record))
+
+
+class _Copies:
+    """A view of the pipeline that hands out copies, since the folds change their records in place."""
+
+    def __init__(self, pipeline: Pipeline, lock: threading.RLock) -> None:
+        self._pipeline = pipeline
+        self._lock = lock
+
+    def snapshot(self, subject: str) -> Snapshot | None:
+        return self._copy(self._pipeline.snapshot, subject)
+
+    def semantic(self, key: str) -> Semantic | None:
+        return self._copy(self._pipeline.semantic, key)
+
+    def playbook(self, key: str) -> Playbook | None:
+        return self._copy(self._pipeline.playbook, key)
+
+    def failing(self, since: int) -> list[Semantic]:
+        with self._lock:
+            return [_through_avro(record) for record in self._pipeline.failing(since)]
+
+    def _copy(self, find: Callable[[str], R | None], key: str) -> R | None:
+        with self._lock:
+            record = find(key)
+            return None if record is None else _through_avro(record)
+
+
+class MemoryTransport(LocalTransport):
+    """Several clients may share one. `stale_for` is the age that it reports, in seconds."""
+
+    def __init__(self) -> None:
+        self.stale_for = 0.0
+        self._pipeline = Pipeline()
+        self._admission = Admission()
+        self._lock = threading.RLock()
+        self._view = _Copies(self._pipeline, self._lock)
+        self._listeners = Listeners()
+        self._receipts: dict[str, list[Receipt]] = defaultdict(list)
+        self._ahead = 0
+
+    def now(self) -> Time:
+        return Time(super().now() + self._ahead)
+
+    def advance(self, seconds: float) -> None:
+        """Move the clock forward, and expire what is then due."""
+        with self._lock:
+            self._ahead += round(seconds * SECOND)
+            tables = (Topic.EPISODIC, Topic.SEMANTIC, Topic.PROCEDURAL)
+            before = self._versions(tables)
+            self._pipeline.expire(self.now())
+            changed = before ^ self._versions(tables)
+        self._notify((topic, key) for topic, key, _ in changed)
+
+    @property
+    def view(self) -> View:
+        return self._view
+
+    def age(self) -> float:
+        return self.stale_for
+
+    def send(self, event: Event) -> None:
+        event = self._admission.admit(_through_avro(event))
+        with self._lock:
+            tables = (Topic.SEMANTIC, Topic.PROCEDURAL) if self._listeners else ()
+            before = self._versions(tables)
+            snapshots = self._pipeline.apply(event, self.now())
+            learned = before ^ self._versions(tables)
+        self._notify((Topic.EPISODIC, snapshot.subject) for snapshot in snapshots)
+        self._notify((topic, key) for topic, key, _ in learned)
+
+    def send_receipt(self, receipt: Receipt) -> None:
+        with self._lock:
+            self._receipts[receipt.subject].append(_through_avro(receipt))
+
+    def flush(self, timeout: float) -> None:
+        """Nothing is ever waiting."""
+
+    def confirm(self, subject: str, timeout: float) -> None:
+        """An event is folded as it is sent."""
+
+    def settle(self, timeout: float) -> None:
+        """An event is learned from as it is sent."""
+
+    def read(self, subject: str, budget: int, seen: Any = None, notes: Sequence[str] = ()) -> Reading:
+        with self._lock:
+            return super().read(subject, budget, seen, notes)
+
+    def check(self, subject: str, tool: str, arguments: str) -> Verdict:
+        with self._lock:
+            return super().check(subject, tool, arguments)
+
+    def subjects(self) -> list[str]:
+        with self._lock:
+            return list(self._pipeline.snapshots.rows)
+
+    def semantics(self) -> list[Semantic]:
+        with self._lock:
+            return [_through_avro(record) for record in self._pipeline.semantics.rows.values()]
+
+    def playbooks(self) -> list[Playbook]:
+        with self._lock:
+            return [_through_avro(record) for record in self._pipeline.playbooks.rows.values()]
+
+    def receipts(self, subject: str) -> list[Receipt]:
+        with self._lock:
+            since = first_receipt_time(self._pipeline.snapshot(subject))
+            return [] if since is None else [each for each in self._receipts[subject] if each.time >= since]
+
+    def listen(self, listener: Listener, subjects: Subjects = ALL) -> Callable[[], object]:
+        return self._listeners.add(listener, subjects)
+
+    def close(self) -> None:
+        """There is nothing to release."""
+
+    def _versions(self, topics: Iterable[Topic]) -> set[tuple[Topic, str, int]]:
+        pipeline = self._pipeline
+        tables: dict[Topic, dict[str, Any]] = {
+            Topic.EPISODIC: pipeline.snapshots.rows,
+            Topic.SEMANTIC: pipeline.semantics.rows,
+            Topic.PROCEDURAL: pipeline.playbooks.rows,
+        }
+        return {(topic, key, record.version) for topic in topics for key, record in tables[topic].items()}
+
+    def _notify(self, changes: Iterable[tuple[Topic, str]]) -> None:
+        for topic, key in dict.fromkeys(changes):
+            self._listeners.notify(topic, key)
