@@ -1,30 +1,212 @@
-"""Whether a call should be made."""
+"""Whether a call should be made.
 
+Only two things block: repeating a call when nothing has changed, and calling what is down. Both lapse by
+themselves. Everything else that is known against a call is a warning.
+"""
+
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from contextloop._memory import keys
+from contextloop._advice.outages import find_outage
+from contextloop._events.redaction import REDACTED
+from contextloop._events.text import from_json
+from contextloop._memory import calls, keys
 from contextloop._memory.call import fingerprint
+from contextloop._memory.episodic.records import Failure, Snapshot
+from contextloop._memory.procedural import errors, rules
 from contextloop._memory.procedural.records import Playbook
+from contextloop._memory.semantic import suspects
+from contextloop._memory.semantic.records import Suspect, Suspects
 from contextloop._memory.view import View
+from contextloop._record import DAY, MINUTE, SECOND
+
+BLOCK_LASTS = 5 * MINUTE
+"""The world changes unseen, so after this long a repeat is only warned of."""
+WARNING_LASTS = DAY
+LIKELY = 0.75
+"""The chance of failure from which other runs' failures are worth a warning."""
+PATIENCE = 3
+"""How often one call may be throttled or find its tool unavailable before a repeat is warned of."""
+
+Action = Literal["allow", "warn", "block"]
+Ground = Literal["repeat", "outage", "same subject", "failing call", "failing name"]
 
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
     """The guard's answer. `retry_after` is in seconds, where waiting would lift a block."""
 
-    action: Literal["allow", "warn", "block"]
+    action: Action
     reason: str | None = None
     playbook: Playbook | None = None
     retry_after: float | None = None
 
 
+_ALLOW = Verdict("allow")
+
+
 def check(view: View, subject: str, tool: str, arguments: str, now: int, *, stale: bool = False) -> Verdict:
-    """Judge a call that `subject` is about to make. `arguments` is admitted JSON text."""
-    snapshot = view.snapshot(subject)
-    call = fingerprint(tool, arguments)
-    for failure in snapshot.failures if snapshot else ():
-        if failure.fingerprint == call and not failure.changed_since:
-            playbook = view.playbook(keys.error_key(failure.error_class, failure.scope))
-            return Verdict("block", f"this call failed, and nothing has changed: {failure.error}", playbook)
-    return Verdict("allow")
+    """Judge a call that `subject` is about to make. `arguments` is admitted JSON text.
+
+    With `stale`, only what the subject itself has done counts against the call.
+    """
+    return judge(view, subject, tool, arguments, now, stale=stale)[1]
+
+
+def judge(
+    view: View, subject: str, tool: str, arguments: str, now: int, *, stale: bool = False
+) -> tuple[Ground | None, Verdict]:
+    """The verdict of `check`, and the rule that gave it."""
+    snapshot = view.snapshot(subject) or Snapshot(subject)
+    call = _Proposal(view, snapshot, tool, arguments, fingerprint(tool, arguments), now)
+    failure = call.failure_in(snapshot)
+    own = failure if failure is not None and failure.origin is None else None
+    repeat = _judge_repeat(call, own) if own else None
+    if repeat and repeat.action == "block":
+        return "repeat", repeat
+    if not stale and (outage := _judge_outage(call)):
+        return "outage", outage
+    if repeat:
+        return "repeat", repeat
+    if stale:
+        return None, _ALLOW
+    if own is None and (neighbour := _judge_neighbours(call)):
+        return "same subject", neighbour
+    return _judge_suspects(call, again=own is not None) or (None, _ALLOW)
+
+
+@dataclass(slots=True)
+class _Proposal:
+    """A call that has not been made yet, and where to look up what is known of it."""
+
+    view: View
+    snapshot: Snapshot
+    tool: str
+    arguments: str
+    fingerprint: bytes
+    now: int
+
+    def failure_in(self, snapshot: Snapshot) -> Failure | None:
+        for failure in snapshot.failures:
+            if failure.fingerprint == self.fingerprint and failure.time > self.now - WARNING_LASTS:
+                return failure
+        return None
+
+    def surroundings(self) -> Iterator[Snapshot]:
+        """The subjects that the run writes or reads."""
+        run = self.snapshot.run
+        for subject in (*run.about, *run.reads) if run else ():
+            if snapshot := self.view.snapshot(subject):
+                yield snapshot
+
+    def learned(self, error_class: str) -> Playbook | None:
+        return self.view.playbook(keys.error_key(error_class, self.snapshot.scope))
+
+    def verdict(
+        self, action: Action, reason: str, error_class: str, error: str, retry_after: float | None = None
+    ) -> Verdict:
+        """Add to the reason what people wrote of the error, and what has fixed it."""
+        playbook = self.learned(error_class)
+        learned = playbook and errors.advise(playbook)
+        advice = [learned] if learned else []
+        if written := self._written(error):
+            advice.insert(0, f"advice: {written[1]}")
+            playbook = playbook if learned else written[0]
+        return Verdict(action, "; ".join([reason, *advice]), playbook, retry_after)
+
+    def _written(self, error: str) -> tuple[Playbook, str] | None:
+        for scope in dict.fromkeys((self.snapshot.scope, None)):
+            if playbook := self.view.playbook(keys.rule_key("error", self.tool, scope)):
+                for rule in rules.written(playbook):
+                    if (rule.when.error or "").casefold() in error.casefold():
+                        return playbook, rules.describe_rule(rule)
+        return None
+
+
+def _judge_repeat(call: _Proposal, failure: Failure) -> Verdict | None:
+    """None if something has changed since the failure, which leaves the call to the other rules."""
+    if failure.changed_since or any(_changed_after(each, failure.time) for each in call.surroundings()):
+        return None
+    times = f" {failure.count} times" if failure.count > 1 else ""
+    failed = f'this {call.tool} call failed{times} with "{failure.error}"'
+    why = failure.error_class, failure.error
+    if failure.error_kind in ("unavailable", "throttled"):
+        return call.verdict("warn", f"{failed}; wait longer", *why) if failure.count >= PATIENCE else _ALLOW
+    playbook = call.learned(failure.error_class)
+    if (
+        calls.may_pass(failure.error)
+        or "sleep " in call.arguments
+        or (playbook and errors.retries_work(playbook))
+    ):
+        return Verdict("allow", playbook=playbook)
+    if REDACTED in call.arguments:
+        return call.verdict("warn", f"{failed}, and only a secret in it can have changed", *why)
+    left = failure.time + BLOCK_LASTS - call.now
+    if left <= 0:
+        return call.verdict("warn", f"{failed}, and no change has been seen since", *why)
+    return call.verdict("block", f"{failed}, and nothing has changed since", *why, _seconds(left))
+
+
+def _changed_after(snapshot: Snapshot, time: int) -> bool:
+    actions = [action for action in snapshot.actions if action.ok]
+    return any(item.time > time for item in (*snapshot.changes, *snapshot.facts, *actions))
+
+
+def _judge_outage(call: _Proposal) -> Verdict | None:
+    outage = find_outage(call.view, call.snapshot, call.tool, call.now)
+    if outage is None:
+        return None
+    down = (
+        f"{outage.name} is down: its last {outage.calls} calls, from {outage.runs} runs, found it unavailable"
+    )
+    if call.now >= outage.probe_at:
+        return Verdict("allow", f"{down}; this call is a probe")
+    return Verdict("block", down, retry_after=_seconds(outage.probe_at - call.now))
+
+
+def _judge_neighbours(call: _Proposal) -> Verdict | None:
+    """Warn of the same call's failure in another run, on this subject or on one around it."""
+    for snapshot in (call.snapshot, *call.surroundings()):
+        failure = call.failure_in(snapshot)
+        if failure is None or failure.origin == call.snapshot.subject:
+            continue
+        if failure.error_kind in ("unavailable", "throttled"):
+            continue
+        private = failure.owner not in (None, call.snapshot.owner)
+        run = "another run" if private else failure.origin or "another run"
+        error = failure.template if private else failure.error
+        reason = f'this {call.tool} call failed for {run} on {snapshot.subject} with "{error}"'
+        return call.verdict("warn", reason, failure.error_class, error)
+    return None
+
+
+def _judge_suspects(call: _Proposal, *, again: bool) -> tuple[Ground, Verdict] | None:
+    operation = calls.operation(call.tool, from_json(call.arguments))
+    record = call.view.semantic(keys.suspects_key(operation, call.snapshot.scope))
+    if record is None or not isinstance(stats := record.stats, Suspects):
+        return None
+    names = calls.names_in(call.arguments)
+    for sign, suspect in suspects.signs(stats, call.fingerprint, calls.name_digests(names), again, call.now):
+        if suspects.chance_of_failure(stats, sign) >= LIKELY:
+            name = next((n for n in names if stats.names.get(calls.name_digests([n]).hex()) is suspect), None)
+            return "failing name" if name else "failing call", _warn_of(call, operation, suspect, name)
+    return None
+
+
+def _warn_of(call: _Proposal, operation: str, suspect: Suspect, name: bytes | None) -> Verdict:
+    playbook = call.learned(suspect.error_class)
+    template = playbook and playbook.template
+    plural = "s" if suspect.failures > 1 else ""
+    if name is None:
+        reason = f"this {call.tool} call failed in {suspect.failures} run{plural}"
+    else:
+        reason = f"`{name.decode()}` made {suspect.failures} {operation} call{plural} fail"
+    reason += f' with "{template}"' if template else ""
+    return call.verdict("warn", reason, suspect.error_class, template or "")
+
+
+def _seconds(microseconds: int) -> float:
+    """Rounded up, so that waiting this long is enough."""
+    return math.ceil(microseconds * 1000 / SECOND) / 1000

@@ -27,10 +27,11 @@ class Call(msgspec.Struct):
     operation: str
     read_only: bool
     error: Error | None
+    fingerprint: bytes
 
     @property
-    def fingerprint(self) -> bytes:
-        return fingerprint(self.payload.tool, self.payload.arguments)
+    def found_outage(self) -> bool:
+        return self.error is not None and self.error.kind == "unavailable"
 
 
 def fingerprint(tool: str, arguments: str) -> bytes:
@@ -45,18 +46,14 @@ def read_call(payload: ToolCall) -> Call:
     if read_only is None:
         read_only = calls.is_read_only(payload.tool, arguments)
     failed = not payload.ok and not payload.blocked
-    return Call(
-        payload,
-        arguments,
-        operation,
-        read_only,
-        _read_error(payload, arguments, operation) if failed else None,
-    )
+    error = _read_error(payload, arguments, operation) if failed else None
+    return Call(payload, arguments, operation, read_only, error, fingerprint(payload.tool, payload.arguments))
 
 
 def _read_error(payload: ToolCall, arguments: Any, operation: str) -> Error:
     text = payload.error or payload.result or ""
-    line = calls.error_line(text) or (f"failed with code {payload.code}" if payload.code else "failed")
-    template = calls.error_template(text, arguments) or line
+    wordless = f"failed with code {payload.code}" if payload.code else "failed"
+    line = calls.error_line(text) or wordless
+    template = calls.error_template(text, arguments) or wordless
     kind = payload.error_kind or calls.error_kind(payload.code, text)
     return Error(digest(operation, template).hex(), template, kind, line)

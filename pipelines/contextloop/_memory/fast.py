@@ -4,6 +4,8 @@ Forgetting reaches every partition, each of which looks the owner up in its own 
 remembers the erasure for a day, and ignores the owner's events from before it that arrive late.
 """
 
+from collections.abc import Collection
+
 from contextloop._events.types import Event, Forget
 from contextloop._memory.episodic import erasure
 from contextloop._memory.episodic.fold import event_time, fold, renew
@@ -26,10 +28,12 @@ class FastMemory:
     `appended` is when the broker first stored an event, and `version` its offset in this partition.
     """
 
-    def __init__(self, snapshots: Table[Snapshot], owners: Table[Ownership]) -> None:
+    def __init__(
+        self, snapshots: Table[Snapshot], owners: Table[Ownership], shared_arguments: Collection[str] = ()
+    ) -> None:
         self._snapshots = snapshots
         self._owners = owners
-        self.observations = Observations()
+        self.observations = Observations(shared_arguments)
 
     def apply(self, event: Event, subject: str, appended: Time, version: int) -> Snapshot | None:
         """Apply an admitted event, other than `forget`, to one of its targets.

@@ -4,6 +4,8 @@ import functools
 from hashlib import blake2b
 from urllib.parse import quote
 
+SUSPECTS = "tool/(suspects)"
+
 
 def digest(*parts: str) -> bytes:
     """Eight bytes that identify the parts. Stored, so it can never change."""
@@ -23,6 +25,10 @@ def tool_key(tool: str, scope: str | None) -> str:
 
 def dependency_key(dependency: str, scope: str | None) -> str:
     return key("tool/dependency", dependency, scope)
+
+
+def suspects_key(operation: str, scope: str | None) -> str:
+    return key(SUSPECTS, operation, scope)
 
 
 def intent_key(intent: str, scope: str | None) -> str:

@@ -1,11 +1,11 @@
 """What the fast loop tells the slow loop: one mergeable delta per key, however many events were behind it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Annotated, TypeVar, cast
 
 from msgspec.structs import replace
 
-from contextloop._memory import keys
+from contextloop._memory import calls, keys
 from contextloop._memory.call import Call
 from contextloop._memory.procedural.records import ErrorDelta, RuleDelta
 from contextloop._memory.semantic import tools, windows
@@ -15,11 +15,13 @@ from contextloop._memory.semantic.records import (
     IncidentDelta,
     IntentDelta,
     Sample,
+    SuspectDelta,
     ToolDelta,
+    Trial,
 )
 from contextloop._record import Record, Time
 
-Delta = ToolDelta | IntentDelta | IncidentDelta | ErrorDelta | RuleDelta
+Delta = ToolDelta | IntentDelta | IncidentDelta | ErrorDelta | RuleDelta | SuspectDelta
 DeltaT = TypeVar("DeltaT", bound=Delta)
 T = TypeVar("T")
 
@@ -35,9 +37,13 @@ class Observation(Record):
 
 
 class Observations:
-    """Gathers deltas until they are drained. Each method returns the delta to add to."""
+    """Gathers deltas until they are drained. Each method returns the delta to add to.
 
-    def __init__(self) -> None:
+    `shared_arguments` names the arguments, as `name` or `tool.name`, whose values playbooks may hold.
+    """
+
+    def __init__(self, shared_arguments: Collection[str] = ()) -> None:
+        self.shared_arguments = frozenset(shared_arguments)
         self._pending: dict[str, Observation] = {}
 
     def __bool__(self) -> bool:
@@ -61,6 +67,17 @@ class Observations:
             delta.dependency = dependency
             key = keys.dependency_key(dependency, scope)
             _count(self._delta(key, scope, lambda: ToolDelta(dependency, True)), call, time, sample)
+
+    def trial(self, call: Call, again: bool, time: Time, scope: str | None) -> None:
+        """Report a call's outcome, in digests, to its operation's suspects."""
+        trial = Trial(
+            time, call.fingerprint, calls.name_digests(calls.names_in(call.payload.arguments)), again
+        )
+        if error := call.error:
+            blamed = calls.blamed_name(error.line, error.template, call.arguments)
+            trial.error_class, trial.blamed = error.error_class, blamed and calls.name_digests([blamed])
+        key = keys.suspects_key(call.operation, scope)
+        self._delta(key, scope, lambda: SuspectDelta(call.operation)).trials.append(trial)
 
     def intent(self, intent: str, scope: str | None) -> IntentDelta:
         return self._delta(keys.intent_key(intent, scope), scope, lambda: IntentDelta(intent))
@@ -100,6 +117,8 @@ def _split(delta: Delta) -> Iterator[Delta]:
     match delta:
         case ToolDelta():
             yield from _split_calls(delta)
+        case SuspectDelta():
+            yield from (replace(delta, trials=trials) for trials in _chunks(delta.trials))
         case IntentDelta():
             yield from (replace(delta, runs=runs) for runs in _chunks(delta.runs))
         case IncidentDelta():
@@ -109,7 +128,7 @@ def _split(delta: Delta) -> Iterator[Delta]:
         case ErrorDelta():
             first, *rest = _chunks(delta.attempts)
             yield replace(delta, attempts=first)
-            yield from (replace(delta, failures=0, attempts=attempts) for attempts in rest)
+            yield from (replace(delta, failures=0, attempts=attempts, retries=[]) for attempts in rest)
 
 
 def _split_calls(delta: ToolDelta) -> Iterator[ToolDelta]:

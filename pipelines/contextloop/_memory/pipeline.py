@@ -1,10 +1,12 @@
 """Both loops in one object with no broker, for `testing` and `backtest`."""
 
 from collections import deque
+from collections.abc import Collection
 
 from contextloop._events.types import Event, Forget
 from contextloop._memory.episodic.records import Ownership, Snapshot
 from contextloop._memory.fast import FastMemory, targets
+from contextloop._memory.observations import Observation
 from contextloop._memory.procedural.records import Playbook
 from contextloop._memory.semantic.records import Semantic
 from contextloop._memory.slow import SlowMemory
@@ -15,17 +17,24 @@ from contextloop._record import Time
 class Pipeline:
     """Runs the real folds as one partition, at once. It is a `View`, and is not safe across threads."""
 
-    def __init__(self) -> None:
+    def __init__(self, shared_arguments: Collection[str] = ()) -> None:
         self.snapshots = DictTable[Snapshot]()
         self.semantics = DictTable[Semantic]()
         self.playbooks = DictTable[Playbook]()
         self._owners = DictTable[Ownership]()
-        self._fast = FastMemory(self.snapshots, self._owners)
+        self._fast = FastMemory(self.snapshots, self._owners, shared_arguments)
         self._slow = SlowMemory(self.semantics, self.playbooks)
         self._version = -1
 
     def apply(self, event: Event, now: Time) -> list[Snapshot]:
         """Take an admitted event through both loops. Returns the snapshots that changed."""
+        changed = self.fold(event, now)
+        self.learn(now)
+        self.settle()
+        return changed
+
+    def fold(self, event: Event, now: Time) -> list[Snapshot]:
+        """The fast loop's part of `apply`."""
         changed: list[Snapshot] = []
         queue = deque([event])
         while queue:
@@ -38,8 +47,18 @@ class Pipeline:
             else:
                 applied = (self._fast.apply(event, each, now, self._version) for each in targets(event))
                 changed += [snapshot for snapshot in applied if snapshot is not None]
-        self._learn(now)
         return changed
+
+    def learn(self, now: Time) -> list[Observation]:
+        """The slow loop's part of `apply`, which is all that the guard needs. Returns what it was told."""
+        observations = self._fast.observations.drain()
+        for observation in observations:
+            self._slow.apply(observation, now, self._version)
+        return observations
+
+    def settle(self) -> None:
+        """The costly part of `apply`: work out the windows and summaries."""
+        self._slow.settle()
 
     def expire(self, now: Time) -> None:
         """Drop whatever has expired by `now`."""
@@ -48,7 +67,8 @@ class Pipeline:
             self._fast.expire(subject, now, self._version)
         for row in self._owners.scan(""):
             self._fast.expire_ownership(row, now)
-        self._learn(now)
+        self.learn(now)
+        self.settle()
         for key in self.semantics.scan("") + self.playbooks.scan(""):
             self._slow.expire(key, now)
 
@@ -64,8 +84,3 @@ class Pipeline:
 
     def failing(self, since: int) -> list[Semantic]:
         return [record for record in self.semantics.rows.values() if (record.last_failure or -1) >= since]
-
-    def _learn(self, now: Time) -> None:
-        for observation in self._fast.observations.drain():
-            self._slow.apply(observation, now, self._version)
-        self._slow.settle()

@@ -10,20 +10,29 @@ from contextloop._memory.observations import Observation
 from contextloop._memory.procedural import errors, rules
 from contextloop._memory.procedural import incidents as incident_playbooks
 from contextloop._memory.procedural.records import ErrorDelta, Playbook, RuleDelta
-from contextloop._memory.semantic import incidents, intents, tools
+from contextloop._memory.semantic import incidents, intents, suspects, tools
 from contextloop._memory.semantic.records import (
     IncidentDelta,
     IncidentStats,
     IntentDelta,
     IntentStats,
     Semantic,
+    SuspectDelta,
+    Suspects,
     ToolDelta,
     ToolStats,
 )
 from contextloop._memory.table import Table
 from contextloop._record import DAY, Time
 
-CAPS = {"tool": 2_000, "intent": 2_000, "incident": 2_000, "error": 20_000, "signal": 2_000}
+CAPS = {
+    "tool": 2_000,
+    "intent": 2_000,
+    "incident": 2_000,
+    "error": 20_000,
+    "signal": 2_000,
+    keys.SUSPECTS: 2_000,
+}
 """The most keys of each kind in a namespace. Every mirror holds them all, so they must be bounded."""
 OTHER = "(other)"
 TOOL_IDLE = 7 * DAY
@@ -52,6 +61,9 @@ class SlowMemory:
         delta = observation.delta
         if isinstance(delta, ErrorDelta | RuleDelta):
             self._apply_to_playbook(observation, delta, now, version)
+            return
+        if isinstance(delta, SuspectDelta):
+            self._apply_to_suspects(observation, delta, now, version)
             return
         record = self._semantic.get(observation.key)
         if record is None:
@@ -84,6 +96,9 @@ class SlowMemory:
                     record.summary = tools.settle(stats, record.updated)
                     record.last_failure = tools.last_failure(stats)
                     record.expires = Time(record.updated + TOOL_IDLE)
+                case Suspects():
+                    record.summary = suspects.settle(stats, record.updated)
+                    record.expires = Time(record.updated + suspects.LIFE)
                 case IntentStats():
                     record.summary = intents.settle(stats)
                 case IncidentStats():
@@ -102,6 +117,19 @@ class SlowMemory:
             if record is not None and record.expires is not None and record.expires <= now:
                 table.delete(key)
                 self._sizes.pop((id(table), _kind(key)), None)
+
+    def _apply_to_suspects(
+        self, observation: Observation, delta: SuspectDelta, now: Time, version: int
+    ) -> None:
+        """Most operations never fail, and most successes are no news: neither is written."""
+        key = observation.key
+        record = self._semantic.get(key)
+        if record is None and suspects.has_failures(delta) and self._has_room(self._semantic, key):
+            record = Semantic(key, -1, now, None, observation.scope, now, "", Suspects(delta.operation))
+        if record is not None and isinstance(record.stats, Suspects) and suspects.merge(record.stats, delta):
+            record.version, record.updated = version, max(now, record.updated)
+            self._semantic.put(key, record)
+            self._unsettled[key] = record
 
     def _apply_to_playbook(
         self, observation: Observation, delta: ErrorDelta | RuleDelta, now: Time, version: int
@@ -123,7 +151,9 @@ class SlowMemory:
         kind = _kind(key)
         group = id(table), kind
         if group not in self._sizes:
-            self._sizes[group] = sum(name != self._other for name in table.scan(f"{kind}/"))
+            self._sizes[group] = sum(
+                name != self._other and _kind(name) == kind for name in table.scan(f"{kind}/")
+            )
         if self._sizes[group] * self._partitions >= CAPS[kind]:
             self.refused[kind] += 1
             return False
@@ -132,7 +162,7 @@ class SlowMemory:
 
 
 def _kind(key: str) -> str:
-    return key.partition("/")[0]
+    return keys.SUSPECTS if key.startswith(keys.SUSPECTS) else key.partition("/")[0]
 
 
 def _empty(delta: ToolDelta | IntentDelta | IncidentDelta) -> ToolStats | IntentStats | IncidentStats:

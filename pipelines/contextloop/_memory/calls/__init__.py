@@ -3,10 +3,24 @@
 Everything here is a pure function of text of any origin, and looks at a bounded part of it.
 """
 
-from contextloop._memory.calls.error_kinds import error_kind
+from contextloop._memory.calls.error_kinds import error_kind, may_pass
 from contextloop._memory.calls.error_lines import error_line
 from contextloop._memory.calls.masks import mask
-from contextloop._memory.calls.operations import is_read_only, operation
+from contextloop._memory.calls.names import blamed_name, name_digests, names_in
+from contextloop._memory.calls.operations import OPERATION_ARGUMENTS, is_note, is_read_only, operation
 from contextloop._memory.calls.templates import error_template
 
-__all__ = ["error_kind", "error_line", "error_template", "is_read_only", "mask", "operation"]
+__all__ = [
+    "OPERATION_ARGUMENTS",
+    "blamed_name",
+    "error_kind",
+    "error_line",
+    "error_template",
+    "is_note",
+    "is_read_only",
+    "mask",
+    "may_pass",
+    "name_digests",
+    "names_in",
+    "operation",
+]

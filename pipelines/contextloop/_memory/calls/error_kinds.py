@@ -64,6 +64,17 @@ _TEXT_KINDS: tuple[tuple[ErrorKind, re.Pattern[str]], ...] = (
         ),
     ),
 )
+_MAY_PASS = re.compile(
+    r"not (?:yet|ready|finished|completed?\b)|\byet\b|in progress|still \w+ing"
+    r"|(?:is|status:?) (?:pending|running|queued)"
+    r"|(?:try|retry)(?: again)? (?:later|in|after|shortly)|please (?:wait|retry)|\bbusy\b|is locked|deadlock"
+    r"|lock wait|could not get lock|serializ\w+ (?:failure|access)|temporar(?:y|ily)\b|transient"
+)
+
+
+def may_pass(line: str) -> bool:
+    """Whether an error line says that waiting is the cure, as a poll's "not ready" does."""
+    return bool(_MAY_PASS.search(without_quotes(line).lower()))
 
 
 def error_kind(code: str | None, error: str) -> ErrorKind:

@@ -9,6 +9,7 @@ from contextloop._memory.calls.vocabulary import word_set
 
 COMMAND_ARGUMENTS = ("command", "cmd")
 QUERY_ARGUMENTS = ("query", "sql", "statement")
+OPERATION_ARGUMENTS = (*COMMAND_ARGUMENTS, *QUERY_ARGUMENTS)
 
 _SHELLS = frozenset({"sh", "bash", "zsh", "/bin/sh", "/bin/bash", "/bin/zsh"})
 _NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
@@ -16,9 +17,10 @@ _DATABASE_TOOL = re.compile(
     r"sql|postgres|database|snowflake|bigquery|clickhouse|warehouse|duckdb|(?<![a-z])db|^(?:\w+_)?query$",
     re.I,
 )
+_NOTE_TOOL = re.compile(r"(?:^|_|sequential)(?:think|thinking|reflect|todo_?write|update_plan)$", re.I)
 _READING_VERBS = word_set(
     "calculate cat count describe fetch find get glob grep inspect list lookup ls read retrieve search show "
-    "think view"
+    "view"
 )
 _WRITING_WORDS = word_set(
     "add and apply approve book cancel clear close create delete deploy edit execute insert lock mark merge "
@@ -35,6 +37,12 @@ def operation(tool: str, arguments: object) -> str:
 def is_read_only(tool: str, arguments: object) -> bool:
     """Whether it is plain that the call changes nothing. False also stands for "cannot tell"."""
     return _describe(tool, arguments)[1]
+
+
+@memoised
+def is_note(tool: str) -> bool:
+    """Whether the tool only takes down the agent's own thoughts, and so can fix nothing."""
+    return bool(_NOTE_TOOL.search(tool[-200:]))
 
 
 def _describe(tool: str, arguments: object) -> tuple[str, bool]:
@@ -71,6 +79,8 @@ def _is_database(tool: str) -> bool:
 @memoised
 def _is_named_as_reader(tool: str) -> bool:
     """True of `get_order`, `WebSearch` and `mcp__github__list_issues`; false of `get_or_create_user`."""
+    if is_note(tool):
+        return True
     own_name = tool[-200:].rpartition("__")[2].rpartition(".")[2]
     words = [word.lower() for word in _NAME_WORD.findall(own_name)]
     if not words or not _WRITING_WORDS.isdisjoint(words):

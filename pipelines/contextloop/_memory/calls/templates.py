@@ -27,9 +27,9 @@ def error_template(error: str, arguments: object) -> str:
 
 
 def texts_in(value: object) -> Iterator[str]:
-    """Every string in decoded JSON, keys aside."""
-    if isinstance(value, str):
-        yield value
+    """Every string and number in decoded JSON, as text, keys aside."""
+    if isinstance(value, str) or type(value) is int:
+        yield str(value)
     elif isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
             yield from texts_in(item)

@@ -6,7 +6,7 @@ from contextloop._events import types as t
 from contextloop._events.limits import LABELS
 from contextloop._events.text import clip, from_json
 from contextloop._memory.call import Call, read_call
-from contextloop._memory.episodic import failures, incidents, rules, runs, signals, state
+from contextloop._memory.episodic import failures, incidents, recoveries, rules, runs, signals, state
 from contextloop._memory.episodic.parts import CAPS, Arrival, append
 from contextloop._memory.episodic.records import Entry, Snapshot
 from contextloop._memory.keys import digest
@@ -166,7 +166,7 @@ def _fold_own(snapshot: Snapshot, arrival: Arrival, observations: Observations) 
             runs.start_run(snapshot, arrival, payload)
         case t.RunEnded():
             runs.end_run(snapshot, arrival, payload, observations)
-            failures.note_run_end(snapshot, arrival, payload, observations)
+            recoveries.note_run_end(snapshot, arrival, payload, observations)
         case t.RunCheckpoint():
             runs.set_checkpoint(snapshot, payload)
         case t.WrittenPlaybook():

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from contextloop._events.types import ErrorKind, RunCheckpoint
-from contextloop._memory.procedural.records import Step
+from contextloop._memory.procedural.records import Argument, Step
 from contextloop._record import Record, Sealed, Time
 
 
@@ -98,6 +98,16 @@ class Failure(Item):
     scope: Annotated[str | None, "The call's scope."]
     count: Annotated[int, "How many times it has failed."]
     changed_since: Annotated[bool, "Whether anything has happened since that could alter the outcome."]
+    template: Annotated[str, "The error's masked template."] = ""
+    retried: Annotated[bool, "Whether this failure was itself a repeat with nothing changed."] = False
+
+
+class Move(Sealed):
+    """A call made on the way from a failure to its fix."""
+
+    step: Annotated[Step, "The step that it stands for."]
+    read_only: Annotated[bool, "Whether it changed nothing."]
+    arguments: Annotated[list[Argument] | None, "Its arguments, if each is a copy or may be shared."]
 
 
 class Recovery(Item):
@@ -107,7 +117,11 @@ class Recovery(Item):
     error_class: Annotated[str, "The id of the error class."]
     template: Annotated[str, "The error's masked template."]
     scope: Annotated[str | None, "The call's scope."]
-    steps: Annotated[list[Step], "The steps so far."]
+    fingerprint: Annotated[bytes, "A digest of the failed call."]
+    read_only: Annotated[bool, "Whether the failed call was a read."]
+    arguments: Annotated[dict[str, bytes], "A digest of each of its arguments, by name."]
+    moves: Annotated[list[Move], "The calls that have succeeded since, one for each operation."] = []
+    abridged: Annotated[bool, "Whether `moves` leaves out a call that may have changed something."] = False
 
 
 class RuleMark(Item):

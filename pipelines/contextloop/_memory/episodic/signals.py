@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from contextloop._events.text import as_text, clip, from_json
 from contextloop._events.types import Signal
 from contextloop._memory import calls
+from contextloop._memory.episodic.failures import note_change
 from contextloop._memory.episodic.parts import CAPS, Arrival, append, make_room, take
 from contextloop._memory.episodic.records import Entry, LogGroup, Snapshot
 from contextloop._record import MINUTE
@@ -19,6 +20,7 @@ _SIGNAL_CHARS = 160
 _MINUTES = RECENT // MINUTE + 1
 _LOG_WORDS = frozenset({"log", "logs", "logged", "syslog", "stdout", "stderr", "metric", "heartbeat"})
 _MESSAGE_WORDS = frozenset({"message", "messages", "reply", "replied", "comment", "chat"})
+_PERSON_WORDS = frozenset({"user", "human", "customer", "operator"})
 _TEXT_KEYS = ("message", "text", "content", "msg", "line", "body")
 
 
@@ -32,6 +34,8 @@ def add_signal(snapshot: Snapshot, arrival: Arrival, signal: Signal) -> None:
     append(snapshot, "recent", Entry(*arrival.stamp, name, None, clip(text, _SIGNAL_CHARS)))
     if words & _MESSAGE_WORDS:
         append(snapshot, "messages", Entry(*arrival.stamp, name, None, clip(text, MESSAGE_CHARS)))
+    if words & _PERSON_WORDS:
+        note_change(snapshot)
 
 
 def describe(value: Any) -> str:

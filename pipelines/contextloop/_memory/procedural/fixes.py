@@ -3,12 +3,13 @@
 import math
 from collections.abc import Iterable
 
+from contextloop._memory.procedural import usages
 from contextloop._memory.procedural.records import Attempt, Fix, Playbook
 
 FADE = 0.99
 """What each new attempt leaves of the evidence before it, which halves in 69 attempts."""
 _FIXES = 16
-_Z = 1.28  # One-sided, 90%.
+_Z = 1.96  # The lower end of a 95% interval.
 
 
 def learn(playbook: Playbook, attempts: Iterable[Attempt]) -> None:
@@ -16,8 +17,7 @@ def learn(playbook: Playbook, attempts: Iterable[Attempt]) -> None:
     fixes = playbook.fixes
     for attempt in attempts:
         for fix in fixes:
-            fix.faded_tries *= FADE
-            fix.faded_successes *= FADE
+            _fade(fix)
         tried = next((fix for fix in fixes if fix.steps == attempt.steps), None)
         if tried is None:
             if len(fixes) == _FIXES:
@@ -28,9 +28,19 @@ def learn(playbook: Playbook, attempts: Iterable[Attempt]) -> None:
         tried.successes += attempt.ok
         tried.faded_tries += 1
         tried.faded_successes += attempt.ok
+        tried.faded_abridged += attempt.abridged
+        usages.note(tried, attempt)
     for fix in fixes:
         fix.score = lower_bound(fix.faded_successes, fix.faded_tries)
     fixes.sort(key=lambda fix: (-fix.score, -fix.successes, -fix.tries))
+
+
+def _fade(fix: Fix) -> None:
+    fix.faded_tries *= FADE
+    fix.faded_successes *= FADE
+    fix.faded_abridged *= FADE
+    for usage in fix.usages:
+        usage.faded_successes *= FADE
 
 
 def lower_bound(successes: float, tries: float) -> float:

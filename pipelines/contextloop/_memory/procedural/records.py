@@ -11,6 +11,29 @@ class Step(Sealed):
 
     tool: Annotated[str, "The tool."]
     operation: Annotated[str, "The tool, with its program or SQL verb if it has one."]
+    role: Annotated[
+        Literal["call", "retry", "change"],
+        "`call` for another operation; for the one that failed, `retry` as it was or `change` its arguments.",
+    ] = "call"
+    changed: Annotated[list[str], "With `change`: the names of the arguments that differed."] = []
+
+
+class Argument(Sealed):
+    """An argument of a step: a constant, or a copy from the failed call."""
+
+    name: Annotated[str, "Its name."]
+    value: Annotated[str | None, "The constant, as JSON text."] = None
+    copy_of: Annotated[str | None, "The argument of the failed call that it repeats."] = None
+
+
+class Usage(Record):
+    """Arguments with which a step has worked."""
+
+    step: Annotated[int, "The step's position in its fix."]
+    digest: Annotated[bytes, "A digest of the arguments."]
+    faded_successes: Annotated[float, "How often they worked, with older times counting for less."] = 0.0
+    witnesses: Annotated[list[bytes], "Digests of who has used them, while that is too few."] = []
+    arguments: Annotated[list[Argument] | None, "The arguments, once several runs have used them."] = None
 
 
 class Fix(Record):
@@ -23,6 +46,8 @@ class Fix(Record):
     faded_tries: Annotated[float, "The tries, with older ones counting for less."] = 0.0
     faded_successes: Annotated[float, "The successes, likewise."] = 0.0
     score: Annotated[float, "A lower confidence bound on its chance of working."] = 0.0
+    faded_abridged: Annotated[float, "The faded successes that took more writes than `steps` shows."] = 0.0
+    usages: Annotated[list[Usage], "The commonest arguments of its steps."] = []
 
 
 class Rule(Sealed):
@@ -50,6 +75,8 @@ class Playbook(Record):
     occurrences: Annotated[int, "How many failures or incidents it was learned from."] = 0
     fixes: Annotated[list[Fix], "What was tried, best first."] = []
     rules: Annotated[list[Rule], "What people wrote."] = []
+    faded_retries: Annotated[float, "How often a run began repeating the call with nothing changed."] = 0.0
+    faded_retry_successes: Annotated[float, "How often that worked in the end; both counts fade."] = 0.0
 
 
 class Attempt(Record):
@@ -57,6 +84,16 @@ class Attempt(Record):
 
     time: Annotated[Time, "When its outcome was known."]
     steps: Annotated[list[Step], "The steps."]
+    ok: Annotated[bool, "Whether it worked."]
+    witness: Annotated[bytes, "If it worked: a digest of the run's owner, or else of the run."] = b""
+    arguments: Annotated[list[list[Argument] | None], "If it worked: each step's, where known."] = []
+    abridged: Annotated[bool, "Whether it took more writes than `steps` shows."] = False
+
+
+class Retry(Record):
+    """A repeat of a failed call with nothing changed: the first of a series, or the one that worked."""
+
+    first: Annotated[bool, "Whether it began the series."]
     ok: Annotated[bool, "Whether it worked."]
 
 
@@ -67,6 +104,7 @@ class ErrorDelta(Record):
     template: Annotated[str, "Its masked template."]
     failures: Annotated[int, "New failures."] = 0
     attempts: Annotated[list[Attempt], "New tries at a fix."] = []
+    retries: Annotated[list[Retry], "New repeats with nothing changed."] = []
 
 
 class RuleDelta(Record):

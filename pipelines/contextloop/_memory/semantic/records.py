@@ -84,6 +84,49 @@ class ToolDelta(Record):
     error_classes: Annotated[dict[str, ErrorClass], "Their error classes, by id."] = {}
 
 
+class Suspect(Sealed):
+    """A call that failed, or a name that an error blamed."""
+
+    time: Annotated[Time, "When it last failed."]
+    error_class: Annotated[str, "The id of that failure's error class."]
+    failures: Annotated[int, "Its failures, leaving out each run's repeats of one call."]
+    successes: Annotated[int, "Calls that have used the name and worked; counting stops past `failures`."]
+
+
+class TrackRecord(Record):
+    """How the calls that showed a sign turned out, with older ones counting for less."""
+
+    calls: Annotated[float, "The calls."] = 0.0
+    failures: Annotated[float, "Those that failed."] = 0.0
+
+
+class Suspects(Record):
+    """What keeps failing for one operation. Each map is keyed by a digest in hex, least recent first."""
+
+    operation: Annotated[str, "The operation."]
+    calls: Annotated[dict[str, Suspect], "Calls that failed and have not worked since."] = {}
+    names: Annotated[dict[str, Suspect], "Names from the arguments that an error repeated."] = {}
+    signs: Annotated[dict[str, TrackRecord], "How well each kind of suspicion has predicted failure."] = {}
+
+
+class Trial(Record):
+    """One call, in digests."""
+
+    time: Annotated[Time, "When it was made."]
+    call: Annotated[bytes, "A digest of the tool and its arguments."]
+    names: Annotated[bytes, "Four bytes for each word of its arguments."]
+    again: Annotated[bool, "Whether it had already failed in the same run."]
+    error_class: Annotated[str | None, "The id of its error class; null if it succeeded."] = None
+    blamed: Annotated[bytes | None, "The one of `names` that its error repeated."] = None
+
+
+class SuspectDelta(Record):
+    """New calls of an operation."""
+
+    operation: Annotated[str, "The operation."]
+    trials: Annotated[list[Trial], "The calls, in order."] = []
+
+
 class RunOutcome(Sealed):
     """How one run went."""
 
@@ -175,4 +218,4 @@ class Semantic(Record):
     scope: Annotated[str | None, "The scope that it holds in."]
     updated: Annotated[Time, "When its figures were worked out."]
     summary: Annotated[str, "The figures in one sentence."]
-    stats: Annotated[ToolStats | IntentStats | IncidentStats, "The figures."]
+    stats: Annotated[ToolStats | IntentStats | IncidentStats | Suspects, "The figures."]

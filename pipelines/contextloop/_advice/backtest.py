@@ -1,0 +1,210 @@
+"""What the guard and the playbooks would have done on a log. Each prediction is made before its answer is
+learned, by the same folds and the same guard as in production.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from operator import itemgetter
+
+from contextloop._advice.guard import judge
+from contextloop._advice.render import render
+from contextloop._advice.tokens import estimate
+from contextloop._events.types import Event, RunEnded, ToolCall
+from contextloop._memory import keys
+from contextloop._memory.episodic.fold import has_seen
+from contextloop._memory.observations import Observation
+from contextloop._memory.pipeline import Pipeline
+from contextloop._memory.procedural import errors
+from contextloop._memory.procedural.records import ErrorDelta, Playbook, Step
+from contextloop._record import MILLISECOND, Time
+
+_PLAYBOOKS_SHOWN = 10
+
+
+@dataclass(slots=True)
+class Flagged:
+    """Calls that the guard spoke up about, and how they turned out in the log."""
+
+    calls: int = 0
+    failed: int = 0
+    succeeded: int = 0
+
+    def count(self, ok: bool) -> None:
+        self.calls += 1
+        self.failed += not ok
+        self.succeeded += ok
+
+
+@dataclass(slots=True)
+class FirstSteps:
+    """Of the fixes in the log, those for which a playbook had advice, and how often its first step was right.
+
+    The baseline is the commonest first step of the same tool's earlier fixes, judged on the same cases.
+    """
+
+    fixes: int = 0
+    predicted: int = 0
+    right: int = 0
+    baseline_right: int = 0
+    both_right: int = 0
+
+
+@dataclass(slots=True)
+class Sizes:
+    """Estimated tokens, summed over the runs: each one's context at its end, and all its calls in full."""
+
+    budget: int
+    context_tokens: int = 0
+    transcript_tokens: int = 0
+
+
+@dataclass(slots=True)
+class Lesson:
+    """A playbook as it stood at the end of the log."""
+
+    operation: str
+    template: str
+    scope: str | None
+    failures: int
+    advice: str | None
+
+
+@dataclass(slots=True)
+class Report:
+    """The figures of a backtest. This is also what `--json` prints."""
+
+    sizes: Sizes
+    events: int = 0
+    runs: int = 0
+    calls: int = 0
+    failures: int = 0
+    blocked: Flagged = field(default_factory=Flagged)
+    warned: Flagged = field(default_factory=Flagged)
+    rules: dict[str, Flagged] = field(default_factory=dict)
+    first_steps: FirstSteps = field(default_factory=FirstSteps)
+    playbooks: list[Lesson] = field(default_factory=list)
+
+
+def in_order(events: Iterable[Event]) -> list[tuple[Time, Event]]:
+    """The events by time. One with no timestamp comes a millisecond after the one before it."""
+    return sorted(_timed(events), key=itemgetter(0))
+
+
+def _timed(events: Iterable[Event]) -> Iterator[tuple[Time, Event]]:
+    time = Time(0)
+    for event in events:
+        time = Time(time + MILLISECOND) if event.timestamp is None else event.timestamp
+        yield time, event
+
+
+class Backtest:
+    """Takes admitted events in order of time. `budget` is that of the contexts that it measures."""
+
+    def __init__(self, budget: int = 500) -> None:
+        self.pipeline = Pipeline()
+        self._report = Report(Sizes(budget))
+        self._now = Time(0)
+        self._runs: set[str] = set()
+        self._unmeasured: set[str] = set()
+        self._by_tool: defaultdict[tuple[str | None, str], Counter[str]] = defaultdict(Counter)
+        self._guesses: defaultdict[str, dict[str, _Guess]] = defaultdict(dict)
+
+    def take(self, time: Time, event: Event) -> None:
+        self._now = time
+        before = self.pipeline.snapshot(event.subject)
+        if before is not None and has_seen(before, event):
+            return
+        self._report.events += 1
+        payload = event.payload
+        call = payload if isinstance(payload, ToolCall) and not payload.blocked else None
+        if call is not None:
+            self._score_guard(event.subject, call)
+        elif isinstance(payload, RunEnded):
+            self._measure(event.subject)
+        self.pipeline.fold(event, time)
+        self._score_fixes(event.subject, self.pipeline.learn(time))
+        if call is not None and not call.ok:
+            self._guess(event.subject, call.tool)
+
+    def report(self) -> Report:
+        for subject in sorted(self._unmeasured):
+            self._measure(subject)
+        learned = [playbook for playbook in self.pipeline.playbooks.rows.values() if playbook.kind == "error"]
+        learned.sort(key=lambda playbook: -playbook.occurrences)
+        self._report.playbooks = [_lesson(playbook) for playbook in learned[:_PLAYBOOKS_SHOWN]]
+        self._report.runs = len(self._runs)
+        return self._report
+
+    def _score_guard(self, subject: str, call: ToolCall) -> None:
+        report = self._report
+        report.calls += 1
+        report.failures += not call.ok
+        self._runs.add(subject)
+        self._unmeasured.add(subject)
+        report.sizes.transcript_tokens += estimate(
+            f"{call.tool} {call.arguments} {call.error or call.result or ''}"
+        )
+        rule, verdict = judge(self.pipeline, subject, call.tool, call.arguments, self._now)
+        if verdict.action != "allow":
+            (report.blocked if verdict.action == "block" else report.warned).count(call.ok)
+            report.rules.setdefault(f"{verdict.action}: {rule}", Flagged()).count(call.ok)
+
+    def _guess(self, subject: str, tool: str) -> None:
+        """Note what the playbook and the baseline would advise now, to be judged once the fix is known."""
+        snapshot = self.pipeline.snapshot(subject)
+        if snapshot is None or not snapshot.recoveries or snapshot.failures[-1].error_kind == "unavailable":
+            return
+        recovery = snapshot.recoveries[-1]
+        playbook = self.pipeline.playbook(keys.error_key(recovery.error_class, recovery.scope))
+        best = errors.best_fix(playbook) if playbook else None
+        earlier = self._by_tool[recovery.scope, tool]
+        baseline = max(earlier, key=earlier.__getitem__, default=None)
+        self._guesses[subject][recovery.operation] = _Guess(
+            _first(best.steps) if best else None, baseline, earlier
+        )
+
+    def _score_fixes(self, subject: str, observations: list[Observation]) -> None:
+        tally = self._report.first_steps
+        for observation in observations:
+            if not isinstance(delta := observation.delta, ErrorDelta):
+                continue
+            for attempt in delta.attempts:
+                guess = self._guesses[subject].pop(delta.operation, None)
+                if guess is None or not attempt.ok:
+                    continue
+                first = _first(attempt.steps)
+                guess.earlier[first] += 1
+                tally.fixes += 1
+                if guess.playbook is not None:
+                    tally.predicted += 1
+                    tally.right += guess.playbook == first
+                    tally.baseline_right += guess.baseline == first
+                    tally.both_right += guess.playbook == guess.baseline == first
+
+    def _measure(self, subject: str) -> None:
+        if subject in self._unmeasured:
+            self._unmeasured.remove(subject)
+            self.pipeline.settle()
+            sizes = self._report.sizes
+            sizes.context_tokens += render(self.pipeline, subject, self._now, budget=sizes.budget).tokens
+
+
+@dataclass(slots=True)
+class _Guess:
+    playbook: str | None
+    baseline: str | None
+    earlier: Counter[str]
+
+
+def _first(steps: list[Step]) -> str:
+    """Retrying and changing arguments go by those names, so that a tool's operations can share them."""
+    if not steps:
+        return "(nothing)"
+    return steps[0].operation if steps[0].role == "call" else f"({steps[0].role})"
+
+
+def _lesson(playbook: Playbook) -> Lesson:
+    return Lesson(
+        playbook.name, playbook.template or "", playbook.scope, playbook.occurrences, errors.advise(playbook)
+    )

@@ -1,0 +1,114 @@
+"""`contextloop backtest`."""
+
+from collections.abc import Iterator, Sequence
+
+import click
+
+from contextloop._advice.backtest import Backtest, Flagged, Report, in_order
+from contextloop._cli import output
+from contextloop._cli.options import json_option
+from contextloop._events.text import clip
+from contextloop._events.types import Event
+from contextloop._sources.files import Problem, read_file
+
+_PROBLEMS_SHOWN = 20
+_TEMPLATE_CHARS = 70
+
+
+@click.command()
+@click.argument("files", metavar="FILE...", nargs=-1, required=True)
+@click.option(
+    "--budget",
+    type=click.IntRange(min=1),
+    default=500,
+    show_default=True,
+    metavar="TOKENS",
+    help="The budget of the contexts that are measured.",
+)
+@json_option
+# Every command takes these two, so that one wrapper script fits all.
+@click.option("--brokers", hidden=True, expose_value=False)
+@click.option("--namespace", hidden=True, expose_value=False)
+def backtest(files: Sequence[str], budget: int, as_json: bool) -> None:
+    """Replay logs, with no broker, and report what the guard and playbooks would have done.
+
+    FILE holds events, an OpenAI or Anthropic transcript, a Claude Code log or OTLP traces; - is standard
+    input. Each prediction is made before its answer is learned. What cannot be read is named and left out,
+    and the exit status is then 1.
+    """
+    problems: list[Problem] = []
+    with output.progress("Reading"):
+        events = in_order(_read(files, problems))
+    replay = Backtest(budget)
+    with output.progress("Replaying", len(events)) as advance:
+        for time, event in events:
+            replay.take(time, event)
+            advance(1)
+    report = replay.report()
+    if as_json:
+        output.print_json(report)
+    elif report.calls:
+        _print(report)
+    else:
+        output.say(f"{report.events:,} events and no tool calls: there is nothing to judge.")
+    if problems:
+        for problem in problems[:_PROBLEMS_SHOWN]:
+            output.note(problem)
+        if len(problems) > _PROBLEMS_SHOWN:
+            output.note(f"... and {len(problems) - _PROBLEMS_SHOWN:,} more")
+        raise SystemExit(1)
+
+
+def _read(files: Sequence[str], problems: list[Problem]) -> Iterator[Event]:
+    for path in files:
+        for item in read_file(path):
+            if isinstance(item, Problem):
+                problems.append(item)
+            else:
+                yield item
+
+
+def _print(report: Report) -> None:
+    output.say(f"{report.runs:,} runs, {report.calls:,} tool calls, {report.failures:,} failed\n")
+    _print_guard(report)
+    steps = report.first_steps
+    output.say(
+        f"\nPlaybooks had advice for {steps.predicted:,} of {steps.fixes:,} fixes. "
+        f"Their first step was right {steps.right:,} times ({_share(steps.right, steps.predicted)}); "
+        f"the by-tool baseline, {steps.baseline_right:,} times ({_share(steps.baseline_right, steps.predicted)})."
+    )
+    sizes = report.sizes
+    output.say(
+        f"A run's context averaged {sizes.context_tokens / report.runs:,.0f} tokens "
+        f"(budget {sizes.budget:,}); its transcript of calls, {sizes.transcript_tokens / report.runs:,.0f}."
+    )
+    if report.playbooks:
+        output.say()
+        rows = [
+            (f"{each.failures:,}", each.operation, clip(each.template, _TEMPLATE_CHARS), each.advice or "-")
+            for each in report.playbooks
+        ]
+        output.print_table(["failures", "operation", "error", "playbook"], rows, right=["failures"])
+
+
+def _print_guard(report: Report) -> None:
+    def row(name: str, flagged: Flagged) -> list[str]:
+        counts = (f"{count:,}" for count in (flagged.calls, flagged.failed, flagged.succeeded))
+        return [name, *counts, _share(flagged.failed, flagged.calls), _share(flagged.failed, report.failures)]
+
+    blocked, warned = report.blocked, report.warned
+    rows = []
+    for action, name, total in (("block", "blocked", blocked), ("warn", "warned", warned)):
+        rows.append(row(name, total))
+        for rule, flagged in sorted(report.rules.items()):
+            if rule.startswith(action):
+                rows.append(row("  " + rule.partition(": ")[2], flagged))
+    either = Flagged(
+        blocked.calls + warned.calls, blocked.failed + warned.failed, blocked.succeeded + warned.succeeded
+    )
+    headings = ["guard", "calls", "failed", "succeeded", "precision", "of all failures"]
+    output.print_table(headings, [*rows, row("blocked or warned", either)], right=headings[1:])
+
+
+def _share(part: int, whole: int) -> str:
+    return f"{part / whole:.1%}" if whole else "-"
