@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextloop._advice.episodic_lines import failure_line
 from contextloop._advice.lines import Line, clock, quoted
 from contextloop._advice.reach import Reached
+from contextloop._events.text import clip
 from contextloop._events.types import PAYLOADS, WrittenPlaybook
 from contextloop._memory import keys
 from contextloop._memory.episodic.records import Failure, Snapshot
@@ -18,6 +19,7 @@ from contextloop._memory.view import View
 _FAILURES = 6
 _FLEET_FAILURES = 4
 _LEAST_RUNS = 3
+_TEMPLATE_CHARS = 120
 
 
 def lesson_lines(view: View, reached: Reached, now: int) -> Iterator[Line]:
@@ -73,7 +75,7 @@ def _fixes(view: View, failure: Failure) -> Iterator[str]:
         if (rule.when.error or "").lower() in failure.error.lower():
             yield f"RULE for {failure.tool}: {rules.describe_rule(rule)}"
     if advice := _advice(view, failure.error_class, failure.scope):
-        yield f"FIX for that {failure.tool} error: {advice}"
+        yield f"FIX that error was {advice}"
 
 
 def _incident_lessons(view: View, reached: Reached) -> Iterator[Line]:
@@ -115,7 +117,8 @@ def _latest_errors(stats: ToolStats, now: int) -> Iterator[tuple[int, str, str]]
     for error in stats.error_classes:
         if (seen := times.get(error.id)) and seen[-1] > now - tools.LIVE:
             evidence = f"{len(seen)} of {len(stats.samples)} calls"
-            yield seen[-1], error.id, f"{error.operation} failed ({evidence}): {quoted(error.template)}"
+            template = quoted(clip(error.template, _TEMPLATE_CHARS))
+            yield seen[-1], error.id, f"{error.operation} failed ({evidence}): {template}"
 
 
 def _advice(view: View, error_class: str, scope: str | None) -> str | None:

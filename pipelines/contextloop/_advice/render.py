@@ -13,7 +13,8 @@ from contextloop._memory.episodic.records import Snapshot
 from contextloop._memory.view import View
 
 _NEWS_BOOST = 2
-_LEAST_LINE = 40
+_SHORTEST_LINE = 6
+_WORTH_SHORTENING = 40
 """A line is shortened to fit only if this many tokens of it are left."""
 _SECTION_ORDER = {section: index for index, section in enumerate(SECTIONS)}
 
@@ -49,7 +50,7 @@ def render(
     root = root or Snapshot(subject)
     reached = reach(view, root)
     lines = [Line("warning", f"WARNING {note}", 0) for note in notes]
-    lines += [Line("summary", f"SUMMARY of earlier events: {summary}", 4.4)] if summary else []
+    lines += [Line("summary", f"SUMMARY of earlier events, by a model: {summary}", 4.4)] if summary else []
     lines += _candidates(view, reached, now)
     news = frozenset(line.news for line in lines if line.news is not None)
     if seen is not None:
@@ -90,14 +91,16 @@ def _fit(heading: str, lines: list[Line], budget: int) -> str:
     # The same event can reach a context through two subjects.
     ranked = list({line.text: line for line in sorted(lines, key=lambda line: -line.rank)}.values())
     ranked.sort(key=lambda line: line.rank)
-    longest = max(3 * _LEAST_LINE, budget // 2)
+    longest = max(3 * _WORTH_SHORTENING, budget // 2)
     chosen: list[tuple[Line, int]] = []
     for line in ranked:
+        if room < _SHORTEST_LINE:
+            break
         text = escape(line.text)
         limit = min(longest, room - 1)
         if estimate(text) > limit:
-            if limit < _LEAST_LINE:
-                break
+            if limit < _WORTH_SHORTENING:
+                continue
             text = shorten(text, limit)
         chosen.append((line._replace(text=text), estimate(text) + 1))
         room -= chosen[-1][1]

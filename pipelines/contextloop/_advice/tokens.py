@@ -8,6 +8,8 @@ import re
 _CONSONANTS = "[b-df-hj-np-tv-xz]{2}"
 _WORD = f"{_CONSONANTS}(?={_CONSONANTS})|[A-Z]?[a-z]{{1,4}}|[A-Z]{{1,2}}"
 _PIECE = re.compile(rf" ?(?:{_WORD}|[!-/:-@\[-`{{-~])|[\0-\x7f]")
+# Hashes, base64 and compound words break into far smaller pieces.
+_LONG_WORD = re.compile("[A-Za-z0-9]{12,}")
 
 
 def estimate(text: str) -> int:
@@ -24,6 +26,6 @@ def shorten(line: str, tokens: int) -> str:
 
 @functools.lru_cache(maxsize=2048)
 def _line(line: str) -> int:
-    pieces = len(_PIECE.findall(line))
+    pieces = len(_PIECE.findall(line)) + sum(map(len, _LONG_WORD.findall(line))) // 3
     # A byte-level tokenizer spends at most one token on each byte.
     return pieces if line.isascii() else pieces + len(line.encode()) - len(line.encode("ascii", "ignore"))

@@ -1,5 +1,7 @@
 """The life of a run, and its outcome as the slow loop counts it."""
 
+from msgspec.structs import replace
+
 from contextloop._events.types import RunCheckpoint, RunEnded, RunStarted
 from contextloop._memory.call import Call
 from contextloop._memory.episodic.parts import Arrival
@@ -41,11 +43,15 @@ def end_run(snapshot: Snapshot, arrival: Arrival, ended: RunEnded, observations:
 
 
 def set_checkpoint(snapshot: Snapshot, new: RunCheckpoint) -> None:
-    """Keep the checkpoint unless it is behind, or its writer has lost the run to another holder."""
+    """Keep the checkpoint unless it is behind, or its writer has lost the run to another holder.
+
+    A new attempt takes the run without rolling it back, since its claimant may have read an older step.
+    """
     old = snapshot.checkpoint
-    if old is None or (
-        new.holder == old.holder and new.step >= old.step
-        if new.attempt == old.attempt
-        else new.attempt > old.attempt
-    ):
+    if old is None:
+        snapshot.checkpoint = new
+    elif new.attempt > old.attempt:
+        further = new if new.step > old.step else old
+        snapshot.checkpoint = replace(further, attempt=new.attempt, holder=new.holder)
+    elif (new.attempt, new.holder) == (old.attempt, old.holder) and new.step >= old.step:
         snapshot.checkpoint = new

@@ -22,6 +22,8 @@ def settle(stats: IntentStats) -> str:
     stats.chains = [Chain(list(chain), runs) for chain, runs in chains.most_common(3)]
     stats.failing = tally(operation for outcome in stats.runs for operation in outcome.failed)
     parts = [f"Last {len(stats.runs)} {stats.intent} runs: {stats.successes} succeeded"]
-    parts += [f"{chain.runs} by {' > '.join(chain.operations)}" for chain in stats.chains[:1]]
+    parts += [
+        f"{chain.runs} by {' > '.join(chain.operations)}" for chain in stats.chains[:1] if chain.runs > 1
+    ]
     parts += [f"{failing.name} failed in {failing.count}" for failing in stats.failing[:1]]
     return "; ".join(parts) + "."
