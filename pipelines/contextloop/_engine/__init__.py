@@ -1,1 +1,5 @@
-"""Exactly-once tables on Faust. Knows nothing of agents; nothing else touches Faust's internals."""
+"""Exactly-once tables on Faust. It knows nothing of agents, and only it touches Faust's internals.
+
+A record travels `fetcher` -> a Faust agent of the `app` -> the `table` rows of its `partition` ->
+`checkpoint` -> `store`. `assignment` restores partitions and hands them over; `worker` is the process.
+"""

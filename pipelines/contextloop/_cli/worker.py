@@ -1,0 +1,139 @@
+"""`contextloop worker`: the loops, as they run in production."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from contextloop._cli.options import kafka_options
+from contextloop._engine.logs import log_as_json
+from contextloop._engine.options import Options
+from contextloop._errors import InvalidSetting
+from contextloop._events.admission import Admission
+from contextloop._events.times import parse_time
+from contextloop._record import SECOND
+from contextloop._wire.settings import Settings
+from contextloop._wire.topics import Loop
+
+
+class _Pattern(click.types.StringParamType):
+    envvar_list_splitter = "\n"
+
+
+def _option(flag: str, **details: Any) -> Callable[[Any], Any]:
+    variable = "CONTEXTLOOP_" + flag.removeprefix("--").replace("-", "_").upper()
+    return click.option(flag, envvar=variable, show_envvar=True, show_default=True, **details)
+
+
+def _unix_time(_context: click.Context, _parameter: click.Parameter, text: str | None) -> float:
+    try:
+        return parse_time(text) / SECOND if text else 0.0
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+def _patterns(_context: click.Context, _parameter: click.Parameter, given: tuple[str, ...]) -> list[str]:
+    patterns = [pattern.rstrip("\r") for pattern in given if pattern.strip()]
+    try:
+        Admission(patterns)
+    except InvalidSetting as error:
+        raise click.BadParameter(str(error)) from None
+    return patterns
+
+
+@click.command()
+@click.argument(
+    "loops", type=click.Choice(["fast", "slow", "all"], case_sensitive=False), metavar="fast|slow|all"
+)
+@kafka_options
+@_option(
+    "--data",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="contextloop-data",
+    metavar="DIR",
+    help="Where the stores are kept. If it is lost, they are restored from Kafka.",
+)
+@_option(
+    "--health-port",
+    type=click.IntRange(1, 65535),
+    metavar="PORT",
+    help="Serve /healthz, /readyz and /metrics.",
+)
+@_option("--health-host", default=Options.health_host, metavar="HOST", help="The address of that server.")
+@_option(
+    "--instance-id",
+    metavar="NAME",
+    help="A lasting name, such as the pod's. A restart then moves no partitions.",
+)
+@_option(
+    "--session-timeout",
+    type=click.FloatRange(1, 1800),
+    default=Options.session_timeout,
+    metavar="SECONDS",
+    help="How long a silent worker keeps its partitions.",
+)
+@_option(
+    "--standbys",
+    type=click.IntRange(0),
+    default=0,
+    metavar="N",
+    help="Warm copies of each partition's stores.",
+)
+@_option(
+    "--cache-mb",
+    type=click.IntRange(1),
+    default=Options.cache_bytes >> 20,
+    metavar="N",
+    help="MiB of encoded rows to keep decoded, for each loop.",
+)
+@_option(
+    "--redact",
+    type=_Pattern(),
+    multiple=True,
+    callback=_patterns,
+    metavar="REGEX",
+    help="Also redact what matches. Repeat it, or put one on each line of the variable.",
+)
+@_option(
+    "--share-arguments",
+    default="",
+    metavar="NAME,TOOL.NAME",
+    help="Arguments whose literal values playbooks may show to every agent.",
+)
+@_option(
+    "--accept-gap-until",
+    callback=_unix_time,
+    metavar="TIME",
+    help="Until then, go on past records that Kafka has lost.",
+)
+@_option(
+    "--log-level",
+    type=click.Choice(["debug", "info", "warning", "error"], case_sensitive=False),
+    default="info",
+)
+def worker(
+    loops: str,
+    settings: Settings,
+    cache_mb: int,
+    redact: list[str],
+    share_arguments: str,
+    log_level: str,
+    **options: Any,
+) -> None:
+    """Run the fast loop, the slow loop or both, until SIGTERM or Ctrl-C.
+
+    Workers of one namespace share its partitions. Create the topics first, with `contextloop topics`.
+    Logs are JSON lines on standard error. After any failure the worker exits with 1, to be started again.
+    """
+    from contextloop._engine.worker import Wiring, run
+    from contextloop._loops.fast import FastLoop
+    from contextloop._loops.slow import SlowLoop
+
+    shared = share_arguments.replace(",", " ").split()
+    fast = functools.partial(FastLoop, redact=redact, shared_arguments=shared)
+    wirings: dict[Loop, Wiring] = {Loop.FAST: fast, Loop.SLOW: SlowLoop}
+    log_as_json(settings, log_level)
+    chosen = {loop: wiring for loop, wiring in wirings.items() if loops in (loop, "all")}
+    run(chosen, settings, Options(cache_bytes=cache_mb << 20, **options))

@@ -1,0 +1,266 @@
+"""A loop: a Faust app whose agent folds whole batches into tables, exactly once.
+
+Faust runs the agent, keeps the tables on RocksDB, and assigns active and standby partitions. Its offset
+commits, changelog writes and recovery are replaced, as they lose or repeat records after a crash.
+"""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
+from typing import Any, NamedTuple, TypeVar, cast
+
+import faust
+from faust.app.base import BootStrategy
+from faust.tables.manager import TableManager
+from faust.types.tuples import TP, ConsumerMessage
+
+from contextloop._engine import disk, failure
+from contextloop._engine.assignment import Assignment
+from contextloop._engine.batch import Batch, Record
+from contextloop._engine.driver import Member, Transport
+from contextloop._engine.forwarder import Forwarder
+from contextloop._engine.live import LiveTopic
+from contextloop._engine.metrics import LoopMetrics, State
+from contextloop._engine.options import Options
+from contextloop._engine.partition import Partition
+from contextloop._engine.progress import ProgressCodec
+from contextloop._engine.status import Status
+from contextloop._engine.store import FaustTable
+from contextloop._engine.table import Cache, Codec, Outbox, Table
+from contextloop._wire.admin import TopicAdmin
+from contextloop._wire.aiokafka_options import consumer_options
+from contextloop._wire.codec import R
+from contextloop._wire.records import DeadLetter, Heartbeat
+from contextloop._wire.settings import Settings
+from contextloop._wire.store import SchemaStore
+from contextloop._wire.topics import PROGRESS, SOURCES, Loop, Topic
+
+V = TypeVar("V")
+
+PINNED_SHARE = 0.75
+"""Folding, and so fetching, waits for a checkpoint once this much of the cache is pinned."""
+
+_TICK_SECONDS = 0.25
+_QUEUED_BATCHES = 8
+
+
+class _Avro(NamedTuple):
+    encode: Callable[[Any], bytes]
+    decode: Callable[[bytes], Any]
+
+
+class _Tables(TableManager):
+    """Leaves Faust's recovery service unstarted: each `Assignment` restores its own stores."""
+
+    async def on_start(self) -> None:
+        await self._update_channels()
+
+    async def on_rebalance(
+        self, assigned: Any, revoked: Any, newly_assigned: Any, generation_id: int = 0
+    ) -> None:
+        cast(App, self.app).take_partitions()
+
+
+class _Boot(BootStrategy):
+    enable_kafka_producer = False
+
+
+class App(faust.App):
+    BootStrategy = _Boot
+
+    def __init__(self, role: Loop, admin: TopicAdmin, schemas: SchemaStore, options: Options) -> None:
+        self.role = role
+        self.settings: Settings = admin.settings
+        self.options = options
+        self.source_name = self.settings.name(SOURCES[role])
+        self.has_upstream = SOURCES[role] is not Topic.EVENTS
+        self.metrics = LoopMetrics(role)
+        self.status = Status(role)
+        self.cache_budget = Cache(options.cache_bytes)
+        self.typed_tables: list[Table[Any]] = []
+        self.outboxes: list[Outbox[Any]] = []
+        self.assignment: Assignment | None = None
+        self.heartbeat_codecs: dict[str, Codec[Heartbeat]] = {}
+        self.schemas = schemas
+        self._admin = admin
+        self._topics = [SOURCES[role]]
+        self._handing_over = asyncio.Lock()
+        self._running: set[asyncio.Task[None]] = set()
+        directory = options.data / self.settings.name(role)
+        disk_name = disk.claim(directory)
+        super().__init__(
+            self.settings.name(role),
+            loop=asyncio.get_running_loop(),
+            # Faust expands braces in a path.
+            datadir=str(directory.absolute()).replace("{", "{{").replace("}", "}}"),
+            store="rocksdb://",
+            key_serializer="raw",
+            value_serializer="raw",
+            Table=FaustTable,
+            TableManager=_Tables,
+            table_standby_replicas=options.standbys,
+            consumer_group_instance_id=options.instance_id or disk_name,
+            broker_session_timeout=options.session_timeout,
+            broker_request_timeout=max(options.checkpoint_timeout, options.session_timeout) + 20,
+            broker_rebalance_timeout=max(options.checkpoint_timeout, options.session_timeout) + 10,
+            # A static member is handed its last assignment, which Faust checks against this.
+            canonical_url="http://worker",
+            stream_buffer_maxsize=_QUEUED_BATCHES,
+            stream_wait_empty=False,
+            topic_allow_declare=False,
+            topic_disable_leader=True,
+            web_enabled=False,
+        )
+        transport = self.transport = Transport(self.conf.broker_consumer, self)
+        transport.options = consumer_options(self.settings)
+        self.source = self.topic(self.source_name, acks=False)
+        self.progress = self.table(PROGRESS[role], ProgressCodec())
+        self.forwarder = Forwarder(self.settings, self.source_name)
+        self.heartbeat_reader = schemas.reader(Heartbeat)
+        self.dead_letter_codec = self.avro(DeadLetter, Topic.DEAD_LETTERS)
+        self.on_partitions_revoked.connect(self._release_partitions)
+
+    # For the loop's wiring.
+
+    def avro(self, cls: type[R], topic: Topic) -> Codec[R]:
+        """Blocks until readers of the topic can find the schema."""
+        return _Avro(self.schemas.writer(cls, topic).encode, self.schemas.reader(cls).decode)
+
+    def table(
+        self,
+        changelog: Topic,
+        codec: Codec[V],
+        *,
+        heartbeats: bool = False,
+        live: Topic | None = None,
+        sweep: Callable[[Partition, str, V], None] | None = None,
+    ) -> Table[V]:
+        topic = self.topic(self.settings.name(changelog), key_type=bytes, value_type=bytes, acks=False)
+        backing = self.Table(changelog.value, key_type=bytes, value_type=bytes, changelog_topic=topic)
+        table = Table(
+            cast(FaustTable, backing), codec, LiveTopic(self.settings, live) if live else None, sweep
+        )
+        self.typed_tables.append(table)
+        self._topics.append(changelog)
+        if heartbeats:
+            self._beat_on(changelog)
+        return table
+
+    def outbox(
+        self, topic: Topic, codec: Codec[V], drain: Callable[[Partition], Iterable[tuple[str, V]]]
+    ) -> None:
+        """Feed the next loop's source, with a heartbeat after each checkpoint's records."""
+        self.outboxes.append(Outbox(self.settings.name(topic), codec, drain))
+        self._beat_on(topic)
+
+    def _beat_on(self, topic: Topic) -> None:
+        self.heartbeat_codecs[self.settings.name(topic)] = self.avro(Heartbeat, topic)
+
+    @property
+    def held(self) -> list[Partition]:
+        """The partitions that are being folded."""
+        return list(self.assignment.partitions.values()) if self.assignment else []
+
+    async def batches(self, stream: faust.StreamT[Any]) -> AsyncIterator[tuple[Partition, list[Record]]]:
+        """The source's records, each exactly once. The agent must not await while it holds a batch."""
+        async for partition, batch in stream:
+            records = partition.begin_batch(batch)
+            if records is None:
+                continue
+            yield partition, records
+            partition.end_batch()
+            self.cache_budget.trim()
+            held = self.held
+            if sum(each.pinned_weight for each in held) > PINNED_SHARE * self.cache_budget.limit:
+                await asyncio.gather(*(each.checkpoint() for each in held))
+
+    # For the rest of the engine.
+
+    @property
+    def member(self) -> Member:
+        return cast(Member, cast(Any, self.consumer)._thread)
+
+    @property
+    def written_topics(self) -> list[str]:
+        return [*self.tables.changelog_topics, *(outbox.topic for outbox in self.outboxes)]
+
+    def describe_topics(self) -> tuple[dict[str, str], int]:
+        """The ids of the source and the changelogs by name, and their one count of partitions."""
+        states = self._admin.require(self._topics)
+        counts = {self.settings.name(topic): state.partitions for topic, state in states.items()}
+        for name, count in counts.items():
+            if count != counts[self.source_name]:
+                raise failure.Failure(
+                    f"topic {self.source_name} has {counts[self.source_name]} partitions but {name} has "
+                    f"{count}; the count places every key, so it cannot change. Use a new namespace"
+                )
+        return {self.settings.name(topic): state.id for topic, state in states.items()}, counts[
+            self.source_name
+        ]
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> "asyncio.Task[None]":
+        task = failure.spawn(work)
+        self._running.add(task)
+        task.add_done_callback(self._running.discard)
+        return task
+
+    async def deliver(self, partition: Partition, batch: Batch) -> None:
+        """Queue a whole batch for the agent as one Faust message, and wait while its queue is full."""
+        place = TP(self.source_name, partition.number)
+        value: Any = (partition, batch)
+        message = ConsumerMessage(*place, batch.start, time.time(), 0, None, None, value, None, 0, 0, place)
+        message.generation_id = self.consumer_generation_id
+        await self.topics.on_message(message)
+
+    # The life cycle.
+
+    async def on_started(self) -> None:
+        self.spawn(self._keep_status())
+        await super().on_started()
+
+    async def _keep_status(self) -> None:
+        while self.status.state is not State.STOPPING:
+            self.member.raise_group_error()
+            self.status.update(self.assignment, self.cache_budget)
+            await asyncio.sleep(_TICK_SECONDS)
+
+    def take_partitions(self) -> None:
+        if self.status.state is State.STOPPING:
+            return
+        actives = {place.partition for place in self.assignor.assigned_actives()}
+        standbys = {place.partition for place in self.assignor.assigned_standbys()}
+        self.metrics.rebalances.inc()
+        self.flow_control.resume()
+        self.assignment = Assignment(self, actives, standbys - actives)
+
+    def on_rebalance_return(self) -> None:
+        super().on_rebalance_return()
+        self.on_rebalance_end()
+
+    async def _release_partitions(self, *_args: Any, **_kwargs: Any) -> None:
+        async with self._handing_over:
+            assignment, self.assignment = self.assignment, None
+            if self.status.state in (State.STARTING, State.RUNNING):
+                self.status.enter(State.RESTORING)
+            if assignment:
+                await assignment.close()
+
+    async def finish(self) -> None:
+        """Commit what has been folded. A worker with an instance id keeps its place for its successor."""
+        self.status.enter(State.STOPPING)
+        await self._release_partitions()
+        if not self.options.instance_id:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self.member.leave(), self.options.session_timeout)
+
+    # Left alone, Faust restarts a failed agent on half-changed rows, and a crashed app lingers.
+
+    async def _on_agent_error(self, agent: Any, exc: BaseException) -> None:
+        failure.fail(exc)
+
+    async def crash(self, reason: BaseException) -> None:
+        failure.fail(reason)
+
+    def _crash(self, reason: BaseException) -> None:
+        failure.fail(reason)

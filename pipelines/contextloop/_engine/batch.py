@@ -1,0 +1,31 @@
+"""What the fetcher hands over: a stretch of one partition, with no holes."""
+
+from typing import NamedTuple, Protocol
+
+
+class Record(Protocol):
+    """A Kafka record, as aiokafka's decoder gives it."""
+
+    offset: int
+    timestamp: int
+    """In milliseconds."""
+    key: bytes | None
+    value: bytes | None
+    headers: list[tuple[str, bytes | None]]
+
+
+class Batch(NamedTuple):
+    """The committed records from offset `start` up to `end`. There may be none: markers use up offsets."""
+
+    start: int
+    end: int
+    records: list[Record]
+
+
+class LogEnd(NamedTuple):
+    """Where a partition ended at a moment."""
+
+    readable: int
+    """The first offset that an open transaction holds back, or else `written`."""
+    written: int
+    time: float

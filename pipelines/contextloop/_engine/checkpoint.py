@@ -1,0 +1,147 @@
+"""A checkpoint: one transaction that makes a partition's work since the last one permanent."""
+
+import asyncio
+import functools
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from confluent_kafka import KafkaError, KafkaException, Message
+
+from contextloop._engine.failure import Failure
+from contextloop._engine.forwarder import Forwarder, Sent
+from contextloop._engine.producers import acquaint
+from contextloop._engine.table import Rows
+from contextloop._wire import clients
+from contextloop._wire.settings import Settings
+from contextloop._wire.topics import MAX_RECORD_BYTES
+
+
+class Output(NamedTuple):
+    topic: str
+    value: bytes | None
+    key: bytes
+    partition: int
+
+
+class Writer:
+    """A partition's transactional producer, with a thread for the calls that block."""
+
+    def __init__(self, settings: Settings, transactional_id: str, timeout: float) -> None:
+        self.name = transactional_id
+        self.timeout = timeout
+        self.producer = clients.producer(
+            settings,
+            {
+                "transactional.id": transactional_id,
+                "transaction.timeout.ms": int(timeout * 1000),
+                "socket.timeout.ms": int(timeout * 1000),
+                "retry.backoff.ms": 10,
+                "compression.type": "lz4",
+                "message.max.bytes": MAX_RECORD_BYTES,
+                "queue.buffering.max.messages": 0,
+            },
+        )
+        self._thread = ThreadPoolExecutor(1, transactional_id)
+
+    async def fence(self, topics: list[str]) -> None:
+        """Shut out the partition's last owner, and settle whatever transaction it left open."""
+
+        def initialise() -> None:
+            acquaint(self.producer, topics)
+            self.producer.init_transactions(self.timeout)
+
+        await self._call(initialise)
+
+    async def commit(self) -> None:
+        await self._call(functools.partial(self.producer.commit_transaction, self.timeout))
+
+    async def close(self) -> None:
+        """Waits its turn behind a cancelled `fence`, which could otherwise shut out the next owner."""
+        await self._call(self.producer.close)
+        self._thread.shutdown()
+
+    async def _call(self, call: Callable[[], object]) -> None:
+        try:
+            await asyncio.get_running_loop().run_in_executor(self._thread, call)
+        except KafkaException as error:
+            raise self.failure(error) from None
+
+    def failure(self, error: KafkaException) -> Failure:
+        return Failure(f"the transaction of {self.name} failed: {clients.describe(error)}")
+
+
+@dataclass
+class Change:
+    """What a checkpoint writes to one table."""
+
+    rows: Rows[Any]
+    encoded: list[tuple[bytes, bytes | None]]
+    heartbeat: Output | None
+    position: int
+    """Of the changelog, once these records are in it."""
+
+    def outputs(self) -> list[Output]:
+        topic, partition = self.rows.store.topic, self.rows.store.partition
+        outputs = [Output(topic, value, key, partition) for key, value in self.encoded]
+        return [*outputs, self.heartbeat] if self.heartbeat else outputs
+
+    def on_delivery(self, error: KafkaError | None, message: Message) -> None:
+        if not error and (offset := message.offset()) is not None and offset >= 0:
+            self.position = offset + 1
+
+
+@dataclass
+class Checkpoint:
+    """Its contents are collected between two batches, so they belong to exactly one source position."""
+
+    writer: Writer
+    forwarder: Forwarder
+    forwards: Sent
+    changes: list[Change]
+    outputs: list[Output]
+
+    async def run(self) -> None:
+        """The steps, each with what follows a crash just after it. Folding goes on meanwhile."""
+        try:
+            async with asyncio.timeout(self.writer.timeout):
+                # 1. The next owner forwards the same records again, and the marks drop them.
+                await self.confirm_forwards()
+                # 2. The next owner's fence aborts the transaction, and it folds the same records again.
+                await self.send()
+                # 3. The store is behind its changelog, and recovery brings it level.
+                await self.commit()
+        except TimeoutError:
+            raise Failure(
+                f"a checkpoint of {self.writer.name} took over {self.writer.timeout:g} s; check the brokers"
+            ) from None
+        # 4. Each store holds its rows together with their changelog position, so recovery has nothing to do.
+        await self.store()
+
+    async def confirm_forwards(self) -> None:
+        await self.forwarder.confirm(self.forwards)
+
+    async def send(self) -> None:
+        producer = self.writer.producer
+        try:
+            producer.begin_transaction()
+            for output in self.outputs:
+                producer.produce(*output)
+            for change in self.changes:
+                outputs = change.outputs()
+                for output in outputs[:-1]:
+                    producer.produce(*output)
+                if outputs:
+                    producer.produce(*outputs[-1], on_delivery=change.on_delivery)
+        except KafkaException as error:
+            raise self.writer.failure(error) from None
+
+    async def commit(self) -> None:
+        await self.writer.commit()
+
+    async def store(self) -> None:
+        for change in self.changes:
+            change.rows.store.write(change.encoded, change.position, caught_up=time.time())
+            change.rows.release()

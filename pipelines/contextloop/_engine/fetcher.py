@@ -1,0 +1,144 @@
+"""Reads partitions from the offsets that their readers ask for, and from nowhere else.
+
+It takes the place of aiokafka's fetcher, which keeps positions of its own, resets them in silence,
+prefetches for paused partitions and wraps every record. aiokafka still does the I/O and the decoding.
+"""
+
+import asyncio
+import itertools
+import logging
+import random
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any, Protocol
+
+from aiokafka import AIOKafkaConsumer, TopicPartition, errors
+from aiokafka.consumer.fetcher import READ_COMMITTED, PartitionRecords
+from aiokafka.protocol.fetch import FetchRequest
+from aiokafka.record.memory_records import MemoryRecords
+
+from contextloop._engine.batch import Batch, LogEnd, Record
+from contextloop._engine.failure import Failure
+
+# The event loop also sends the group's heartbeats, so it must turn between batches.
+BATCH_RECORDS = 500
+# A partition that becomes wanted waits for the request in flight, so this is short.
+_POLL_MS = 100
+_RETRY_SECONDS = 0.1
+
+_log = logging.getLogger(__name__)
+
+
+class Reader(Protocol):
+    fetch_from: int
+    """The fetcher moves this past each batch. A reader may move it back."""
+
+    def saw_end(self, end: LogEnd) -> None: ...
+
+    async def receive(self, batch: Batch) -> None:
+        """Fetching from this partition's broker waits until this returns."""
+
+
+class Fetcher:
+    """Keeps one request in flight to each broker that leads a partition in `readers`."""
+
+    def __init__(self, consumer: AIOKafkaConsumer) -> None:
+        self.readers: dict[TopicPartition, Reader] = {}
+        self._client = consumer._client
+        self._max_bytes = consumer._fetch_max_bytes
+        self._partition_bytes = consumer._max_partition_fetch_bytes
+
+    async def run(self) -> None:
+        polls: dict[int, asyncio.Task[None]] = {}
+        async with asyncio.TaskGroup() as group:
+            while True:
+                for leader in {self._client.cluster.leader_for_partition(place) for place in self.readers}:
+                    if leader is None or leader < 0:
+                        self._client.force_metadata_update()
+                    elif leader not in polls or polls[leader].done():
+                        polls[leader] = group.create_task(self._poll(leader))
+                await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _poll(self, broker: int) -> None:
+        leader_of = self._client.cluster.leader_for_partition
+        while wanted := {
+            p: reader.fetch_from for p, reader in self.readers.items() if leader_of(p) == broker
+        }:
+            try:
+                await self._fetch(broker, wanted)
+            except errors.KafkaError as error:
+                if not error.retriable:
+                    raise
+                _log.info("fetching from broker %d failed and will be retried: %s", broker, error)
+                self._client.force_metadata_update()
+                await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _fetch(self, broker: int, wanted: dict[TopicPartition, int]) -> None:
+        asked_at = time.time()
+        response = await self._client.send(broker, self._request(wanted))
+        trouble = None
+        for topic, partitions in response.topics:
+            for number, code, written, readable, *rest in partitions:
+                place = TopicPartition(topic, number)
+                reader, offset = self.readers.get(place), wanted[place]
+                if reader is None or reader.fetch_from != offset:
+                    continue
+                if code:
+                    trouble = _retriable_error(code, place, offset)
+                    continue
+                reader.saw_end(LogEnd(readable, written, asked_at))
+                aborted = rest[-3] if response.API_VERSION >= 11 else rest[-2]
+                for batch in read_batches(place, offset, rest[-1], aborted):
+                    if self.readers.get(place) is not reader or reader.fetch_from != batch.start:
+                        break
+                    reader.fetch_from = batch.end
+                    await reader.receive(batch)
+        if trouble:
+            raise trouble
+
+    def _request(self, wanted: dict[TopicPartition, int]) -> FetchRequest:
+        # A broker fills its answer in order, so a fixed order would starve the last partitions.
+        by_topic = defaultdict(list)
+        for place in random.sample(list(wanted), len(wanted)):
+            by_topic[place.topic].append((place.partition, wanted[place], self._partition_bytes))
+        return FetchRequest(_POLL_MS, 1, self._max_bytes, READ_COMMITTED, list(by_topic.items()))
+
+
+def _retriable_error(code: int, place: TopicPartition, offset: int) -> errors.KafkaError:
+    """The error behind a partition's code, or a raised `Failure` if asking again cannot help."""
+    error = errors.for_code(code)()
+    if isinstance(error, errors.OffsetOutOfRangeError):
+        raise Failure(
+            f"partition {place.partition} of {place.topic} no longer has offset {offset}; "
+            "the next start will say whether anything was lost"
+        )
+    if not error.retriable:
+        raise Failure(f"Kafka refused a read of {place.topic}: {error}; check this user's ACLs")
+    return error
+
+
+def read_batches(place: TopicPartition, start: int, data: bytes, aborted: Any) -> Iterator[Batch]:
+    """Split one partition's part of a fetch response, leaving out markers and aborted transactions."""
+    if not data:
+        return
+    fetched = _CommittedRecords(place, MemoryRecords(data), aborted, start, None, None, True, READ_COMMITTED)
+    unread = fetched._records_iterator
+    while True:
+        records = list(itertools.islice(unread, BATCH_RECORDS))
+        if fetched.next_fetch_offset <= start:
+            return
+        yield Batch(start, fetched.next_fetch_offset, records)
+        start = fetched.next_fetch_offset
+
+
+class _CommittedRecords(PartitionRecords):  # type: ignore[misc]
+    def _consumer_record(self, _place: TopicPartition, record: Record) -> Record:
+        return record
+
+    def _contains_abort_marker(self, batch: Any) -> bool:
+        try:
+            return bool(super()._contains_abort_marker(batch))
+        except errors.KafkaError:
+            # Compaction keeps a producer's last marker as an empty batch, which aiokafka takes for damage.
+            return False

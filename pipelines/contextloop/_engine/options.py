@@ -1,0 +1,28 @@
+"""How a worker runs, apart from how it reaches Kafka."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """Durations are in seconds."""
+
+    data: Path
+    instance_id: str | None = None
+    session_timeout: float = 6.0
+    standbys: int = 0
+    cache_bytes: int = 32 << 20
+    """Of encoded rows, for each loop. Decoded, they take several times as much."""
+    accept_gap_until: float = 0.0
+    """A Unix time, so that a flag left in place does not hide the next gap."""
+    health_host: str = "127.0.0.1"
+    health_port: int | None = None
+
+    checkpoint_interval: float = 0.2
+    heartbeat_interval: float = 1.0
+    """Also the longest time between checkpoints under backlog."""
+    checkpoint_timeout: float = 45.0
+    stall_timeout: float = 120.0
+    sweep_period: float = 3600.0
+    """The time that one pass over a table's rows takes."""

@@ -1,0 +1,271 @@
+"""One partition of a loop, while this worker owns it.
+
+A batch is folded without awaiting, so a checkpoint never sees half of one.
+"""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+from contextloop._engine import marks
+from contextloop._engine.batch import Batch, LogEnd, Record
+from contextloop._engine.checkpoint import Change, Checkpoint, Output, Writer
+from contextloop._engine.forwarder import Sent, check_size
+from contextloop._engine.live import LivePublisher
+from contextloop._engine.marks import Route
+from contextloop._engine.progress import PROGRESS_KEY, Progress
+from contextloop._engine.table import Rows, Table
+from contextloop._record import MILLISECOND, SECOND, Time
+from contextloop._wire.partitioner import partition_of
+from contextloop._wire.records import Heartbeat, dead_letter, heartbeat_key, is_heartbeat
+from contextloop._wire.topics import Topic
+
+if TYPE_CHECKING:
+    from contextloop._engine.app import App
+
+V = TypeVar("V")
+
+BACKLOG_RECORDS = 1000
+"""Further behind than this, live records would be old news, and checkpoints are spaced out."""
+
+# After a quiet spell, the live record gets the processors first.
+_LIVE_HEAD_START = 0.01
+
+
+class Partition:
+    def __init__(
+        self, app: "App", number: int, writer: Writer, tables: list[Rows[Any]], progress: Progress
+    ) -> None:
+        self.number = number
+        self.count = progress.partitions
+        self.version_base = progress.version_base
+        self.fetch_from = progress.position
+        self.committed = progress.position
+        self.committed_caught_up = 0
+        self.moved_at = time.monotonic()
+        self._app = app
+        self._writer = writer
+        self._progress = progress
+        self._tables = {rows.table: rows for rows in tables}
+        self._live = {
+            rows.table: LivePublisher(rows.table.live, rows, app.metrics)
+            for rows in tables
+            if rows.table.live
+        }
+        self._locals: dict[object, Any] = {}
+        self._outputs: list[Output] = []
+        self._output_size = 0
+        # Named by the topic's id, the marks of a source that was created again start afresh.
+        self._origin = progress.topic_ids[app.source_name]
+        self._forwards = Sent()
+        self._end = LogEnd(0, 0, 0.0)
+        self._caught_up = 0
+        self._fetched = asyncio.Event()
+        self._changed = asyncio.Event()
+        self._checkpointing = asyncio.Lock()
+        self._checkpointed_at = 0.0
+        self._closed = False
+        self.rows(app.progress).put(PROGRESS_KEY, progress)
+
+    # For the loop's agent.
+
+    @property
+    def position(self) -> int:
+        """The next offset of the source, after the batch in hand."""
+        return self._progress.position
+
+    def rows(self, table: Table[V]) -> Rows[V]:
+        return self._tables[table]
+
+    def local(self, make: "Callable[[Partition], V]") -> V:
+        """What `make` gave on the first call for this partition. It is dropped at the next rebalance."""
+        if make not in self._locals:
+            self._locals[make] = make(self)
+        return cast(V, self._locals[make])
+
+    def is_home(self, key: str) -> bool:
+        return partition_of(key, self.count) == self.number
+
+    def forward(self, cause: Record, keys: list[str], value: bytes) -> None:
+        """Send a copy to each key's home partition, exactly once. Raises `TooLarge`, having sent none.
+
+        Call it once for a record, and with the same keys if that record is folded again.
+        """
+        check_size(value)
+        for copy, key in enumerate(keys):
+            origin = marks.origin_header(self._origin, self.number, cause.offset, copy)
+            headers = [origin, (marks.ROUTE_HEADER, Route.FORWARD.value)]
+            self._app.forwarder.send(self._forwards, partition_of(key, self.count), key, value, headers)
+        self._app.metrics.forwarded.inc(len(keys))
+
+    def broadcast(self, key: str, value: bytes) -> None:
+        """Send a record to every partition, this one too, at least once. Raises `TooLarge`."""
+        check_size(value)
+        headers = [(marks.ROUTE_HEADER, Route.BROADCAST.value)]
+        for partition in range(self.count):
+            self._app.forwarder.send(self._forwards, partition, key, value, headers)
+        self._app.metrics.forwarded.inc(self.count)
+
+    def dead_letter(self, record: Record, reason: str) -> None:
+        letter = dead_letter(
+            topic=self._app.source_name,
+            partition=self.number,
+            offset=record.offset,
+            time=Time(record.timestamp * MILLISECOND),
+            reason=reason,
+            key=record.key,
+            value=record.value,
+            headers=record.headers,
+        )
+        value = self._app.dead_letter_codec.encode(letter)
+        self._outputs.append(
+            Output(self._app.settings.name(Topic.DEAD_LETTERS), value, letter.origin.encode(), 0)
+        )
+        self._output_size += len(value)
+        self._app.metrics.dead_letters.inc()
+
+    # For the fetcher and the app.
+
+    @property
+    def lag(self) -> int:
+        return max(0, self._end.written - self.position)
+
+    @property
+    def pinned_weight(self) -> int:
+        rows = sum(rows.pinned_weight for rows in self._tables.values())
+        return rows + self._output_size + self._forwards.size
+
+    def saw_end(self, end: LogEnd) -> None:
+        self._end = end
+        self._fetched.set()
+        if self.position >= end.readable:
+            self.moved_at = time.monotonic()
+        if self.position >= end.written:
+            self._caught_up = max(self._caught_up, int(end.time * SECOND))
+
+    async def receive(self, batch: Batch) -> None:
+        await self._app.deliver(self, batch)
+
+    def begin_batch(self, batch: Batch) -> list[Record] | None:
+        """The records to fold, or None if the batch is not the next one."""
+        if self._closed or batch.start != self.position:
+            if batch.start > self.position:  # Faust dropped a batch.
+                self.fetch_from = self.position
+            return None
+        self._progress.position = batch.end
+        self.rows(self._app.progress).put(PROGRESS_KEY, self._progress)
+        self.moved_at = time.monotonic()
+        records = batch.records
+        if records:
+            # All that was appended before this record has been read, however much may follow it.
+            appended = min(records[-1].timestamp * MILLISECOND, int(self._end.time * SECOND))
+            self._caught_up = max(self._caught_up, appended)
+        self.saw_end(self._end)
+        if self._app.has_upstream:
+            records = [record for record in records if not self._take_heartbeat(record)]
+        self._app.metrics.records.inc(len(records))
+        return [record for record in records if not record.headers or self._is_new(record)]
+
+    def end_batch(self) -> None:
+        for table, rows in self._tables.items():
+            if touched := rows.end_batch():
+                self._changed.set()
+                if table in self._live and self.lag <= BACKLOG_RECORDS:
+                    self._live[table].publish(touched)
+
+    def sweep(self, share: float) -> None:
+        for table, rows in self._tables.items():
+            if table.sweep and not self._closed:
+                for key, value in rows.sweep(share):
+                    table.sweep(self, key, value)
+        self.end_batch()
+
+    def _take_heartbeat(self, record: Record) -> bool:
+        if not is_heartbeat(record.key):
+            return False
+        self._progress.upstream_caught_up = self._app.heartbeat_reader.decode(record.value or b"").caught_up
+        return True
+
+    def _is_new(self, record: Record) -> bool:
+        try:
+            is_new = marks.advance(self._progress.marks, record)
+        except marks.BadMark as error:
+            self.dead_letter(record, str(error))
+            return False
+        if not is_new:
+            self._app.metrics.duplicates.inc()
+        return is_new
+
+    # Checkpoints.
+
+    async def keep_checkpointing(self) -> None:
+        options = self._app.options
+        # Upstream heartbeats set the pace of an idle loop that has them.
+        idle = options.heartbeat_interval * (2 if self._app.has_upstream else 1)
+        # Until then, a heartbeat could only say that the source has never been read.
+        await self._fetched.wait()
+        self.end_batch()
+        while True:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._changed.wait(), idle)
+            await asyncio.sleep(max(_LIVE_HEAD_START, options.checkpoint_interval - self._since_checkpoint()))
+            while self.lag > BACKLOG_RECORDS and self._since_checkpoint() < options.heartbeat_interval:
+                await asyncio.sleep(options.checkpoint_interval)
+            # A transaction must run to its end even if the partition is revoked.
+            await asyncio.shield(self._app.spawn(self.checkpoint()))
+
+    def _since_checkpoint(self) -> float:
+        return time.monotonic() - self._checkpointed_at
+
+    async def checkpoint(self) -> None:
+        async with self._checkpointing:
+            if not self._closed:
+                await self._checkpoint()
+
+    async def close(self) -> None:
+        """Fold nothing more, and commit what has been folded."""
+        self._closed = True
+        for publisher in self._live.values():
+            publisher.close()
+        async with self._checkpointing:
+            if self._changed.is_set():
+                await self._checkpoint()
+
+    async def _checkpoint(self) -> None:
+        self._checkpointed_at = time.monotonic()
+        caught_up = self._caught_up
+        if self._app.has_upstream:
+            caught_up = min(caught_up, self._progress.upstream_caught_up)
+        heartbeat = Heartbeat(
+            partition=self.number,
+            position=self.position,
+            time=Time(time.time_ns() // 1000),
+            caught_up=Time(caught_up),
+        )
+        await self._collect(heartbeat).run()
+        self.committed, self.committed_caught_up = heartbeat.position, caught_up
+        self._app.metrics.checkpoint_seconds.observe(self._since_checkpoint())
+
+    def _collect(self, heartbeat: Heartbeat) -> Checkpoint:
+        beats = {
+            topic: Output(topic, codec.encode(heartbeat), heartbeat_key(self.number), self.number)
+            for topic, codec in self._app.heartbeat_codecs.items()
+        }
+        self.end_batch()
+        self._changed.clear()
+        changes = [
+            Change(rows, rows.take_dirty(), beats.get(rows.store.topic), rows.store.position)
+            for rows in self._tables.values()
+        ]
+        outputs, self._outputs, self._output_size = self._outputs, [], 0
+        for outbox in self._app.outboxes:
+            outputs += [
+                Output(outbox.topic, outbox.codec.encode(value), key.encode(), partition_of(key, self.count))
+                for key, value in outbox.drain(self)
+            ]
+            # One heartbeat a partition, not one a pair: readers take the oldest over all partitions anyway.
+            outputs.append(beats[outbox.topic])
+        forwards, self._forwards = self._forwards, Sent()
+        return Checkpoint(self._writer, self._app.forwarder, forwards, changes, outputs)

@@ -1,0 +1,126 @@
+"""The fast loop: events in; snapshots, forwarded copies and observations out."""
+
+import time
+from collections import deque
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from faust import StreamT
+from msgspec.structs import replace
+
+from contextloop._engine.app import App
+from contextloop._engine.batch import Record
+from contextloop._engine.forwarder import TooLarge
+from contextloop._engine.marks import Route, route_of
+from contextloop._engine.partition import Partition
+from contextloop._errors import InvalidEvent
+from contextloop._events.admission import Admission
+from contextloop._events.json_form import decode_event
+from contextloop._events.types import Event, Forget
+from contextloop._memory.episodic.fold import event_time
+from contextloop._memory.episodic.records import Ownership, Snapshot
+from contextloop._memory.fast import FastMemory, targets
+from contextloop._memory.observations import Observation
+from contextloop._record import MILLISECOND, Time
+from contextloop._wire.codec import BadRecord
+from contextloop._wire.framing import is_avro
+from contextloop._wire.topics import Topic
+
+
+class FastLoop:
+    def __init__(self, app: App, redact: Sequence[str] = (), shared_arguments: Sequence[str] = ()) -> None:
+        self._app = app
+        self._shared_arguments = frozenset(shared_arguments)
+        self._admit = Admission(redact).admit
+        self._decode = app.schemas.reader(Event).decode
+        self._encode = app.avro(Event, Topic.EVENTS).encode
+        self._snapshots = app.table(
+            Topic.EPISODIC,
+            app.avro(Snapshot, Topic.EPISODIC),
+            heartbeats=True,
+            live=Topic.LIVE,
+            sweep=self._expire,
+        )
+        self._owners = app.table(
+            Topic.OWNERS, app.avro(Ownership, Topic.OWNERS), sweep=self._expire_ownership
+        )
+        app.outbox(Topic.OBSERVATIONS, app.avro(Observation, Topic.OBSERVATIONS), self._observations)
+        app.agent(app.source, name="fast")(self._agent)
+
+    async def _agent(self, stream: StreamT[Any]) -> None:
+        async for partition, records in self._app.batches(stream):
+            memory = partition.local(self._memory)
+            for record in records:
+                try:
+                    event = self._read(record)
+                except (BadRecord, InvalidEvent) as error:
+                    partition.dead_letter(record, str(error))
+                else:
+                    self._route(partition, memory, record, event)
+
+    def _read(self, record: Record) -> Event:
+        value, headers = record.value, record.headers or None
+        if not value:
+            raise BadRecord("the record has no value; expected an event as Avro or JSON")
+        return self._admit(self._decode(value, headers) if is_avro(value, headers) else decode_event(value))
+
+    def _route(self, partition: Partition, memory: FastMemory, record: Record, event: Event) -> None:
+        """Apply the event to the targets that live here, and forward it to the others."""
+        appended, version = Time(record.timestamp * MILLISECOND), partition.version_base + record.offset
+        route = route_of(record) if record.headers else Route.DIRECT
+        if isinstance(event.payload, Forget):
+            self._forget(partition, memory, event, appended, version, is_broadcast=route is Route.BROADCAST)
+            return
+        subjects = targets(event)
+        if route is not Route.DIRECT:
+            subjects = [s for s in subjects if s.encode() == record.key and partition.is_home(s)]
+            if not subjects:
+                partition.dead_letter(
+                    record, "it is marked as a forwarded copy, but its key is not its target"
+                )
+        here = [subject for subject in subjects if partition.is_home(subject)]
+        if len(here) < len(subjects):
+            copy = self._encode(replace(event, timestamp=event_time(event, appended)))
+            try:
+                partition.forward(record, [subject for subject in subjects if subject not in here], copy)
+            except TooLarge as error:
+                partition.dead_letter(record, str(error))
+                return
+        for subject in here:
+            memory.apply(event, subject, appended, version)
+
+    def _forget(
+        self,
+        partition: Partition,
+        memory: FastMemory,
+        event: Event,
+        appended: Time,
+        version: int,
+        is_broadcast: bool,
+    ) -> None:
+        """Erase here at once, so that the subject's next event is kept, and have every partition follow."""
+        first = Event(event.type, event.subject, event.payload, timestamp=event_time(event, appended))
+        queue = deque([first])
+        while queue:
+            event = queue.popleft()
+            if event is not first or not is_broadcast:
+                partition.broadcast(event.subject, self._encode(event))
+            queue += memory.forget(event, appended, version)[1]
+
+    def _memory(self, partition: Partition) -> FastMemory:
+        return FastMemory(
+            partition.rows(self._snapshots), partition.rows(self._owners), self._shared_arguments
+        )
+
+    def _observations(self, partition: Partition) -> Iterator[tuple[str, Observation]]:
+        return ((each.key, each) for each in partition.local(self._memory).observations.drain())
+
+    def _expire(self, partition: Partition, subject: str, snapshot: Snapshot) -> None:
+        now = Time(time.time_ns() // 1000)
+        if snapshot.expires is not None and snapshot.expires <= now:
+            partition.local(self._memory).expire(
+                subject, now, partition.version_base + partition.position - 1
+            )
+
+    def _expire_ownership(self, partition: Partition, row: str, _ownership: Ownership) -> None:
+        partition.local(self._memory).expire_ownership(row, Time(time.time_ns() // 1000))

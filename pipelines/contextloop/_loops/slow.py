@@ -1,0 +1,62 @@
+"""The slow loop: observations in; semantic records and playbooks out."""
+
+import time
+from typing import Any
+
+from faust import StreamT
+
+from contextloop._engine.app import App
+from contextloop._engine.partition import Partition
+from contextloop._loops.outages import Outages, report
+from contextloop._memory.observations import Observation
+from contextloop._memory.procedural.records import Playbook
+from contextloop._memory.semantic.records import Semantic
+from contextloop._memory.slow import SlowMemory
+from contextloop._record import MILLISECOND, Time
+from contextloop._wire.codec import BadRecord
+from contextloop._wire.topics import Topic
+
+
+class SlowLoop:
+    def __init__(self, app: App) -> None:
+        self._app = app
+        self._decode = app.schemas.reader(Observation).decode
+        self._semantic = app.table(
+            Topic.SEMANTIC, app.avro(Semantic, Topic.SEMANTIC), heartbeats=True, sweep=self._expire
+        )
+        self._playbooks = app.table(
+            Topic.PROCEDURAL, app.avro(Playbook, Topic.PROCEDURAL), heartbeats=True, sweep=self._expire
+        )
+        app.agent(app.source, name="slow")(self._agent)
+        app.timer(1.0)(self._report_outages)
+
+    async def _agent(self, stream: StreamT[Any]) -> None:
+        async for partition, records in self._app.batches(stream):
+            memory = partition.local(self._memory)
+            keys = set()
+            for record in records:
+                try:
+                    observation = self._decode(record.value or b"")
+                except BadRecord as error:
+                    partition.dead_letter(record, str(error))
+                    continue
+                memory.apply(
+                    observation, Time(record.timestamp * MILLISECOND), partition.version_base + record.offset
+                )
+                keys.add(observation.key)
+            memory.settle()
+            partition.local(self._outages).note(keys)
+
+    def _memory(self, partition: Partition) -> SlowMemory:
+        tables = partition.rows(self._semantic), partition.rows(self._playbooks)
+        return SlowMemory(*tables, partition.number, partition.count)
+
+    def _outages(self, partition: Partition) -> Outages:
+        return Outages(partition.rows(self._semantic))
+
+    async def _report_outages(self, *_app: App) -> None:
+        now = Time(time.time_ns() // 1000)
+        report({name for partition in self._app.held for name in partition.local(self._outages).down(now)})
+
+    def _expire(self, partition: Partition, key: str, _record: Semantic | Playbook) -> None:
+        partition.local(self._memory).expire(key, Time(time.time_ns() // 1000))
