@@ -18,15 +18,21 @@ if TYPE_CHECKING:
     from contextloop._client.tools import tool
     from contextloop._client.transport import Context
     from contextloop._client.watch import Watch
+    from contextloop._recall.hits import Hit
+    from contextloop._recall.options import Recall
+    from contextloop._summaries.summariser import Summariser
 
 __all__ = [
     "Blocked",
     "Client",
     "Context",
     "ContextLoopError",
+    "Hit",
     "InvalidEvent",
     "InvalidSetting",
+    "Recall",
     "Run",
+    "Summariser",
     "Unavailable",
     "Verdict",
     "Watch",
@@ -39,7 +45,10 @@ _HOMES = {
     "Blocked": "_client.run",
     "Client": "_client.client",
     "Context": "_client.transport",
+    "Hit": "_recall.hits",
+    "Recall": "_recall.options",
     "Run": "_client.run",
+    "Summariser": "_summaries.summariser",
     "Verdict": "_advice.guard",
     "Watch": "_client.watch",
     "connect": "_client.connection",

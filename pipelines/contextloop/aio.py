@@ -10,6 +10,7 @@ from typing import Any, ParamSpec, Self, TypeVar, overload
 from contextloop._advice.guard import Verdict
 from contextloop._client import client, connection, run, watch
 from contextloop._client.transport import Context
+from contextloop._recall.hits import Hit
 
 __all__ = ["Client", "Run", "Watch", "connect"]
 
@@ -92,6 +93,10 @@ class Run:
         """Whether this run should make the call. Nothing is recorded."""
         return await _look_up(self._plain._client, lambda: self._plain.check(tool, arguments))
 
+    async def recall(self, query: str, **options: Any) -> list[Hit]:
+        """Search for this run's owner and scope. It takes the arguments of the plain `Run.recall`."""
+        return await asyncio.to_thread(self._plain.recall, query, **options)
+
     @overload
     async def call(self, tool: Callable[_P, Awaitable[_T]], /, *args: _P.args, **kwargs: _P.kwargs) -> _T: ...
 
@@ -148,6 +153,10 @@ class Client:
     def watch(self, *subjects: str, budget: int = client.BUDGET) -> Watch:
         """The contexts of these subjects, or of all, as they change from now on: use `async for`."""
         return Watch(self._plain.watch(*subjects, budget=budget), self._plain)
+
+    async def recall(self, query: str, **options: Any) -> list[Hit]:
+        """Search history beyond the window. It takes the arguments of the plain `Client.recall`."""
+        return await asyncio.to_thread(self._plain.recall, query, **options)
 
     async def forget(self, subject: str) -> None:
         """Erase the subject, the subjects that it owns, and its entries elsewhere."""

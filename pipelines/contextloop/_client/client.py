@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 from contextloop._advice.guard import Verdict
+from contextloop._client.extras import Extras
 from contextloop._client.run import GuardMode, Run
 from contextloop._client.subjects import Subjects
 from contextloop._client.transport import Context, Reading, Transport, log
@@ -16,7 +17,11 @@ from contextloop._events.admission import Admission, check_subject
 from contextloop._events.json_form import parse_event
 from contextloop._events.text import to_json
 from contextloop._events.types import Event
+from contextloop._recall.hits import HITS, WAIT_SECONDS, Hit, Search
+from contextloop._recall.options import Recall
 from contextloop._record import Time
+from contextloop._summaries.summariser import Summariser
+from contextloop._wire.topics import Topic
 
 BUDGET = 500
 FLUSH_SECONDS = 30.0
@@ -46,6 +51,8 @@ class Client:
         source: str | None = None,
         redact: Sequence[str] = (),
         receipts: bool = True,
+        recall: Recall | None = None,
+        summariser: Summariser | None = None,
     ) -> None:
         self._transport = transport
         self._source = source
@@ -54,8 +61,9 @@ class Client:
         self._watches: weakref.WeakSet[Watch] = weakref.WeakSet()
         self._last_time = 0
         self._lost = 0
+        self._extras = Extras(transport, recall, summariser)
         # A client that is never closed still sends what it holds, when it is collected or at exit.
-        self._finalizer = weakref.finalize(self, _shut_down, transport)
+        self._finalizer = weakref.finalize(self, _shut_down, transport, self._extras)
         self._closed = False
 
     def emit(self, type: str, subject: str, payload: Any = None, **envelope: Any) -> str:
@@ -101,6 +109,24 @@ class Client:
         self._watches.add(watch)
         return watch
 
+    def recall(
+        self,
+        query: str,
+        *,
+        limit: int = HITS,
+        owner: str | None = None,
+        scope: str | None = None,
+        kinds: Sequence[str] | None = None,
+        timeout: float = WAIT_SECONDS,
+    ) -> list[Hit]:
+        """The finished runs, resolved incidents, playbooks and documents that best match the query.
+
+        An item that has an owner is found only for that `owner`, or for `"*"`. A `scope` leaves out other
+        scopes' items. It waits up to `timeout` seconds for the index, and needs the `recall` extra.
+        """
+        self._check_open()
+        return self._extras.recall(Search.checked(query, limit, owner, scope, kinds), timeout)
+
     def forget(self, subject: str) -> None:
         """Erase the subject, the subjects that it owns, and its entries elsewhere. It is sent as `emit` sends."""
         self.emit("forget", subject)
@@ -140,7 +166,7 @@ class Client:
         self._check_open()
         check_subject(subject)
         _check_budget(budget)
-        return self._transport.read(subject, budget, seen, notes)
+        return self._transport.read(subject, budget, seen, notes, self._extras.summary(subject))
 
     def _send(self, event: Event) -> str:
         self._check_open()
@@ -149,6 +175,7 @@ class Client:
         if event.timestamp is None:
             event.timestamp = self._tick()
         self._transport.send(self._admission.admit(event))
+        self._extras.changed(Topic.EPISODIC, event.subject)
         return identity
 
     def _send_or_drop(self, event: Event) -> None:
@@ -179,7 +206,8 @@ def _check_budget(budget: int) -> None:
         raise InvalidSetting(f"budget is {budget!r}; expected a number of tokens, 1 or more")
 
 
-def _shut_down(transport: Transport) -> None:
+def _shut_down(transport: Transport, extras: Extras) -> None:
+    extras.close()
     try:
         transport.flush(CLOSE_SECONDS)
     except Unavailable as error:

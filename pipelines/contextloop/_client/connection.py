@@ -1,15 +1,18 @@
 """From an address to a client."""
 
+import atexit
 from collections.abc import Sequence
 from typing import Any
 
 from contextloop._client.client import Client
 from contextloop._client.subjects import ALL, Subjects
+from contextloop._client.transport import BUFFER_EVENTS
 from contextloop._errors import InvalidSetting
+from contextloop._recall.options import Recall
+from contextloop._summaries.summariser import Summariser
 from contextloop._wire.settings import Settings
 
 CONNECT_SECONDS = 30.0
-BUFFER_EVENTS = 50_000
 
 
 def connect(
@@ -20,6 +23,8 @@ def connect(
     source: str | None = None,
     redact: Sequence[str] = (),
     receipts: bool = True,
+    recall: Recall | None = None,
+    summariser: Summariser | None = None,
     timeout: float = CONNECT_SECONDS,
     buffer: int = BUFFER_EVENTS,
     **settings: Any,
@@ -30,7 +35,8 @@ def connect(
     raises that: the client connects in the background, and reads answer `loading` meanwhile.
 
     `subjects` limits what the mirror keeps. `source` names this producer in its events. `redact` adds regular
-    expressions to the built-in secrets. `buffer` is how many events may wait for Kafka. Other arguments are
+    expressions to the built-in secrets. `buffer` is how many events may wait for Kafka. `recall` sets up
+    `client.recall`, and a `summariser` has a model compress older history. Other arguments are
     connection settings, such as `tls` and `sasl_username`; each defaults to its `CONTEXTLOOP_*` variable.
     """
     loaded = Settings.load(brokers=brokers, namespace=namespace, **settings)
@@ -39,10 +45,13 @@ def connect(
     from contextloop._client.kafka import KafkaTransport
 
     transport = KafkaTransport(loaded, ALL if subjects is None else Subjects(subjects), buffer)
-    client = Client(transport, source=source, redact=redact, receipts=receipts)
+    client = Client(
+        transport, source=source, redact=redact, receipts=receipts, recall=recall, summariser=summariser
+    )
     try:
         transport.start(timeout)
     except BaseException:
         client.close()
         raise
+    atexit.register(client.close)
     return client

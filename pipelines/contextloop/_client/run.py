@@ -15,6 +15,7 @@ from contextloop._events.text import from_json, to_json
 from contextloop._events.types import ErrorKind
 from contextloop._memory.episodic.records import Snapshot
 from contextloop._memory.receipts import Receipt
+from contextloop._recall.hits import HITS, WAIT_SECONDS, Hit
 
 if TYPE_CHECKING:
     from contextloop._client.client import Client
@@ -103,6 +104,19 @@ class Run:
     def check(self, tool: str, arguments: Any = None) -> Verdict:
         """Whether this run should make the call. Nothing is recorded."""
         return self._client.check(self.subject, tool, arguments)
+
+    def recall(
+        self,
+        query: str,
+        *,
+        limit: int = HITS,
+        kinds: Sequence[str] | None = None,
+        timeout: float = WAIT_SECONDS,
+    ) -> list[Hit]:
+        """`Client.recall` for this run's owner and scope. Unlike the rest, it waits and may raise."""
+        return self._client.recall(
+            query, limit=limit, owner=self._owner, scope=self._scope, kinds=kinds, timeout=timeout
+        )
 
     def call(self, tool: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Guard, make, time and record a call, and return its result or raise its exception.

@@ -10,16 +10,19 @@ from typing import Any, Literal, NamedTuple
 from contextloop._advice import guard
 from contextloop._advice.render import render
 from contextloop._client.subjects import ALL, Subjects
+from contextloop._errors import InvalidSetting
 from contextloop._events.types import Event
 from contextloop._memory.episodic.records import Snapshot
 from contextloop._memory.procedural.records import Playbook
 from contextloop._memory.receipts import Receipt
 from contextloop._memory.semantic.records import Semantic
 from contextloop._memory.view import View
+from contextloop._recall.hits import Hit, Search
 from contextloop._record import Time
 from contextloop._wire.topics import Topic
 
 STALE_SECONDS = 5.0
+BUFFER_EVENTS = 50_000
 
 log = logging.getLogger("contextloop")
 
@@ -108,10 +111,20 @@ class Transport(ABC):
 
     @abstractmethod
     def settle(self, timeout: float) -> None:
-        """Flush, and wait until every event stored so far is in all three memories, as read here."""
+        """Flush, and wait until every event stored so far is in all three memories, as read here.
+
+        The time-out starts again whenever the loops make progress.
+        """
 
     @abstractmethod
-    def read(self, subject: str, budget: int, seen: Any = None, notes: Sequence[str] = ()) -> Reading:
+    def read(
+        self,
+        subject: str,
+        budget: int,
+        seen: Any = None,
+        notes: Sequence[str] = (),
+        summary: str | None = None,
+    ) -> Reading:
         """Render the subject, own writes included. It answers `stale` rather than raise."""
 
     @abstractmethod
@@ -138,6 +151,10 @@ class Transport(ABC):
 
         A listener must be quick. `subjects` limits only the episodic changes.
         """
+
+    def recall(self, search: Search, timeout: float) -> list[Hit]:
+        """Search an index that is kept elsewhere. A `LocalTransport` is indexed by its client."""
+        raise InvalidSetting("this connection offers no recall; connect to Kafka instead")
 
     def hold(self, subjects: Iterable[str]) -> Callable[[], object]:
         """Keep these subjects, whatever the client's filter, until the function returned is called."""
@@ -168,11 +185,25 @@ class LocalTransport(Transport):
     def subjects(self) -> Iterable[str]:
         """Every subject held, erased ones included."""
 
-    def read(self, subject: str, budget: int, seen: Any = None, notes: Sequence[str] = ()) -> Reading:
+    def read(
+        self,
+        subject: str,
+        budget: int,
+        seen: Any = None,
+        notes: Sequence[str] = (),
+        summary: str | None = None,
+    ) -> Reading:
         view, age, loaded = self.view, self.age(), self.loaded
         stale_for = age if age > STALE_SECONDS or not loaded else None
         rendered = render(
-            view, subject, self.now(), budget=budget, seen=seen, notes=notes, stale_for=stale_for
+            view,
+            subject,
+            self.now(),
+            budget=budget,
+            seen=seen,
+            notes=notes,
+            summary=summary,
+            stale_for=stale_for,
         )
         snapshot = view.snapshot(subject)
         status: Status = "empty" if snapshot is None else "fresh"

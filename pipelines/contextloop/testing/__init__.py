@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 from contextloop._client import client
 from contextloop._errors import InvalidSetting
+from contextloop._recall.options import Recall
+from contextloop._summaries.summariser import Summariser
 from contextloop.testing._transport import MemoryTransport
 
 __all__ = ["Client", "connect"]
@@ -21,6 +23,20 @@ class Client(client.Client):
         self._transport.advance(seconds)
 
 
-def connect(*, source: str | None = None, redact: Sequence[str] = (), receipts: bool = True) -> Client:
+def connect(
+    *,
+    source: str | None = None,
+    redact: Sequence[str] = (),
+    receipts: bool = True,
+    recall: Recall | None = None,
+    summariser: Summariser | None = None,
+) -> Client:
     """A client with a new, empty context of its own. For asyncio, wrap it: `aio.Client(testing.connect())`."""
-    return Client(MemoryTransport(), source=source, redact=redact, receipts=receipts)
+    return Client(
+        MemoryTransport(),
+        source=source,
+        redact=redact,
+        receipts=receipts,
+        recall=recall,
+        summariser=summariser,
+    )

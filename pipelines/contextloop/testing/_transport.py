@@ -109,9 +109,16 @@ class MemoryTransport(LocalTransport):
     def settle(self, timeout: float) -> None:
         """An event is learned from as it is sent."""
 
-    def read(self, subject: str, budget: int, seen: Any = None, notes: Sequence[str] = ()) -> Reading:
+    def read(
+        self,
+        subject: str,
+        budget: int,
+        seen: Any = None,
+        notes: Sequence[str] = (),
+        summary: str | None = None,
+    ) -> Reading:
         with self._lock:
-            return super().read(subject, budget, seen, notes)
+            return super().read(subject, budget, seen, notes, summary)
 
     def check(self, subject: str, tool: str, arguments: str) -> Verdict:
         with self._lock:

@@ -1,0 +1,1 @@
+"""Search over finished runs, resolved incidents, playbooks and documents."""
