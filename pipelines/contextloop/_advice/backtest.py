@@ -145,7 +145,9 @@ class Backtest:
         report.sizes.transcript_tokens += estimate(
             f"{call.tool} {call.arguments} {call.error or call.result or ''}"
         )
-        rule, verdict = judge(self.pipeline, subject, call.tool, call.arguments, self._now)
+        rule, verdict = judge(
+            self.pipeline, subject, call.tool, call.arguments, self._now, dependency=call.dependency
+        )
         if verdict.action != "allow":
             (report.blocked if verdict.action == "block" else report.warned).count(call.ok)
             report.rules.setdefault(f"{verdict.action}: {rule}", Flagged()).count(call.ok)

@@ -47,26 +47,43 @@ class Verdict:
 _ALLOW = Verdict("allow")
 
 
-def check(view: View, subject: str, tool: str, arguments: str, now: int, *, stale: bool = False) -> Verdict:
+def check(
+    view: View,
+    subject: str,
+    tool: str,
+    arguments: str,
+    now: int,
+    *,
+    stale: bool = False,
+    dependency: str | None = None,
+) -> Verdict:
     """Judge a call that `subject` is about to make. `arguments` is admitted JSON text.
 
     With `stale`, only what the subject itself has done counts against the call.
     """
-    return judge(view, subject, tool, arguments, now, stale=stale)[1]
+    return judge(view, subject, tool, arguments, now, stale=stale, dependency=dependency)[1]
 
 
 def judge(
-    view: View, subject: str, tool: str, arguments: str, now: int, *, stale: bool = False
+    view: View,
+    subject: str,
+    tool: str,
+    arguments: str,
+    now: int,
+    *,
+    stale: bool = False,
+    dependency: str | None = None,
 ) -> tuple[Ground | None, Verdict]:
-    """The verdict of `check`, and the rule that gave it."""
+    """The rule that decides `check`, and its verdict."""
     snapshot = view.snapshot(subject) or Snapshot(subject)
-    call = _Proposal(view, snapshot, tool, arguments, fingerprint(tool, arguments), now)
+    operation = calls.operation(tool, from_json(arguments))
+    call = _Proposal(view, snapshot, tool, operation, arguments, fingerprint(tool, arguments), now)
     failure = call.failure_in(snapshot)
     own = failure if failure is not None and failure.origin is None else None
     repeat = _judge_repeat(call, own) if own else None
     if repeat and repeat.action == "block":
         return "repeat", repeat
-    if not stale and (outage := _judge_outage(call)):
+    if not stale and (outage := _judge_outage(call, dependency)):
         return "outage", outage
     if repeat:
         return "repeat", repeat
@@ -84,6 +101,7 @@ class _Proposal:
     view: View
     snapshot: Snapshot
     tool: str
+    operation: str
     arguments: str
     fingerprint: bytes
     now: int
@@ -120,7 +138,7 @@ class _Proposal:
         for scope in dict.fromkeys((self.snapshot.scope, None)):
             if playbook := self.view.playbook(keys.rule_key("error", self.tool, scope)):
                 for rule in rules.written(playbook):
-                    if (rule.when.error or "").casefold() in error.casefold():
+                    if (rule.when.error or "").lower() in error.lower():
                         return playbook, rules.describe_rule(rule)
         return None
 
@@ -144,7 +162,7 @@ def _judge_repeat(call: _Proposal, failure: Failure) -> Verdict | None:
     if REDACTED in call.arguments:
         return call.verdict("warn", f"{failed}, and only a secret in it can have changed", *why)
     left = failure.time + BLOCK_LASTS - call.now
-    if left <= 0:
+    if left <= 0 or calls.is_garbled(failure.error):
         return call.verdict("warn", f"{failed}, and no change has been seen since", *why)
     return call.verdict("block", f"{failed}, and nothing has changed since", *why, _seconds(left))
 
@@ -154,8 +172,8 @@ def _changed_after(snapshot: Snapshot, time: int) -> bool:
     return any(item.time > time for item in (*snapshot.changes, *snapshot.facts, *actions))
 
 
-def _judge_outage(call: _Proposal) -> Verdict | None:
-    outage = find_outage(call.view, call.snapshot, call.tool, call.now)
+def _judge_outage(call: _Proposal, dependency: str | None) -> Verdict | None:
+    outage = find_outage(call.view, call.snapshot, call.tool, call.operation, dependency, call.now)
     if outage is None:
         return None
     down = (
@@ -172,7 +190,7 @@ def _judge_neighbours(call: _Proposal) -> Verdict | None:
         failure = call.failure_in(snapshot)
         if failure is None or failure.origin == call.snapshot.subject:
             continue
-        if failure.error_kind in ("unavailable", "throttled"):
+        if failure.error_kind in ("unavailable", "throttled") or calls.may_pass(failure.error):
             continue
         private = failure.owner not in (None, call.snapshot.owner)
         run = "another run" if private else failure.origin or "another run"
@@ -183,26 +201,25 @@ def _judge_neighbours(call: _Proposal) -> Verdict | None:
 
 
 def _judge_suspects(call: _Proposal, *, again: bool) -> tuple[Ground, Verdict] | None:
-    operation = calls.operation(call.tool, from_json(call.arguments))
-    record = call.view.semantic(keys.suspects_key(operation, call.snapshot.scope))
+    record = call.view.semantic(keys.suspects_key(call.operation, call.snapshot.scope))
     if record is None or not isinstance(stats := record.stats, Suspects):
         return None
     names = calls.names_in(call.arguments)
     for sign, suspect in suspects.signs(stats, call.fingerprint, calls.name_digests(names), again, call.now):
         if suspects.chance_of_failure(stats, sign) >= LIKELY:
             name = next((n for n in names if stats.names.get(calls.name_digests([n]).hex()) is suspect), None)
-            return "failing name" if name else "failing call", _warn_of(call, operation, suspect, name)
+            return "failing name" if name else "failing call", _warn_of(call, suspect, name)
     return None
 
 
-def _warn_of(call: _Proposal, operation: str, suspect: Suspect, name: bytes | None) -> Verdict:
+def _warn_of(call: _Proposal, suspect: Suspect, name: bytes | None) -> Verdict:
     playbook = call.learned(suspect.error_class)
     template = playbook and playbook.template
     plural = "s" if suspect.failures > 1 else ""
     if name is None:
         reason = f"this {call.tool} call failed in {suspect.failures} run{plural}"
     else:
-        reason = f"`{name.decode()}` made {suspect.failures} {operation} call{plural} fail"
+        reason = f"`{name.decode()}` made {suspect.failures} {call.operation} call{plural} fail"
     reason += f' with "{template}"' if template else ""
     return call.verdict("warn", reason, suspect.error_class, template or "")
 

@@ -30,17 +30,31 @@ class Outage:
     probe_at: int
 
 
-def find_outage(view: View, snapshot: Snapshot, tool: str, now: int) -> Outage | None:
-    """The outage of the tool's dependency, or else of the tool."""
+def find_outage(
+    view: View, snapshot: Snapshot, tool: str, operation: str, dependency: str | None, now: int
+) -> Outage | None:
+    """The outage of the call's dependency (by default, the one that the tool last named), or of the tool."""
     own = _stats(view, keys.tool_key(tool, snapshot.scope))
-    if own is None:
-        return None
-    shared = _stats(view, keys.dependency_key(own.dependency, snapshot.scope)) if own.dependency else None
-    for stats in (shared, own):
-        suspect = stats is not None and stats.samples and stats.samples[-1].error_kind == "unavailable"
-        if stats is not None and suspect and tools.health(stats, now) == "down":
-            return _outage(stats, snapshot, tool, now)
+    usual = own.dependency if own else None
+    if name := dependency or usual:
+        shared = _stats(view, keys.dependency_key(name, snapshot.scope))
+        if shared and _is_down(shared, now) and (dependency or _has_met(own, tool, operation, now)):
+            return _outage(shared, snapshot, tool, now)
+    if own and usual in (None, name) and _is_down(own, now) and _has_met(own, tool, operation, now):
+        return _outage(own, snapshot, tool, now)
     return None
+
+
+def _is_down(stats: ToolStats, now: int) -> bool:
+    return bool(stats.samples and stats.samples[-1].error_kind) and tools.health(stats, now) == "down"
+
+
+def _has_met(stats: ToolStats | None, tool: str, operation: str, now: int) -> bool:
+    """A shell is not down because `curl` finds nobody, so a tool's operations are held back one by one."""
+    if stats is None or operation == tool:
+        return True
+    classes = {sample.error_class for sample in tools.outage(stats, now)}
+    return any(error.operation == operation and error.id in classes for error in stats.error_classes)
 
 
 def _stats(view: View, key: str) -> ToolStats | None:

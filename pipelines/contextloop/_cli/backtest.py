@@ -73,9 +73,9 @@ def _print(report: Report) -> None:
     _print_guard(report)
     steps = report.first_steps
     output.say(
-        f"\nPlaybooks had advice for {steps.predicted:,} of {steps.fixes:,} fixes. "
+        f"\nPlaybooks had advice for {steps.predicted:,} of {steps.fixes:,} fixes.\n"
         f"Their first step was right {steps.right:,} times ({_share(steps.right, steps.predicted)}); "
-        f"the by-tool baseline, {steps.baseline_right:,} times ({_share(steps.baseline_right, steps.predicted)})."
+        f"the by-tool baseline's, {steps.baseline_right:,} ({_share(steps.baseline_right, steps.predicted)})."
     )
     sizes = report.sizes
     output.say(

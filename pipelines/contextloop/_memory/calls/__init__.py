@@ -3,7 +3,7 @@
 Everything here is a pure function of text of any origin, and looks at a bounded part of it.
 """
 
-from contextloop._memory.calls.error_kinds import error_kind, may_pass
+from contextloop._memory.calls.error_kinds import error_kind, is_garbled, may_pass
 from contextloop._memory.calls.error_lines import error_line
 from contextloop._memory.calls.masks import mask
 from contextloop._memory.calls.names import blamed_name, name_digests, names_in
@@ -16,6 +16,7 @@ __all__ = [
     "error_kind",
     "error_line",
     "error_template",
+    "is_garbled",
     "is_note",
     "is_read_only",
     "mask",

@@ -70,8 +70,15 @@ _MAY_PASS = re.compile(
     r"|(?:try|retry)(?: again)? (?:later|in|after|shortly)|please (?:wait|retry)|\bbusy\b|is locked|deadlock"
     r"|lock wait|could not get lock|serializ\w+ (?:failure|access)|temporar(?:y|ily)\b|transient"
 )
+_GARBLED = re.compile(r"jsondecodeerror|\(char \d+\)|end of json input|in json at position|not valid json")
 
 
+def is_garbled(line: str) -> bool:
+    """Whether the error is a JSON parser's, which may have met a torn reply and not the caller's mistake."""
+    return bool(_GARBLED.search(line.lower()))
+
+
+@memoised
 def may_pass(line: str) -> bool:
     """Whether an error line says that waiting is the cure, as a poll's "not ready" does."""
     return bool(_MAY_PASS.search(without_quotes(line).lower()))

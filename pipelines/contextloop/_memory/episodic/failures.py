@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from contextloop._events.text import clip
+from contextloop._memory import calls
 from contextloop._memory.call import Call
 from contextloop._memory.episodic import recoveries
 from contextloop._memory.episodic.parts import Arrival, append, take
@@ -61,5 +62,5 @@ def _observe(arrival: Arrival, call: Call, old: Failure | None, out: Observation
             delta.retries.append(Retry(first=not old.retried, ok=call.error is None))
         if call.error is not None:
             return
-    if call.error is None or call.error.kind != "throttled":
+    if call.error is None or not (call.error.kind == "throttled" or calls.may_pass(call.error.line)):
         out.trial(call, old is not None, arrival.time, arrival.scope)

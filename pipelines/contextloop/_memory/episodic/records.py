@@ -158,6 +158,7 @@ class Snapshot(Record):
     earliest: Annotated[Time | None, "The time of its earliest event."] = None
     updated: Annotated[Time | None, "The time of its latest event."] = None
     events: Annotated[int, "How many events it has taken."] = 0
+    incidents: Annotated[list[IncidentState], "Open and lately resolved incidents."] = []
     scope: Annotated[str | None, "The scope of its own latest event that had one."] = None
     owner: Annotated[str | None, "Whose it is; null if nobody's, or shared."] = None
     labels: Annotated[dict[str, str], "The labels of its own events."] = {}
@@ -172,7 +173,6 @@ class Snapshot(Record):
     tasks: Annotated[list[TaskState], "Tasks."] = []
     changes: Annotated[list[ChangeState], "The latest changes."] = []
     after_changes: Annotated[int, "Microseconds spent within 30 minutes after a change."] = 0
-    incidents: Annotated[list[IncidentState], "Open and lately resolved incidents."] = []
     failures: Annotated[list[Failure], "Calls that failed and have not succeeded since."] = []
     recoveries: Annotated[list[Recovery], "Failed operations whose fix is not known yet."] = []
     rules: Annotated[list[RuleMark], "The written rules that came from this subject."] = []

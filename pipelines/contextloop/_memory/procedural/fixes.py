@@ -53,7 +53,9 @@ def lower_bound(successes: float, tries: float) -> float:
 
 def describe_fixes(fixes: list[Fix]) -> str:
     """Such as `rollback 14/16, nothing 3/20`."""
-    return ", ".join(
-        f"{' then '.join(step.operation for step in fix.steps) or 'nothing'} {fix.successes}/{fix.tries}"
-        for fix in fixes
-    )
+    return ", ".join(f"{describe_actions(fix)} {fix.successes}/{fix.tries}" for fix in fixes)
+
+
+def describe_actions(fix: Fix) -> str:
+    """An incident's fix in words. An error's fix has more to say: see `errors.describe_fix`."""
+    return " then ".join(step.operation for step in fix.steps) or "nothing"

@@ -38,10 +38,10 @@ _MOSTLY = 3  # Failures to each success.
 def signs(
     stats: Suspects, call: bytes, names: bytes, again: bool, now: int
 ) -> Iterator[tuple[Sign, Suspect]]:
-    """What speaks against a call. `again` says that it has already failed in the same run."""
+    """What speaks against a call. One that has already failed in the same run has only the sign `again`."""
     if (suspect := stats.calls.get(call.hex())) and suspect.time > now - LIFE:
         yield "again" if again else _CALL_SIGNS[min(suspect.failures, 3) - 1], suspect
-    for name in _suspected_names(stats, names):
+    for name in () if again else _suspected_names(stats, names):
         suspect = stats.names[name]
         if suspect.time <= now - LIFE:
             continue
