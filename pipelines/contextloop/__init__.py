@@ -18,23 +18,38 @@ if TYPE_CHECKING:
     from contextloop._client.tools import tool
     from contextloop._client.transport import Context
     from contextloop._client.watch import Watch
+    from contextloop._controller.checkpoints import RunLost
+    from contextloop._controller.controller import Controller
+    from contextloop._controller.policy import Policy
+    from contextloop._controller.steps import Call, Complete, Done, Outcome, Result, Step, Task, Wait
     from contextloop._recall.hits import Hit
     from contextloop._recall.options import Recall
     from contextloop._summaries.summariser import Summariser
 
 __all__ = [
     "Blocked",
+    "Call",
     "Client",
+    "Complete",
     "Context",
     "ContextLoopError",
+    "Controller",
+    "Done",
     "Hit",
     "InvalidEvent",
     "InvalidSetting",
+    "Outcome",
+    "Policy",
     "Recall",
+    "Result",
     "Run",
+    "RunLost",
+    "Step",
     "Summariser",
+    "Task",
     "Unavailable",
     "Verdict",
+    "Wait",
     "Watch",
     "connect",
     "tool",
@@ -43,13 +58,24 @@ __all__ = [
 # Every module of the package passes through this one, and most need none of the client.
 _HOMES = {
     "Blocked": "_client.run",
+    "Call": "_controller.steps",
     "Client": "_client.client",
+    "Complete": "_controller.steps",
     "Context": "_client.transport",
+    "Controller": "_controller.controller",
+    "Done": "_controller.steps",
     "Hit": "_recall.hits",
+    "Outcome": "_controller.steps",
+    "Policy": "_controller.policy",
     "Recall": "_recall.options",
+    "Result": "_controller.steps",
     "Run": "_client.run",
+    "RunLost": "_controller.checkpoints",
+    "Step": "_controller.steps",
     "Summariser": "_summaries.summariser",
+    "Task": "_controller.steps",
     "Verdict": "_advice.guard",
+    "Wait": "_controller.steps",
     "Watch": "_client.watch",
     "connect": "_client.connection",
     "tool": "_client.tools",

@@ -89,9 +89,11 @@ class Run:
         """The run's context, marking what changed since it last looked. It leaves a receipt."""
         return await _look_up(self._plain._client, lambda: self._plain.context(budget=budget))
 
-    async def check(self, tool: str, arguments: Any = None) -> Verdict:
+    async def check(self, tool: str, arguments: Any = None, *, dependency: str | None = None) -> Verdict:
         """Whether this run should make the call. Nothing is recorded."""
-        return await _look_up(self._plain._client, lambda: self._plain.check(tool, arguments))
+        return await _look_up(
+            self._plain._client, lambda: self._plain.check(tool, arguments, dependency=dependency)
+        )
 
     async def recall(self, query: str, **options: Any) -> list[Hit]:
         """Search for this run's owner and scope. It takes the arguments of the plain `Run.recall`."""
@@ -146,9 +148,13 @@ class Client:
         """What is known about the subject, in at most `budget` tokens, with this client's own writes."""
         return await _look_up(self._plain, lambda: self._plain.context(subject, budget=budget))
 
-    async def check(self, subject: str, tool: str, arguments: Any = None) -> Verdict:
+    async def check(
+        self, subject: str, tool: str, arguments: Any = None, *, dependency: str | None = None
+    ) -> Verdict:
         """Whether the subject should make this call. Nothing is recorded."""
-        return await _look_up(self._plain, lambda: self._plain.check(subject, tool, arguments))
+        return await _look_up(
+            self._plain, lambda: self._plain.check(subject, tool, arguments, dependency=dependency)
+        )
 
     def watch(self, *subjects: str, budget: int = client.BUDGET) -> Watch:
         """The contexts of these subjects, or of all, as they change from now on: use `async for`."""

@@ -1,5 +1,6 @@
 """The client, over any transport."""
 
+import atexit
 import itertools
 import os
 import weakref
@@ -62,8 +63,6 @@ class Client:
         self._last_time = 0
         self._lost = 0
         self._extras = Extras(transport, recall, summariser)
-        # A client that is never closed still sends what it holds, when it is collected or at exit.
-        self._finalizer = weakref.finalize(self, _shut_down, transport, self._extras)
         self._closed = False
 
     def emit(self, type: str, subject: str, payload: Any = None, **envelope: Any) -> str:
@@ -92,15 +91,17 @@ class Client:
         """What is known about the subject, in at most `budget` tokens, with this client's own writes."""
         return self._read(subject, budget).context
 
-    def check(self, subject: str, tool: str, arguments: Any = None) -> Verdict:
-        """Whether the subject should make this call. Nothing is recorded."""
+    def check(
+        self, subject: str, tool: str, arguments: Any = None, *, dependency: str | None = None
+    ) -> Verdict:
+        """Whether the subject should make this call, to a tool on `dependency`. Nothing is recorded."""
         self._check_open()
         check_subject(subject)
         admitted = self._admission.json(to_json({} if arguments is None else arguments))
-        return self._transport.check(subject, tool, admitted)
+        return self._transport.check(subject, tool, admitted, dependency)
 
     def watch(self, *subjects: str, budget: int = BUDGET) -> Watch:
-        """The contexts of these subjects, or of all, as they change from now on. A trailing `*` matches a prefix."""
+        """The contexts of these subjects, or of all, as they change. A trailing `*` matches a prefix."""
         self._check_open()
         _check_budget(budget)
         watch = Watch(
@@ -128,7 +129,7 @@ class Client:
         return self._extras.recall(Search.checked(query, limit, owner, scope, kinds), timeout)
 
     def forget(self, subject: str) -> None:
-        """Erase the subject, the subjects that it owns, and its entries elsewhere. It is sent as `emit` sends."""
+        """Erase the subject, the subjects that it owns, and its entries elsewhere. This does not wait."""
         self.emit("forget", subject)
 
     def run(
@@ -151,10 +152,19 @@ class Client:
 
     def close(self) -> None:
         """Send what is left, for up to 5 seconds, and disconnect. What could not be sent is logged."""
+        if self._closed:
+            return
         self._closed = True
+        atexit.unregister(self.close)
         for watch in list(self._watches):
             watch.close()
-        self._finalizer()
+        self._extras.close()
+        try:
+            self._transport.flush(CLOSE_SECONDS)
+        except Unavailable as error:
+            log.warning("closing the client, and giving up on unsent events: %s", error)
+        finally:
+            self._transport.close()
 
     def __enter__(self) -> Self:
         return self
@@ -204,13 +214,3 @@ class Client:
 def _check_budget(budget: int) -> None:
     if not isinstance(budget, int) or budget < 1:
         raise InvalidSetting(f"budget is {budget!r}; expected a number of tokens, 1 or more")
-
-
-def _shut_down(transport: Transport, extras: Extras) -> None:
-    extras.close()
-    try:
-        transport.flush(CLOSE_SECONDS)
-    except Unavailable as error:
-        log.warning("closing the client, and giving up on unsent events: %s", error)
-    finally:
-        transport.close()

@@ -68,7 +68,7 @@ class Run:
         self._about = [about] if isinstance(about, str) else list(about)
         self._scope, self._owner = scope, owner
         self._notes: deque[str] = deque(maxlen=_NOTES)
-        self._seen: Any = None
+        self._seen: frozenset[object] | None = None
         self._receipt: str | None = None
         self._ended = False
         transport = client._transport
@@ -101,9 +101,9 @@ class Run:
             )
         return context
 
-    def check(self, tool: str, arguments: Any = None) -> Verdict:
+    def check(self, tool: str, arguments: Any = None, *, dependency: str | None = None) -> Verdict:
         """Whether this run should make the call. Nothing is recorded."""
-        return self._client.check(self.subject, tool, arguments)
+        return self._client.check(self.subject, tool, arguments, dependency=dependency)
 
     def recall(
         self,
@@ -150,7 +150,8 @@ class Run:
     ) -> None:
         """Record a call that was made elsewhere."""
         if isinstance(error, BaseException):
-            error, code = tools.error_text(error), tools.error_code(error) if code is None else code
+            code = tools.error_code(error) if code is None else code
+            error = tools.error_text(error)
         self._record(
             tool,
             arguments,
@@ -198,7 +199,7 @@ class Run:
         """Apply the guard's mode to a call about to be made: record and raise a block, or note a warning."""
         if self._guard_mode == "off":
             return Verdict("allow")
-        verdict = self.check(tool, arguments)
+        verdict = self.check(tool, arguments, dependency=dependency)
         if verdict.action == "block" and self._guard_mode == "enforce":
             self._record(tool, arguments, ok=False, blocked=True, error=verdict.reason, dependency=dependency)
             raise Blocked(verdict)

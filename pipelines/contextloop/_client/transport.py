@@ -95,7 +95,7 @@ class Transport(ABC):
 
     @abstractmethod
     def send(self, event: Event) -> None:
-        """Take an admitted event that has an id, without waiting. Raises `Unavailable` if the buffer is full."""
+        """Take an admitted event that has an id, without waiting. A full buffer raises `Unavailable`."""
 
     @abstractmethod
     def send_receipt(self, receipt: Receipt) -> None:
@@ -128,7 +128,7 @@ class Transport(ABC):
         """Render the subject, own writes included. It answers `stale` rather than raise."""
 
     @abstractmethod
-    def check(self, subject: str, tool: str, arguments: str) -> guard.Verdict:
+    def check(self, subject: str, tool: str, arguments: str, dependency: str | None = None) -> guard.Verdict:
         """Judge a call, whose arguments are admitted JSON text. It allows rather than raise."""
 
     @abstractmethod
@@ -212,8 +212,9 @@ class LocalTransport(Transport):
         context = Context(subject, rendered.text, rendered.tokens, status, age, snapshot)
         return Reading(context, rendered.seen, rendered.versions)
 
-    def check(self, subject: str, tool: str, arguments: str) -> guard.Verdict:
-        return guard.check(self.view, subject, tool, arguments, self.now(), stale=self.age() > STALE_SECONDS)
+    def check(self, subject: str, tool: str, arguments: str, dependency: str | None = None) -> guard.Verdict:
+        view, stale = self.view, self.age() > STALE_SECONDS
+        return guard.check(view, subject, tool, arguments, self.now(), stale=stale, dependency=dependency)
 
     def snapshot(self, subject: str) -> Snapshot | None:
         return self.view.snapshot(subject)

@@ -1,14 +1,16 @@
 """Test an agent with no broker: the real client and the real folds, in memory and at once."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from contextloop._client import client
 from contextloop._errors import InvalidSetting
 from contextloop._recall.options import Recall
 from contextloop._summaries.summariser import Summariser
+from contextloop.testing._faults import Crash, inject
 from contextloop.testing._transport import MemoryTransport
 
-__all__ = ["Client", "connect"]
+__all__ = ["Client", "Crash", "connect", "inject"]
 
 
 class Client(client.Client):
@@ -22,18 +24,31 @@ class Client(client.Client):
             raise InvalidSetting(f"the clock only moves forward, not by {seconds!r} seconds")
         self._transport.advance(seconds)
 
+    @contextmanager
+    def stale(self, seconds: float = 60) -> Iterator[None]:
+        """Within the block, the loops were last heard from this long ago. Past 5 seconds, context is stale."""
+        before, self._transport.stale_for = self._transport.stale_for, seconds
+        try:
+            yield
+        finally:
+            self._transport.stale_for = before
+
 
 def connect(
     *,
     source: str | None = None,
     redact: Sequence[str] = (),
     receipts: bool = True,
+    share_arguments: Sequence[str] = (),
     recall: Recall | None = None,
     summariser: Summariser | None = None,
 ) -> Client:
-    """A client with a new, empty context of its own. For asyncio, wrap it: `aio.Client(testing.connect())`."""
+    """A client with a new, empty context of its own. For asyncio, wrap it in `contextloop.aio.Client`.
+
+    `share_arguments` stands for the worker's `--share-arguments`.
+    """
     return Client(
-        MemoryTransport(),
+        MemoryTransport(share_arguments),
         source=source,
         redact=redact,
         receipts=receipts,

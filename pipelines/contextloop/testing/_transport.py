@@ -56,9 +56,9 @@ class _Copies:
 class MemoryTransport(LocalTransport):
     """Several clients may share one. `stale_for` is the age that it reports, in seconds."""
 
-    def __init__(self) -> None:
+    def __init__(self, shared_arguments: Sequence[str] = ()) -> None:
         self.stale_for = 0.0
-        self._pipeline = Pipeline()
+        self._pipeline = Pipeline(frozenset(shared_arguments))
         self._admission = Admission()
         self._lock = threading.RLock()
         self._view = _Copies(self._pipeline, self._lock)
@@ -120,9 +120,9 @@ class MemoryTransport(LocalTransport):
         with self._lock:
             return super().read(subject, budget, seen, notes, summary)
 
-    def check(self, subject: str, tool: str, arguments: str) -> Verdict:
+    def check(self, subject: str, tool: str, arguments: str, dependency: str | None = None) -> Verdict:
         with self._lock:
-            return super().check(subject, tool, arguments)
+            return super().check(subject, tool, arguments, dependency)
 
     def subjects(self) -> list[str]:
         with self._lock:

@@ -1,0 +1,75 @@
+"""`contextloop emit`."""
+
+import sys
+import uuid
+from typing import Any
+
+import click
+
+from contextloop._cli.options import client_options, json_option
+from contextloop._cli.output import print_json, say
+from contextloop._cli.writing import deliver, timeout_option, wait_option
+from contextloop._errors import InvalidEvent
+from contextloop._events import limits
+from contextloop._events.admission import Admission
+from contextloop._events.json_form import parse_event
+from contextloop._events.text import from_json
+from contextloop._wire.settings import Settings
+
+
+def _payload(_context: click.Context, _parameter: click.Parameter, text: str | None) -> Any:
+    if text is None:
+        return None
+    data = sys.stdin.buffer.read(limits.EVENT_BYTES + 1) if text == "-" else text.encode(errors="replace")
+    if len(data) > limits.EVENT_BYTES:
+        raise click.BadParameter(f"is over the limit of {limits.EVENT_BYTES:,} bytes")
+    try:
+        return from_json(data.removeprefix(b"\xef\xbb\xbf"))
+    except (ValueError, RecursionError) as error:
+        example = """'{"name": "status", "value": "open"}'"""
+        raise click.BadParameter(f"{error}. Quote JSON for the shell, as in {example}") from None
+
+
+def _labels(_context: click.Context, _parameter: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    for pair in pairs:
+        if "=" not in pair[1:]:
+            raise click.BadParameter(f"expected NAME=VALUE, found {pair!r}")
+    return dict(pair.split("=", 1) for pair in pairs)
+
+
+@click.command()
+@click.argument("type")
+@click.argument("subject")
+@click.argument("payload", metavar="[JSON]", required=False, callback=_payload)
+@click.option("--about", multiple=True, metavar="SUBJECT", help="Also apply it to this subject. Repeatable.")
+@click.option("--id", metavar="ID", help="Makes a repeat of the event count once. [default: a new one]")
+@click.option("--source", metavar="NAME", help="Who produced the event.")
+@click.option(
+    "--timestamp", metavar="TIME", help="When it happened, as in 2026-07-01T14:32:00Z. [default: now]"
+)
+@click.option("--scope", metavar="NAME", help="Keeps statistics and playbooks apart, such as by repository.")
+@click.option("--owner", metavar="SUBJECT", help="Whose data this is, for `forget`.")
+@click.option("--label", "labels", multiple=True, metavar="NAME=VALUE", callback=_labels, help="Repeatable.")
+@wait_option
+@timeout_option
+@client_options
+@json_option
+def emit(settings: Settings, wait: bool, timeout: float, as_json: bool, **fields: Any) -> None:
+    """Send one event, wait until it is in the context, and print its id.
+
+    TYPE is tool_call, fact, link, task, change, incident, playbook, run_started, run_ended, or any other name
+    for a signal. JSON is the payload; "-" reads it from standard input.
+
+    \b
+    contextloop emit fact doc/pricing '{"name": "pro plan", "value": "$49"}'
+    contextloop emit change service/checkout '{"kind": "deploy", "version": "v2.1.3"}'
+    """
+    try:
+        event = Admission().admit(parse_event(fields | {"id": fields["id"] or uuid.uuid4().hex}))
+    except InvalidEvent as error:
+        raise click.ClickException(f"the event is invalid: {error}") from None
+    deliver(settings, event, wait=wait, timeout=timeout)
+    if as_json:
+        print_json({"id": event.id, "subject": event.subject})
+    else:
+        say(event.id)

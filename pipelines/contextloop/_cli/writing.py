@@ -1,0 +1,39 @@
+"""What the commands that send one event share."""
+
+import click
+
+from contextloop._cli.output import progress
+from contextloop._cli.reading import loaded_client
+from contextloop._client.loader import PATIENCE, Loader
+from contextloop._events.types import Event
+from contextloop._wire.settings import Settings
+
+wait_option = click.option(
+    "--wait/--no-wait",
+    default=True,
+    help="Wait until the event is in the context (the default), or only until it is stored.",
+)
+timeout_option = click.option(
+    "--timeout",
+    type=click.FloatRange(min=0, min_open=True, max=86_400),
+    default=PATIENCE,
+    show_default=True,
+    metavar="SECONDS",
+    help="Give up when nothing has moved for this long.",
+)
+
+
+def deliver(settings: Settings, event: Event, *, wait: bool, timeout: float) -> None:
+    """Store an admitted event that has an id and, with `wait`, see it through both loops."""
+    if settings.brokers.lower().startswith(("http://", "https://")):
+        with loaded_client(settings, subjects=[]) as client:
+            transport = client._transport
+            transport.send(event)
+            (transport.settle if wait else transport.flush)(timeout)
+        return
+    with Loader(settings, timeout) as loader, progress("Sending"):
+        loader.send(event)
+        if wait:
+            loader.settle()
+        else:
+            loader.flush()

@@ -1,0 +1,164 @@
+"""The transport that talks to Kafka: a sender, and a mirror with this client's own writes over it."""
+
+import os
+import threading
+import weakref
+from collections.abc import Callable, Iterable
+from functools import partial
+
+from contextloop._advice.timeline import first_receipt_time
+from contextloop._client.follower import Bookmark, Follower
+from contextloop._client.mirror import Mirror, Rows
+from contextloop._client.own_writes import OwnWrites
+from contextloop._client.receipts import read_receipts
+from contextloop._client.sender import Sender
+from contextloop._client.settling import settle
+from contextloop._client.subjects import ALL, Subjects
+from contextloop._client.transport import BUFFER_EVENTS, STALE_SECONDS, Listener, LocalTransport
+from contextloop._errors import Unavailable
+from contextloop._events.types import Event
+from contextloop._memory.procedural.records import Playbook
+from contextloop._memory.receipts import Receipt
+from contextloop._memory.semantic.records import Semantic
+from contextloop._memory.view import View
+from contextloop._wire.settings import Settings
+from contextloop._wire.store import SchemaStore
+
+_CATCH_UP_SECONDS = 2.0
+_open: "weakref.WeakSet[KafkaTransport]" = weakref.WeakSet()
+
+
+class KafkaTransport(LocalTransport):
+    """`rows` makes the store that holds the snapshots."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        subjects: Subjects = ALL,
+        buffer: int = BUFFER_EVENTS,
+        rows: Callable[[], Rows] = dict,
+    ) -> None:
+        settings.broker_list()
+        self.settings = settings
+        self._buffer = buffer
+        self._store = SchemaStore(settings)
+        self.mirror = Mirror(self._store, subjects, rows)
+        self._asleep = False
+        self._waking = threading.Lock()
+        self._assemble(Bookmark())
+        _open.add(self)
+
+    def start(self, timeout: float) -> None:
+        """Wait up to `timeout` seconds for the mirror to load. If above 0, a failure to connect raises."""
+        self._follower.start(timeout)
+
+    @property
+    def view(self) -> View:
+        self._wake()
+        return self._own
+
+    @property
+    def loaded(self) -> bool:
+        return self.mirror.loaded
+
+    def age(self) -> float:
+        return self.mirror.age()
+
+    def send(self, event: Event) -> None:
+        if not self.mirror.keeps(event.subject):
+            self.sender.send(event)
+            return
+        self._wake(patience=0)
+        write = self._own.add(event, self.now())
+        try:
+            self.sender.send(event, partial(self._own.settle, write))
+        except Unavailable as full:
+            self._own.settle(write, full)
+            raise
+
+    def send_receipt(self, receipt: Receipt) -> None:
+        self.sender.send_receipt(receipt)
+
+    def flush(self, timeout: float) -> None:
+        self.sender.flush(timeout)
+
+    def confirm(self, subject: str, timeout: float) -> None:
+        self.flush(timeout)
+        position = self._own.last_position(subject)
+        if position and not self.mirror.wait(lambda: self.mirror.includes(subject, position), timeout):
+            raise Unavailable(
+                f"the events of {subject} are stored, but the fast loop has not folded them "
+                f"in {timeout:g} s; `contextloop doctor` can tell why"
+            )
+
+    def settle(self, timeout: float) -> None:
+        self._wake()
+        self.flush(timeout)
+        settle(self.settings, self.mirror, timeout)
+
+    def subjects(self) -> list[str]:
+        return list(self.mirror.snapshots.rows)
+
+    def semantics(self) -> list[Semantic]:
+        return self.mirror.semantics.values()
+
+    def playbooks(self) -> list[Playbook]:
+        return self.mirror.playbooks.values()
+
+    def receipts(self, subject: str) -> list[Receipt]:
+        since = first_receipt_time(self.snapshot(subject))
+        if since is None or not self.mirror.partitions:
+            return []
+        return read_receipts(self.settings, self._store, self.mirror.partitions, subject, since)
+
+    def listen(self, listener: Listener, subjects: Subjects = ALL) -> Callable[[], object]:
+        self._wake()
+        return self.mirror.listeners.add(listener, subjects)
+
+    def hold(self, subjects: Iterable[str]) -> Callable[[], object]:
+        return self.mirror.hold(subjects)
+
+    def close(self) -> None:
+        _open.discard(self)
+        self._asleep = False
+        self._follower.stop()
+        self.sender.close()
+        if self._follower.close():
+            self._store.close()
+
+    def _assemble(self, bookmark: Bookmark) -> None:
+        self.sender = Sender(self.settings, self._store, self._buffer)
+        self._own = OwnWrites(self.mirror)
+        self._follower = Follower(self.settings, self._store, self.mirror, bookmark)
+
+    def _after_fork(self) -> None:
+        """Keep the mirror's rows, and replace all that has a thread, a socket or a lock.
+
+        The parent sends what was buffered. Threads start on first use, since most children never need them.
+        """
+        import ctypes
+
+        # Freeing a Kafka client waits for its threads, which a child does not have.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object((self._store, self.sender, self._follower)))
+        self._store = SchemaStore(self.settings)
+        self.mirror.use(self._store)
+        self._assemble(self._follower.bookmark)
+        self._waking = threading.Lock()
+        self._asleep = True
+
+    def _wake(self, patience: float = _CATCH_UP_SECONDS) -> None:
+        if self._asleep:
+            with self._waking:
+                if self._asleep:
+                    self._follower.start()
+                    self._asleep = False
+            self.mirror.wait(lambda: self.age() <= STALE_SECONDS, patience)
+
+
+def _after_fork() -> None:
+    for transport in list(_open):
+        transport._after_fork()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

@@ -1,0 +1,58 @@
+"""Loading events in bulk, with no mirror."""
+
+from typing import Self
+
+from contextloop._client.follower import Follower
+from contextloop._client.mirror import Mirror
+from contextloop._client.sender import Sender
+from contextloop._client.settling import Advance, settle
+from contextloop._client.transport import BUFFER_EVENTS
+from contextloop._events.types import Event
+from contextloop._wire.admin import TopicAdmin
+from contextloop._wire.settings import Settings
+from contextloop._wire.store import SchemaStore
+from contextloop._wire.topics import Topic
+
+PATIENCE = 30.0
+
+
+class Loader:
+    """Raises on creation if Kafka or the topics are not there.
+
+    Each method waits, and raises `Unavailable` after `patience` seconds without progress.
+    """
+
+    def __init__(self, settings: Settings, patience: float = PATIENCE) -> None:
+        TopicAdmin(settings).require([Topic.EVENTS])
+        self._settings = settings
+        self._patience = patience
+        self._store = SchemaStore(settings)
+        self._sender = Sender(settings, self._store, BUFFER_EVENTS, bulk=True)
+
+    def send(self, event: Event) -> None:
+        """Send an admitted event, once the buffer has room."""
+        if self._sender.room <= 0:
+            self._sender.wait_for_room(self._patience)
+        self._sender.send(event)
+
+    def flush(self) -> None:
+        """Wait until Kafka has stored every event."""
+        self._sender.flush(self._patience)
+
+    def settle(self, advance: Advance = lambda _: None) -> None:
+        """Wait until every event is in the context. `advance` is told how many records are left."""
+        self.flush()
+        heartbeats = Mirror(self._store, subjects=None)
+        follower = Follower(self._settings, self._store, heartbeats, tail=True)
+        try:
+            follower.start(self._patience)
+            settle(self._settings, heartbeats, self._patience, advance)
+        finally:
+            follower.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._sender.close()
+        self._store.close()

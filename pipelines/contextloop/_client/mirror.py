@@ -1,0 +1,242 @@
+"""The context topics, held in this process.
+
+One thread writes, and any thread reads without a lock. Records stay encoded until they are read.
+"""
+
+import math
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Generic, Protocol
+
+from contextloop._client.sender import Position
+from contextloop._client.subjects import Subjects
+from contextloop._client.transport import Listeners, log
+from contextloop._memory.episodic.records import Snapshot
+from contextloop._memory.procedural.records import Playbook
+from contextloop._memory.semantic.records import Semantic
+from contextloop._record import SECOND
+from contextloop._wire.codec import BadRecord, R
+from contextloop._wire.records import Heartbeat, is_heartbeat
+from contextloop._wire.store import SchemaStore
+from contextloop._wire.topics import Topic
+
+COMMITTED = (Topic.EPISODIC, Topic.SEMANTIC, Topic.PROCEDURAL)
+_DECODED_RECORDS = 512
+
+
+class Rows(Protocol):
+    """Encoded records by key. A dict fits."""
+
+    def get(self, key: str, /) -> bytes | None: ...
+
+    def __setitem__(self, key: str, value: bytes, /) -> None: ...
+
+    def pop(self, key: str, default: None, /) -> object: ...
+
+    def __iter__(self) -> Iterator[str]: ...
+
+    def clear(self) -> None: ...
+
+
+class _Table(Generic[R]):
+    """Encoded rows, and a few of them decoded."""
+
+    def __init__(self, cls: type[R], rows: Rows, store: SchemaStore) -> None:
+        self.rows = rows
+        self._cls = cls
+        self._decoded: dict[str, tuple[bytes, R]] = {}
+        self.use(store)
+
+    def use(self, store: SchemaStore) -> None:
+        self.reader = store.reader(self._cls)
+        self._peek_version = self.reader.leading("version")
+
+    def version(self, value: bytes | None) -> int:
+        return -1 if value is None else int(self._peek_version(value)[0])
+
+    def get(self, key: str) -> R | None:
+        value = self.rows.get(key)
+        if value is None:
+            return None
+        known = self._decoded.get(key)
+        if known is not None and known[0] == value:
+            return known[1]
+        try:
+            record = self.reader.decode(value)
+        except BadRecord as error:
+            log.warning("cannot read the record %r: %s", key, error)
+            return None
+        if len(self._decoded) >= _DECODED_RECORDS:
+            self._decoded.clear()
+        self._decoded[key] = (value, record)
+        return record
+
+    def values(self) -> list[R]:
+        return [record for key in list(self.rows) if (record := self.get(key)) is not None]
+
+    def put(self, key: str, value: bytes | None) -> None:
+        if value is None:
+            self.rows.pop(key, None)
+        else:
+            self.rows[key] = value
+        self._decoded.pop(key, None)
+
+    def clear(self) -> None:
+        self.rows.clear()
+        self._decoded.clear()
+
+
+class Mirror:
+    """A `View` of what the loops have published. With `subjects=None` it keeps only the heartbeats."""
+
+    def __init__(
+        self, store: SchemaStore, subjects: Subjects | None, rows: Callable[[], Rows] = dict
+    ) -> None:
+        self.partitions = 0
+        self.loaded = False
+        self.listeners = Listeners()
+        self.on_position: Callable[[int], object] = lambda _partition: None
+        self.snapshots = _Table(Snapshot, rows(), store)
+        self.semantics = _Table(Semantic, {}, store)
+        self.playbooks = _Table(Playbook, {}, store)
+        self._tables: dict[Topic, _Table[Any]] = {
+            Topic.EPISODIC: self.snapshots,
+            Topic.SEMANTIC: self.semantics,
+            Topic.PROCEDURAL: self.playbooks,
+        }
+        self._subjects = subjects
+        self._held: Counter[str] = Counter()
+        self._last_failures: dict[str, int] = {}
+        self._heartbeats: dict[tuple[Topic, int], Heartbeat] = {}
+        self._caught_up = 0
+        self.use(store)
+
+    def use(self, store: SchemaStore) -> None:
+        """Take a new store and a new lock, as the child of a fork must."""
+        for table in self._tables.values():
+            table.use(store)
+        self._heartbeat_reader = store.reader(Heartbeat)
+        self._peek_last_failure = self.semantics.reader.leading("last_failure")
+        self._condition = threading.Condition()
+
+    def snapshot(self, subject: str) -> Snapshot | None:
+        snapshot = self.snapshots.get(subject)
+        return None if snapshot is None or snapshot.erased else snapshot
+
+    def semantic(self, key: str) -> Semantic | None:
+        return self.semantics.get(key)
+
+    def playbook(self, key: str) -> Playbook | None:
+        return self.playbooks.get(key)
+
+    def failing(self, since: int) -> list[Semantic]:
+        keys = sorted(key for key, failed in self._last_failures.copy().items() if failed >= since)
+        return [record for key in keys if (record := self.semantics.get(key)) is not None]
+
+    def age(self) -> float:
+        """Seconds since every partition of both loops was last known to be caught up."""
+        if not (self._caught_up and self.loaded):
+            return math.inf
+        return max(0.0, time.time() - self._caught_up / SECOND)
+
+    def position(self, topic: Topic, partition: int) -> int:
+        """The offset of the loop's source before which everything is in this topic, as read so far."""
+        heartbeat = self._heartbeats.get((topic, partition))
+        return 0 if heartbeat is None else heartbeat.position
+
+    def includes(self, subject: str, position: Position) -> bool:
+        """Whether the event that was stored there has been folded into the subject's snapshot."""
+        return (
+            self.position(Topic.EPISODIC, position.partition) > position.offset
+            or self.snapshots.version(self.snapshots.rows.get(subject)) >= position.offset
+        )
+
+    def keeps(self, subject: str) -> bool:
+        return self._subjects is not None and (subject in self._subjects or subject in self._held)
+
+    def hold(self, subjects: Iterable[str]) -> Callable[[], None]:
+        """Keep these subjects too, from their next change until the function returned is called."""
+        extra = [each for each in subjects if self._subjects is not None and each not in self._subjects]
+
+        def release() -> None:
+            with self._condition:
+                for subject in extra:
+                    self._held[subject] -= 1
+                    if self._held[subject] <= 0:
+                        del self._held[subject]
+                        self.snapshots.put(subject, None)
+
+        if not extra:
+            return lambda: None
+        with self._condition:
+            self._held.update(extra)
+        return release
+
+    def wait(self, condition: Callable[[], object], timeout: float) -> bool:
+        """Wait until the condition holds, trying it again after each batch. False if the time ran out."""
+        with self._condition:
+            return bool(self._condition.wait_for(condition, timeout))
+
+    def wake(self) -> None:
+        with self._condition:
+            self._condition.notify_all()
+
+    def apply(self, topic: Topic, partition: int, key: bytes, value: bytes | None) -> None:
+        """Take one record. Raises `BadRecord`, or `Unavailable` if its schema cannot be fetched now."""
+        if is_heartbeat(key):
+            if value is not None and topic in COMMITTED:
+                self._beat(topic, partition, self._heartbeat_reader.decode(value))
+            return
+        name = key.decode(errors="replace")
+        if topic in (Topic.LIVE, Topic.EPISODIC):
+            if self.keeps(name) and self._replaces(name, value, live=topic is Topic.LIVE):
+                self._put(Topic.EPISODIC, name, value)
+        elif self._subjects is not None:
+            # This also fetches an unknown schema now, so that no read has to wait for it.
+            self._tables[topic].version(value)
+            if topic is Topic.SEMANTIC:
+                self._note_failure(name, value)
+            self._put(topic, name, value)
+
+    def clear(self) -> None:
+        """Drop everything, to load it again."""
+        self.loaded = False
+        self._caught_up = 0
+        self._heartbeats.clear()
+        self._last_failures.clear()
+        for topic, table in self._tables.items():
+            keys = list(table.rows) if self.listeners else []
+            table.clear()
+            for key in keys:
+                self.listeners.notify(topic, key)
+
+    def _replaces(self, subject: str, value: bytes | None, *, live: bool) -> bool:
+        """The highest version wins, and a committed record wins a tie."""
+        held = self.snapshots.rows.get(subject)
+        if value == held:
+            return False
+        if value is None:
+            return not live
+        newer = self.snapshots.version(value) - self.snapshots.version(held)
+        return newer > 0 or (newer == 0 and not live)
+
+    def _put(self, topic: Topic, key: str, value: bytes | None) -> None:
+        self._tables[topic].put(key, value)
+        if self.listeners:
+            self.listeners.notify(topic, key)
+
+    def _note_failure(self, key: str, value: bytes | None) -> None:
+        failed = None if value is None else self._peek_last_failure(value)[0]
+        if failed is None:
+            self._last_failures.pop(key, None)
+        else:
+            self._last_failures[key] = failed
+
+    def _beat(self, topic: Topic, partition: int, heartbeat: Heartbeat) -> None:
+        self._heartbeats[topic, partition] = heartbeat
+        if len(self._heartbeats) == len(COMMITTED) * self.partitions:
+            self._caught_up = min(each.caught_up for each in self._heartbeats.values())
+        if topic is Topic.EPISODIC:
+            self.on_position(partition)

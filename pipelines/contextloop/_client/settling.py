@@ -1,0 +1,68 @@
+"""Waiting until every stored event has been through both loops."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from confluent_kafka import IsolationLevel, TopicPartition
+from confluent_kafka.admin import OffsetSpec
+
+from contextloop._client.mirror import Mirror
+from contextloop._errors import Unavailable
+from contextloop._wire.admin import TopicAdmin, result
+from contextloop._wire.settings import Settings
+from contextloop._wire.topics import Topic
+
+Advance = Callable[[int], object]
+
+_ROUNDS = 4
+"""Folding an event may write more: its `about` copies, or the next level of a forget's cascade."""
+
+
+def settle(settings: Settings, mirror: Mirror, patience: float, advance: Advance = lambda _: None) -> None:
+    """Return once the mirror's heartbeats have passed all that is stored now, and what follows from it.
+
+    `advance` is told how many records are left. `patience` seconds with no progress raise `Unavailable`.
+    """
+    admin = TopicAdmin(settings, patience)
+    partitions = admin.require([Topic.EVENTS])[Topic.EVENTS].partitions
+
+    def wait(loop: str, source: Topic, outputs: Sequence[Topic]) -> bool:
+        """Wait for one loop, and say whether there was anything to wait for."""
+        ends = _ends(admin, source, partitions)
+
+        def remaining() -> int:
+            return sum(
+                max(0, end - min(mirror.position(out, p) for out in outputs)) for p, end in ends.items()
+            )
+
+        def is_below(number: int) -> bool:
+            return remaining() < number
+
+        at_first = left = remaining()
+        while left:
+            advance(left)
+            if not mirror.wait(partial(is_below, left), patience):
+                raise Unavailable(
+                    f"the events are stored, but the {loop} loop has not moved in {patience:g} s, "
+                    f"with {left:,} records to go. Is `contextloop worker {loop}` running? "
+                    "`contextloop doctor` can tell"
+                )
+            left = remaining()
+        return at_first > 0
+
+    wait("fast", Topic.EVENTS, [Topic.EPISODIC])
+    for _ in range(_ROUNDS - 1):
+        if not wait("fast", Topic.EVENTS, [Topic.EPISODIC]):
+            break
+    wait("slow", Topic.OBSERVATIONS, [Topic.SEMANTIC, Topic.PROCEDURAL])
+    advance(0)
+
+
+def _ends(admin: TopicAdmin, topic: Topic, partitions: int) -> dict[int, int]:
+    name = admin.settings.name(topic)
+    latest = OffsetSpec.latest()  # type: ignore[no-untyped-call]
+    wanted = {TopicPartition(name, partition): latest for partition in range(partitions)}
+    futures = admin.client.list_offsets(wanted, isolation_level=IsolationLevel.READ_UNCOMMITTED)
+    return {
+        place.partition: result(future, f"find the end of {name}").offset for place, future in futures.items()
+    }
