@@ -13,7 +13,6 @@ from contextloop._wire.settings import OAUTH_MECHANISM, Settings
 # The extra properties that mean the same to both clients: librdkafka's name, then aiokafka's and its type.
 _SHARED_PROPERTIES: dict[str, tuple[str, type]] = {
     "client.id": ("client_id", str),
-    "client.rack": ("client_rack", str),
     "connections.max.idle.ms": ("connections_max_idle_ms", int),
     "fetch.max.bytes": ("fetch_max_bytes", int),
     "max.partition.fetch.bytes": ("max_partition_fetch_bytes", int),

@@ -33,7 +33,8 @@ RECORDS: dict[Topic, type[Record]] = {
     Topic.OWNERS: Ownership,
 }
 
-USES = [(cls, topic) for topic, cls in RECORDS.items()] + [(Heartbeat, topic) for topic in CONTEXT_TOPICS]
+USES = [(cls, topic) for topic, cls in RECORDS.items()]
+USES += [(Heartbeat, topic) for topic in (*CONTEXT_TOPICS, Topic.OBSERVATIONS)]
 
 
 def publish_schemas(settings: Settings) -> None:

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing
 from typing import Any, TypeVar
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
@@ -63,49 +64,52 @@ def describe(error: KafkaException | KafkaError) -> str:
     return str(cause.str() if isinstance(cause, KafkaError) else cause)
 
 
+def partitions_of(reader: Consumer, topic: str, timeout: float) -> list[int]:
+    """Raises `Unavailable` if the topic is missing or denied, of which a fetch would only say nothing."""
+    try:
+        found = reader.list_topics(topic, timeout).topics[topic]
+    except KafkaException as error:
+        raise Unavailable(f"could not read {topic}: {describe(error)}") from None
+    if found.error:
+        raise Unavailable(
+            f"could not read {topic}: {describe(found.error)}; check the namespace and this user's ACLs, "
+            "and that `contextloop topics` has run"
+        )
+    return list(found.partitions)
+
+
 def read_topic(settings: Settings, topic: str, timeout: float) -> Iterator[Message]:
     """Every committed message that the topic holds now. `topic` has no namespace."""
     name = settings.name(topic)
-    reader = consumer(settings, {"enable.partition.eof": True, "fetch.wait.max.ms": 10})
-    try:
-        partitions = reader.list_topics(name, timeout).topics[name].partitions
-        starts = [TopicPartition(name, partition, 0) for partition in partitions or [0]]
+    with closing(consumer(settings, {"enable.partition.eof": True, "fetch.wait.max.ms": 10})) as reader:
+        starts = [TopicPartition(name, partition, 0) for partition in partitions_of(reader, name, timeout)]
         yield from read_to_end(reader, starts, timeout)
-    except KafkaException as error:
-        raise Unavailable(f"could not read {name}: {describe(error)}") from None
-    finally:
-        reader.close()
 
 
 def read_to_end(reader: Consumer, starts: list[TopicPartition], timeout: float) -> Iterator[Message]:
     """The messages from these offsets to each partition's end, for a consumer with `enable.partition.eof`.
 
-    Raises `Unavailable` if Kafka refuses, or says nothing for `timeout` seconds.
+    Raises `Unavailable` if Kafka refuses, or gives nothing for `timeout` seconds.
     """
     unfinished = {(start.topic, start.partition) for start in starts}
-    topics = ", ".join(sorted({start.topic for start in starts}))
-    cause = f"no answer in {timeout:g} s"
+    failure = f"could not read {', '.join(sorted({start.topic for start in starts}))}"
     reader.assign(starts)
     deadline = time.monotonic() + timeout
     while unfinished:
-        message = reader.poll(0.1)
-        error = message.error() if message is not None else None
-        if message is not None and (error is None or error.code() == KafkaError._PARTITION_EOF):
-            place = (message.topic(), message.partition())
-            if error:
-                unfinished.discard(place)
-            elif place in unfinished:
+        if time.monotonic() > deadline:
+            raise Unavailable(f"{failure}: nothing came in {timeout:g} s")
+        if (message := reader.poll(0.1)) is None:
+            continue
+        place, error = (message.topic(), message.partition()), message.error()
+        if error is None:
+            if place in unfinished:
                 yield message
             deadline = time.monotonic() + timeout
-            continue
-        if error and error.code() != KafkaError.GROUP_AUTHORIZATION_FAILED:
-            cause = describe(error)
-        if time.monotonic() > deadline or (error and error.code() in _REFUSALS):
-            raise Unavailable(f"could not read {topics}: {cause}")
+        elif error.code() == KafkaError._PARTITION_EOF:
+            unfinished.discard(place)
+        elif error.code() in (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.UNKNOWN_TOPIC_OR_PART):
+            raise Unavailable(f"{failure}: {describe(error)}")
     reader.unassign()
-
-
-_REFUSALS = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.UNKNOWN_TOPIC_OR_PART)
 
 
 def _create(kind: Callable[[dict[str, Any]], Client], settings: Settings, properties: Properties) -> Client:
@@ -141,25 +145,21 @@ def _security(settings: Settings) -> dict[str, Any]:
     if settings.sasl_mechanism == OAUTH_MECHANISM:
         from contextloop._wire.oauth import fetch_token
 
-        config["oauth_cb"] = lambda _config: tuple(fetch_token(settings))
+        # Given a callback that fails, the client waits ten seconds and then does not say why.
+        first = [fetch_token(settings)]
+        config["oauth_cb"] = lambda _config: tuple(first.pop() if first else fetch_token(settings))
     return {name: value for name, value in config.items() if value}
 
 
 def _explain(settings: Settings, errors: list[KafkaError], timeout: float) -> str:
     tried = f"Kafka at {', '.join(settings.broker_list())} ({settings.security_protocol})"
     causes = [error for error in errors if error.code() != KafkaError._ALL_BROKERS_DOWN]
-    if not causes:
-        return f"could not reach {tried}: no answer in {timeout:g} s. Check the address, and the tls setting"
     codes = {error.code() for error in causes}
-    cause = describe(causes[-1]).partition(" (after ")[0]
+    cause = describe(causes[-1]).partition(" (after ")[0] if causes else "no answer"
     if KafkaError._AUTHENTICATION in codes:
-        return (
-            f"{tried} refused our {settings.sasl_mechanism} credentials: {cause}. Check the sasl_* settings"
-        )
-    if KafkaError._SSL in codes or "SSL" in cause.replace(settings.security_protocol, ""):
-        cure = "Check the tls_* settings against the broker's listener"
-    elif KafkaError._RESOLVE in codes or "refused" in cause:
+        return f"{tried} refused our {settings.sasl_mechanism} credentials: {cause}. Check those settings"
+    if KafkaError._RESOLVE in codes or "refused" in cause:
         cure = "Check --brokers or CONTEXTLOOP_BROKERS, or start a local Kafka with `contextloop dev`"
     else:
-        cure = "Check that this is a Kafka listener, and whether it needs the tls_* or sasl_* settings"
+        cure = "Check that this is a Kafka listener, and that the tls_* and sasl_* settings fit it"
     return f"could not reach {tried} in {timeout:g} s: {cause}. {cure}"

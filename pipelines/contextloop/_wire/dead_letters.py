@@ -10,7 +10,7 @@ from contextloop._errors import Unavailable
 from contextloop._wire import clients
 from contextloop._wire.admin import TopicAdmin
 from contextloop._wire.codec import BadRecord
-from contextloop._wire.records import DeadLetter
+from contextloop._wire.records import ORIGIN_HEADER, DeadLetter
 from contextloop._wire.settings import Settings
 from contextloop._wire.store import SchemaStore
 from contextloop._wire.topics import MAX_EVENT_BYTES, MAX_RECORD_BYTES, SOURCES, Topic
@@ -25,6 +25,11 @@ class Outcome(NamedTuple):
     """Why it was not sent, or None if it was."""
 
 
+def _headers(letter: DeadLetter) -> list[tuple[str, str | bytes | None]]:
+    """With its mark of origin, the loop would drop the record as a repeat."""
+    return [(header.name, header.value) for header in letter.headers if header.name != ORIGIN_HEADER]
+
+
 class DeadLetters:
     def __init__(self, admin: TopicAdmin, store: SchemaStore) -> None:
         admin.require([Topic.DEAD_LETTERS])
@@ -34,9 +39,10 @@ class DeadLetters:
     def waiting(self, origins: Collection[str] = ()) -> Iterator[DeadLetter]:
         """Those that have not been sent again, oldest first; all of them, or only those of these origins."""
         # Two passes keep the original bytes, which may be large, out of memory.
-        resent = {(letter.origin, letter.time) for letter in self._read() if letter.resent}
+        done = {(letter.origin, letter.time) for letter in self._read() if letter.resent}
         for letter in self._read():
-            if (letter.origin, letter.time) not in resent and (not origins or letter.origin in origins):
+            if (letter.origin, letter.time) not in done and (not origins or letter.origin in origins):
+                done.add((letter.origin, letter.time))  # A bridge may write a letter twice.
                 yield letter
 
     def resend(self, origins: Collection[str] = ()) -> list[Outcome]:
@@ -49,9 +55,9 @@ class DeadLetters:
             for letter in self.waiting(origins):
                 outcomes.append(Outcome(letter.origin, self._refusal(letter)))
                 if outcomes[-1].refusal is None:
-                    headers = [(header.name, header.value) for header in letter.headers]
+                    headers = _headers(letter)
                     producer.produce(
-                        letter.topic, letter.value, letter.key, letter.partition, headers=[*headers]
+                        letter.topic, letter.value, letter.key, letter.partition, headers=headers
                     )
                     note = replace(letter, key=None, value=None, headers=[], resent=True)
                     producer.produce(notes, note_writer.encode(note), letter.origin)

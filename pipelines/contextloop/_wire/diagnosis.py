@@ -121,9 +121,7 @@ def _lag(admin: TopicAdmin, loop: Loop) -> Iterator[Finding]:
     else:
         yield Finding(check, "ok", found)
     if missed := sum(max(0, starts[p] - position) for p, position in positions.items() if position >= 0):
-        cure = (
-            "the worker stops rather than skip them; accept the loss with `contextloop worker --accept-gap`"
-        )
+        cure = "workers stop rather than skip them; accept the loss with `worker --accept-gap-until TIME`"
         yield Finding(
             check, "failed", f"{missed:,} offsets of {source} were deleted before they were read", cure
         )

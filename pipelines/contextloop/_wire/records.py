@@ -5,6 +5,9 @@ from typing import Annotated
 
 from contextloop._record import Record, Time
 
+ORIGIN_HEADER = "contextloop-origin"
+"""On a forwarded or bridged record: where it came from, so that a repeat can be dropped."""
+
 # What fits in a record of the dead-letters topic. Only a compressed event can be larger.
 _MAX_VALUE_BYTES = 1_500_000
 _MAX_EXTRA_BYTES = 64_000

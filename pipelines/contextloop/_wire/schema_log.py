@@ -20,13 +20,9 @@ class SchemaLog:
 
     def catch_up(self, timeout: float) -> None:
         """Read to the end that the topic has now. Later calls reuse the connection until `disconnect`."""
-        if self._consumer is None:
-            # No transaction writes here, and one left open by a stranger must not hide the end.
-            properties = {"isolation.level": "read_uncommitted", "fetch.wait.max.ms": 1}
-            self._consumer = clients.consumer(self._settings, {**properties, "enable.partition.eof": True})
         try:
             start = TopicPartition(self._topic, 0, self._position)
-            for message in clients.read_to_end(self._consumer, [start], timeout):
+            for message in clients.read_to_end(self._connect(timeout), [start], timeout):
                 key, value = message.key(), message.value()
                 if key and value:
                     self.texts[key.decode(errors="replace")] = value.decode(errors="replace")
@@ -55,6 +51,14 @@ class SchemaLog:
                 "`contextloop topics` publishes this release's schemas for users who may not"
             )
         self.texts.update(texts)
+
+    def _connect(self, timeout: float) -> Consumer:
+        if self._consumer is None:
+            # No transaction writes here, and one left open by a stranger must not hide the end.
+            properties = {"isolation.level": "read_uncommitted", "fetch.wait.max.ms": 1}
+            self._consumer = clients.consumer(self._settings, {**properties, "enable.partition.eof": True})
+            clients.partitions_of(self._consumer, self._topic, timeout)
+        return self._consumer
 
     def disconnect(self) -> None:
         if self._consumer is not None:

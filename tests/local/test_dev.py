@@ -1,0 +1,116 @@
+import os
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import psutil
+import pytest
+
+import contextloop
+from contextloop._local.process import free_ports
+from contextloop._wire.settings import Settings
+from tests.support.kafka import PATIENCE, wait_until
+from tests.wire.commands import run_json
+
+
+def command(data, port, http_port):
+    options = ["--data", data, "--port", str(port), "--http-port", str(http_port)]
+    return [sys.executable, "-m", "contextloop", "dev", *options]
+
+
+@contextmanager
+def dev(data):
+    """Yields the process and its brokers. Afterwards, checks that all it started has ended."""
+    port, http_port = free_ports(2)
+    # The variables of some other, secured cluster must not matter.
+    env = {**os.environ, "CONTEXTLOOP_TLS": "true"}
+    with subprocess.Popen(
+        command(data, port, http_port), stdout=subprocess.PIPE, text=True, env=env
+    ) as process:
+        try:
+            line = process.stdout.readline()
+            assert line == f"ready: Kafka on 127.0.0.1:{port}, gateway on http://127.0.0.1:{http_port}\n"
+            started = psutil.Process(process.pid).children(recursive=True)
+            yield process, f"127.0.0.1:{port}"
+            process.wait(PATIENCE)
+        finally:
+            process.kill()
+    wait_until(lambda: not any(map(is_alive, started)), "every child to end")
+    assert [each for each in psutil.process_iter(["cmdline"]) if str(data) in str(each.info["cmdline"])] == []
+
+
+def is_alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def child(process, word):
+    return next(
+        (c for c in psutil.Process(process.pid).children() if is_alive(c) and word in c.cmdline()), None
+    )
+
+
+def remember(brokers, name):
+    """Returns the context once another client can see the fact."""
+    with contextloop.connect(brokers) as writer, contextloop.connect(brokers) as reader:
+        writer.emit("fact", "doc/dev", {"name": name, "value": "kept"})
+        wait_until(lambda: name in reader.context("doc/dev").text, name)
+        return reader.context("doc/dev").text
+
+
+@pytest.mark.timeout(600)
+def test_dev_keeps_its_data_restarts_its_parts_and_leaves_no_process(tmp_path):
+    data = tmp_path / "données de test"
+    with dev(data) as (process, brokers):
+        remember(brokers, "first")
+        assert {
+            each["status"] for each in run_json(Settings(brokers=brokers), "doctor", "--timeout", "60")
+        } == {"ok"}
+        listening = {
+            connection.laddr.ip
+            for each in psutil.Process(process.pid).children()
+            for connection in each.net_connections()
+            if connection.status == psutil.CONN_LISTEN
+        }
+        assert listening == {"127.0.0.1"}
+
+        second = subprocess.run(command(data, *free_ports(2)), capture_output=True, text=True)
+        assert (second.returncode, "in use by another" in second.stderr) == (1, True)
+
+        victim = child(process, "fast")
+        victim.kill()
+        wait_until(lambda: not is_alive(victim))
+        remember(brokers, "second")
+        process.kill()
+
+    with dev(data) as (process, brokers):
+        text = remember(brokers, "third")
+        assert "first" in text
+        assert "second" in text
+        process.terminate()
+    assert process.returncode == 0
+
+
+def test_ctrl_c_while_it_starts_leaves_no_process(tmp_path):
+    with subprocess.Popen(command(tmp_path, *free_ports(2)), stderr=subprocess.PIPE, text=True) as process:
+        kafka = wait_until(lambda: child(process, "kafka.Kafka"), timeout=150)
+        process.send_signal(signal.SIGINT)
+        assert process.communicate(timeout=PATIENCE)[1].endswith("stopped\n")
+    assert process.returncode == 0
+    assert not is_alive(kafka)
+
+
+@pytest.mark.parametrize("flag", ["--port", "--http-port"])
+def test_a_busy_port_is_named(tmp_path, flag):
+    with socket.create_server(("127.0.0.1", 0)) as ours:
+        busy = ours.getsockname()[1]
+        done = subprocess.run(
+            [*command(tmp_path, *free_ports(2)), flag, str(busy)], capture_output=True, text=True
+        )
+    assert done.returncode == 1
+    assert f"port {busy} " in done.stderr
+    assert done.stderr.endswith(f"choose another with {flag}\n")

@@ -1,0 +1,118 @@
+import random
+import socket
+
+import pytest
+from confluent_kafka.admin import (
+    AlterConfigOpType,
+    ConfigEntry,
+    ConfigResource,
+    NewPartitions,
+    ResourceType,
+)
+
+from contextloop._errors import InvalidSetting, Unavailable
+from contextloop._wire import clients
+from contextloop._wire.admin import TopicAdmin
+from contextloop._wire.catalog import schema_files
+from contextloop._wire.partitioner import partition_of
+from contextloop._wire.settings import Settings
+from contextloop._wire.topics import Topic
+from tests.support.kafka import (
+    PATIENCE,
+    delete_topics,
+    fresh_namespace,
+    read_topic,
+    unused_namespace,
+    wait_until,
+)
+from tests.wire.commands import run, run_json
+
+
+def alter(admin, topic, setting, value):
+    entry = ConfigEntry(setting, value, incremental_operation=AlterConfigOpType.SET)
+    resource = ConfigResource(ResourceType.TOPIC, admin.settings.name(topic), incremental_configs=[entry])
+    admin.client.incremental_alter_configs([resource])[resource].result()
+    wait_until(lambda: any(f"{setting}={value}" in problem.found for problem in admin.problems()))
+
+
+def test_topics_creates_once_and_publishes_the_schemas(brokers):
+    settings = Settings(brokers=brokers, namespace=unused_namespace())
+    admin = TopicAdmin(settings, PATIENCE)
+    try:
+        assert {row["status"] for row in run_json(settings, "topics", "--check", status=1)} == {"failed"}
+        with pytest.raises(InvalidSetting, match="contextloop topics"):
+            admin.verify()
+        created = {row["topic"]: row for row in run_json(settings, "topics", "--partitions", "3")}
+        assert {row["status"] for row in created.values()} == {"created"}
+        assert created[settings.name("context.episodic")]["partitions"] == 3
+        assert {row["status"] for row in run_json(settings, "topics")} == {"ok"}
+        assert len(read_topic(settings, Topic.SCHEMAS)) == len(schema_files())
+        assert "has 3 partitions, not 4" in run(settings, "topics", "--partitions", "4", status=1).stderr
+    finally:
+        delete_topics(admin)
+
+
+def test_a_missing_topic_is_made_with_the_partitions_of_the_others(settings):
+    admin = TopicAdmin(settings, PATIENCE)
+    before = admin.describe()[Topic.EVENTS]
+    delete_topics(admin, [Topic.EVENTS])
+    wait_until(lambda: Topic.EVENTS not in admin.describe())
+    assert admin.create() == [Topic.EVENTS]
+    after = admin.verify()[Topic.EVENTS]
+    assert after.partitions == 2
+    assert after.id != before.id
+
+
+def test_a_longer_retention_warns_a_wrong_cleanup_fails_and_mend_puts_both_back(settings):
+    admin = TopicAdmin(settings, PATIENCE)
+    alter(admin, Topic.EVENTS, "retention.ms", "-1")
+    assert "retention.ms=-1, expected 604800000" in run(settings, "topics").stderr
+    admin.verify()
+
+    alter(admin, Topic.EPISODIC, "cleanup.policy", "delete")
+    run(settings, "topics", status=1)
+    with pytest.raises(InvalidSetting, match=r"cleanup\.policy=delete, expected compact"):
+        admin.verify()
+
+    run(settings, "topics", "--mend")
+    assert admin.problems() == []
+
+
+def test_partitions_added_to_one_topic_are_fatal(settings):
+    admin = TopicAdmin(settings, PATIENCE)
+    name = settings.name(Topic.EPISODIC)
+    admin.client.create_partitions([NewPartitions(name, 5)])[name].result()
+    wait_until(admin.problems)
+    with pytest.raises(InvalidSetting, match="has 5 partitions but events has 2"):
+        admin.verify()
+
+
+def test_more_replicas_than_brokers_is_refused_with_the_brokers_reason(brokers):
+    settings = Settings(brokers=brokers, namespace=unused_namespace())
+    assert "replication factor" in run(settings, "topics", "--replicas", "9", status=1).stderr.lower()
+
+
+def test_the_partitioner_agrees_with_librdkafkas_murmur2(brokers):
+    rng = random.Random(1)
+    keys = [rng.randbytes(length) for length in range(1, 40) for _ in range(5)] + ["run/é".encode()]
+    with fresh_namespace(brokers, partitions=3) as settings:
+        producer = clients.producer(settings)
+        for key in keys:
+            producer.produce(settings.name(Topic.EVENTS), b"", key)
+        producer.flush(PATIENCE)
+        homes = {message.key(): message.partition() for message in read_topic(settings, Topic.EVENTS)}
+    assert homes == {key: partition_of(key, 3) for key in keys}
+    assert partition_of("run/é", 3) == homes["run/é".encode()]
+
+
+@pytest.mark.parametrize(
+    ("listens", "cause"), [(False, "refused.*contextloop dev"), (True, "no answer.*Kafka listener")]
+)
+def test_a_wrong_address_fails_and_says_what_was_tried(listens, cause):
+    with socket.socket() as ours:
+        ours.bind(("127.0.0.1", 0))
+        if listens:
+            ours.listen()
+        address = f"127.0.0.1:{ours.getsockname()[1]}"
+        with pytest.raises(Unavailable, match=rf"Kafka at {address} \(PLAINTEXT\).*{cause}"):
+            clients.reach(Settings(brokers=address), 0.5)
