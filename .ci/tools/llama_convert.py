@@ -33,7 +33,9 @@ def add_vocabulary(writer, folder):
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre("smollm")
     writer.add_token_list(tokens)
-    writer.add_token_types([gguf.TokenType.CONTROL if t in special else gguf.TokenType.NORMAL for t in tokens])
+    writer.add_token_types(
+        [gguf.TokenType.CONTROL if t in special else gguf.TokenType.NORMAL for t in tokens]
+    )
     gguf.SpecialVocab(folder, load_merges=True).add_to_gguf(writer)
 
 
@@ -44,7 +46,9 @@ def add_weights(writer, folder, config):
         weights = stored.astype(np.float32)
         if name.endswith(("q_proj.weight", "k_proj.weight")):
             # Transformers rotates the two halves of a head against each other; llama.cpp, neighbouring rows.
-            weights = weights.reshape(-1, 2, half_head, weights.shape[1]).swapaxes(1, 2).reshape(weights.shape)
+            weights = (
+                weights.reshape(-1, 2, half_head, weights.shape[1]).swapaxes(1, 2).reshape(weights.shape)
+            )
         kind = gguf.GGMLQuantizationType.Q8_0 if weights.ndim == 2 else gguf.GGMLQuantizationType.F32
         writer.add_tensor(names.get_name(name, (".weight",)), gguf.quantize(weights, kind), raw_dtype=kind)
 

@@ -97,7 +97,7 @@ class KafkaTransport(LocalTransport):
         settle(self.settings, self.mirror, timeout)
 
     def subjects(self) -> list[str]:
-        return list(self.mirror.snapshots.rows)
+        return list(self._own.subjects())
 
     def semantics(self) -> list[Semantic]:
         return self.mirror.semantics.values()

@@ -79,6 +79,10 @@ class OwnWrites:
             writes = reversed(trail.writes) if trail else ()
             return next((write.position for write in writes if write.position), None)
 
+    def subjects(self) -> set[str]:
+        # The trails are listed first, as in `snapshot`.
+        return {*list(self._trails), *list(self._mirror.snapshots.rows)}
+
     def snapshot(self, subject: str) -> Snapshot | None:
         # The trail is looked up first: once it has gone, the mirror is sure to hold its writes.
         if subject not in self._trails:
@@ -125,12 +129,12 @@ def _overlay(trail: _Trail, subject: str, base: Snapshot | None) -> Snapshot:
         newest = itertools.islice(reversed(trail.writes), trail.unfolded)
         version = trail.overlay.version
         if writes := [write for write in newest if _offset(write) > version]:
-            trail.overlay = _folded(trail.overlay, writes[::-1])
+            trail.overlay = folded(trail.overlay, writes[::-1])
         trail.unfolded = 0
     return trail.overlay
 
 
-def _folded(snapshot: Snapshot, writes: list[Write]) -> Snapshot:
+def folded(snapshot: Snapshot, writes: list[Write]) -> Snapshot:
     snapshot, unused = fork(snapshot), Observations()
     for write in writes:
         if isinstance(write.event.payload, Forget):

@@ -64,7 +64,7 @@ def of_playbook(playbook: Playbook) -> Iterator[Passage]:
     def passage(item: str, words: str, text: str, time: Time) -> Passage:
         return Passage("playbook", playbook.key, item, words, escape(text), None, playbook.scope, time)
 
-    if playbook.fixes:
+    if any(fix.successes for fix in playbook.fixes):
         words = joined(playbook.name, playbook.subject_class, playbook.template)
         yield passage("", words, playbook.summary, max(fix.updated for fix in playbook.fixes))
     for rule in playbook.rules:

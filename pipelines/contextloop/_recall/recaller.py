@@ -120,7 +120,8 @@ class Recaller:
             self._index(changed)
         except Exception as error:
             self._reconciled = False
-            log.warning("recall could not index, and will try again in %g s: %s", _RETRY, error)
+            if self._error is None:
+                log.warning("recall could not index, and will try again every %g s: %s", _RETRY, error)
             if isinstance(error, InvalidSetting | Unavailable):
                 return error
             failure = Unavailable(f"recall could not update its index: {error!r}")
