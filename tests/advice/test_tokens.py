@@ -19,7 +19,7 @@ TEXTS = [
     "The customer would like to know when the refund for her second order will arrive.",
     "SELECT T1.name, COUNT(*) FROM singer AS T1 JOIN concert AS T2 ON T1.id = T2.singer_id GROUP BY 1;",
     "数据库连接失败。请稍后重试",
-    "Не удалось подключиться к базе данных",
+    "Ошибка подключения к базе данных",
     "Die Datenbankverbindungszeichenfolge ist ungültig.",
     "🙂🚀🔋📶",
     base64.b64encode(RANDOM.randbytes(300)).decode(),

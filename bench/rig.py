@@ -1,0 +1,96 @@
+"""What every measurement needs: namespaces on one broker, processes, and figures with their spread."""
+
+import contextlib
+import os
+import statistics
+import sys
+import tempfile
+import time
+import uuid
+from pathlib import Path
+
+from contextloop._local.process import Child
+from contextloop._wire import clients
+from contextloop._wire.admin import TopicAdmin
+from contextloop._wire.catalog import publish_schemas
+from contextloop._wire.settings import Settings
+from contextloop._wire.topics import Topic
+
+ROOT = Path(__file__).resolve().parents[1]
+CACHE = Path.home() / ".cache" / "contextloop-bench"
+PARTITIONS = 4
+
+
+class Rig:
+    """A fresh namespace and a directory. On exit its processes are killed and its topics deleted."""
+
+    def __init__(self, brokers, partitions=PARTITIONS):
+        self.settings = Settings(brokers=brokers, namespace=f"bench-{uuid.uuid4().hex[:8]}")
+        self.partitions = partitions
+        self._cleanup = contextlib.ExitStack()
+
+    def __enter__(self):
+        self.directory = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="contextloop-")))
+        TopicAdmin(self.settings).create(self.partitions)
+        self._cleanup.callback(self._delete_topics)
+        publish_schemas(self.settings)
+        return self
+
+    def __exit__(self, *exception):
+        self._cleanup.close()
+
+    def start(self, *command):
+        source = os.pathsep.join([str(ROOT), str(ROOT / "pipelines")])
+        environment = {**os.environ, **self.settings.environment(), "PYTHONPATH": source}
+        child = Child(list(map(str, command)), self.directory / f"{uuid.uuid4().hex}.log", environment)
+        self._cleanup.callback(child.kill)
+        return child
+
+    def start_system(self, *command):
+        return self.start(*command, self.settings.brokers, self.settings.namespace, self.directory)
+
+    def start_worker(self, loop, disk="disk"):
+        return self.start(
+            sys.executable, "-m", "contextloop", "worker", loop, "--data", self.directory / disk
+        )
+
+    def load(self, records):
+        """Put (subject, value) pairs on `events`, and return how many."""
+        producer = clients.producer(self.settings, {"linger.ms": 20, "compression.type": "lz4"})
+        topic, count = self.settings.name(Topic.EVENTS), 0
+        for count, (subject, value) in enumerate(records, 1):
+            producer.produce(topic, value, subject)
+            if count % 20_000 == 0:
+                producer.flush()
+        producer.flush()
+        return count
+
+    def topics(self):
+        names = clients.reach(self.settings).list_topics().topics
+        return [name for name in names if self.settings.namespace in name]
+
+    def _delete_topics(self):
+        admin = clients.reach(self.settings)
+        for deleted in admin.delete_topics(self.topics()).values():
+            deleted.result()
+
+
+def require_running(*children):
+    for child in children:
+        if child.exit_code is not None:
+            raise SystemExit(f"a measured process exited with {child.exit_code}:\n{child.last_words(30)}")
+
+
+def wait_until_ready(*children):
+    """Until each has logged `"ready"`."""
+    while not all(b'"ready"' in child.log.read_bytes() for child in children):
+        require_running(*children)
+        time.sleep(0.02)
+
+
+def spread(values):
+    return {"median": statistics.median(values), "min": min(values), "max": max(values)}
+
+
+def quantile(values, share):
+    return sorted(values)[min(len(values) - 1, int(share * len(values)))]
