@@ -1,6 +1,8 @@
 """The stored index across restarts, and the model that it is made with."""
 
+import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -144,3 +146,13 @@ def test_without_the_extra_recall_says_what_to_install(monkeypatch):
         pytest.raises(InvalidSetting, match=r"contextloop\[recall\]"),
     ):
         client.recall("anything")
+
+
+def test_onnx_runtime_is_imported_only_once_its_telemetry_is_off(tmp_path):
+    (tmp_path / "onnxruntime.py").write_text(
+        "import os\nraise SystemExit(os.environ['ORT_DISABLE_TELEMETRY'])"
+    )
+    script = f"from contextloop._recall.library import Embedder; Embedder({DEFAULT_MODEL!r})"
+    environment = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}
+    child = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, capture_output=True)
+    assert child.stderr.splitlines()[-1] == b"1"

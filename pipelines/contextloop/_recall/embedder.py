@@ -8,11 +8,11 @@ from typing import Any
 
 import huggingface_hub
 import numpy as np
-import onnxruntime
 from huggingface_hub.errors import HFValidationError
 from tokenizers import Tokenizer
 
 from contextloop._errors import InvalidSetting, Unavailable
+from contextloop._recall.runtime import open_session
 
 _TOKENIZER = "tokenizer.json"
 _GRAPHS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
@@ -33,13 +33,13 @@ class Embedder:
         files = _files_in(folder) if folder.is_dir() else _fetch(os.fspath(model))
         if files is None:
             raise InvalidSetting(f"the recall model {os.fspath(model)!r} lacks a file; {_EXPECTED}")
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
         try:
             self._tokenizer = _tokenizer(files[0])
-            self._session = onnxruntime.InferenceSession(files[1], options, ["CPUExecutionProvider"])
+            self._session = open_session(files[1])
             self._inputs = [each.name for each in self._session.get_inputs()]
             self.dimensions = len(self.embed("probe")) // np.float32().itemsize
+        except ModuleNotFoundError:
+            raise
         except Exception as error:  # ONNX Runtime's errors have no base of their own.
             raise InvalidSetting(f"could not load the recall model in {files[0].parent}: {error}") from error
         self.fingerprint = "".join(map(_digest, files))

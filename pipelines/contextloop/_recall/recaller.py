@@ -150,11 +150,12 @@ class Recaller:
     def _open(self) -> "Library":
         try:
             from contextloop._recall.library import Library
+
+            return Library(self._options, self._read)
         except ModuleNotFoundError as error:
             raise InvalidSetting(
                 f"recall needs {error.name}, which is not installed; run: pip install 'contextloop[recall]'"
             ) from None
-        return Library(self._options, self._read)
 
     def _read(self, source: str) -> Iterable[passages.Passage]:
         if source.startswith(_PLAYBOOK):
