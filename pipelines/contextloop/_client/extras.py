@@ -59,7 +59,7 @@ class Extras:
                 found = type(given).__name__
                 raise InvalidSetting(f"{name} is a {found}; expected a contextloop.{expected.__name__}(...)")
         self._transport = transport
-        self._options = recall or Recall()
+        self.options = recall or Recall()
         self._summariser = summariser
         self._first_process = os.getpid()
         self._by_process = {self._first_process: _Workers()}
@@ -73,7 +73,7 @@ class Extras:
                 return self._recaller(self._transport).search(search, timeout)
             return self._transport.recall(search, timeout)
 
-        return with_fallback(find, self._options.fallback, search) if search.query else []
+        return with_fallback(find, self.options.fallback, search) if search.query else []
 
     def summary(self, subject: str) -> str | None:
         if self._summariser is None or (snapshot := self._transport.snapshot(subject)) is None:
@@ -115,7 +115,7 @@ class Extras:
             if workers.recaller is None:
                 # The stored index stays with the process that opened it.
                 forked = os.getpid() != self._first_process
-                options = replace(self._options, directory=None) if forked else self._options
+                options = replace(self.options, directory=None) if forked else self.options
                 workers.recaller = Recaller(options, _Memories(transport), transport.now)
                 self._listen()
                 workers.recaller.start()
