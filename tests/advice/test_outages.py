@@ -39,6 +39,12 @@ def test_less_is_no_outage(evidence):
     assert fail(GuardedScene(), **evidence).action("run/new", "charge") == "allow"
 
 
+def test_a_written_rule_says_what_to_do_meanwhile():
+    scene = fail(GuardedScene())
+    scene.emit("playbook", "doc/rules", {"when": {"tool": "charge", "error": "503"}, "advice": "queue it"})
+    assert scene.check("run/new", "charge").reason.endswith("; advice: queue it")
+
+
 def test_workers_probe_at_different_times_and_none_waits_long():
     scene = fail(GuardedScene(), runs=20, calls=20)
     waits = sorted(scene.check(f"run/w{number}", "charge").retry_after for number in range(20))

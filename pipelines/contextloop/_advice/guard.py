@@ -123,10 +123,15 @@ class _Proposal:
         return self.view.playbook(keys.error_key(error_class, self.snapshot.scope))
 
     def verdict(
-        self, action: Action, reason: str, error_class: str, error: str, retry_after: float | None = None
+        self,
+        action: Action,
+        reason: str,
+        error_class: str | None,
+        error: str,
+        retry_after: float | None = None,
     ) -> Verdict:
         """Add to the reason what people wrote of the error, and what has fixed it."""
-        playbook = self.learned(error_class)
+        playbook = self.learned(error_class) if error_class else None
         learned = playbook and errors.advise(playbook)
         advice = [learned] if learned else []
         if written := self._written(error):
@@ -181,7 +186,7 @@ def _judge_outage(call: _Proposal, dependency: str | None) -> Verdict | None:
     )
     if call.now >= outage.probe_at:
         return Verdict("allow", f"{down}; this call is a probe")
-    return Verdict("block", down, retry_after=_seconds(outage.probe_at - call.now))
+    return call.verdict("block", down, None, outage.template, _seconds(outage.probe_at - call.now))
 
 
 def _judge_neighbours(call: _Proposal) -> Verdict | None:

@@ -27,6 +27,7 @@ class Outage:
     name: str
     calls: int
     runs: int
+    template: str
     probe_at: int
 
 
@@ -76,4 +77,5 @@ def _outage(stats: ToolStats, snapshot: Snapshot, tool: str, now: int) -> Outage
     runs = len({sample.run for sample in streak})
     draw = int.from_bytes(keys.digest(snapshot.subject, str(failed)))
     wait = PROBE_WAIT + draw % (PROBE_SPREAD * min(runs, SPREAD_RUNS))
-    return Outage(stats.name, len(streak), runs, failed + wait)
+    template = next((each.template for each in stats.error_classes if each.id == streak[0].error_class), "")
+    return Outage(stats.name, len(streak), runs, template, failed + wait)

@@ -12,10 +12,12 @@ _LONGEST_STATEMENT = 32_768
 
 _NOT_CODE = re.compile(r"""'[^']*+'?|"[^"]*+"?|`[^`]*+`?|--[^\n]*+|/\*(?:[^*]++|\*(?!/))*+(?:\*/)?""")
 _OPENING = re.compile(r"[\s(;]*+([A-Za-z]++)(?![\d_])((?:\s++[A-Za-z]++){0,4})")
-_WRITING_WORD = re.compile(
-    r"\b(?:insert|update|delete|merge|into|create|alter|drop|truncate|grant|call|nextval|setval"
-    r"|pg_terminate_backend|pg_cancel_backend)\b|;\s*+(?!select|show|desc|explain)\S"
+_WORD_BYTES = bytes(byte if chr(byte).isalnum() or chr(byte) in "_." else ord(" ") for byte in range(256))
+_WRITING_WORDS = word_set(
+    "alter call create delete drop grant insert into merge nextval pg_cancel_backend pg_terminate_backend "
+    "setval truncate update"
 )
+_SECOND_STATEMENT = re.compile(r";\s*+(?!select|show|desc|explain)\S")
 _CLAUSE = re.compile(
     r"\s*+(?:select\b.{0,2000}?(?:\bfrom\b|[*(;])|select \d"
     r"|with \w+ as\b|insert into|delete from|update \S+ set)",
@@ -50,9 +52,14 @@ def describe(statement: str) -> tuple[str, bool, bool]:
     unmistakable = opening[1].isupper() or bool(_CLAUSE.match(lowered))
     # `SHOW CREATE TABLE` holds a writing word, so a lone SHOW is not searched.
     reads = (verb == "SHOW" and ";" not in lowered.rstrip("; \n")) or (
-        verb in _READING_VERBS and not _WRITING_WORD.search(lowered)
+        verb in _READING_VERBS and not _may_write(lowered)
     )
     if verb in _VERBS_WITH_OBJECT:
         target = next((word for word in opening[2].upper().split() if word in _OBJECTS), "")
         verb = f"{verb} {target}".rstrip()
     return _SYNONYMS.get(verb, verb), reads and len(statement) <= _LONGEST_STATEMENT, unmistakable
+
+
+def _may_write(code: str) -> bool:
+    words = code.encode("ascii", "replace").translate(_WORD_BYTES).decode().split()
+    return not _WRITING_WORDS.isdisjoint(words) or bool(_SECOND_STATEMENT.search(code))
