@@ -10,7 +10,7 @@ import urllib.request
 from pathlib import Path
 
 from confluent_kafka import TopicPartition
-from confluent_kafka.admin import OffsetSpec
+from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource, OffsetSpec, ResourceType
 from prometheus_client.parser import text_string_to_metric_families
 
 from contextloop._local.process import free_ports
@@ -149,3 +149,17 @@ def produce_keyed(settings, pairs, topic=Topic.EVENTS):
     for key, value in pairs:
         producer.produce(settings.name(topic), value, key)
     assert producer.flush(PATIENCE) == 0
+
+
+def set_topic_config(settings, topic, config):
+    """Returns once the broker reports the new values."""
+    admin = TopicAdmin(settings, PATIENCE).client
+    changes = [ConfigEntry(*pair, incremental_operation=AlterConfigOpType.SET) for pair in config.items()]
+    resource = ConfigResource(ResourceType.TOPIC, settings.name(topic), incremental_configs=changes)
+    admin.incremental_alter_configs([resource])[resource].result()
+
+    def is_applied():
+        found = admin.describe_configs([resource])[resource].result()
+        return all(found[name].value == value for name, value in config.items())
+
+    wait_until(is_applied, "the new settings")

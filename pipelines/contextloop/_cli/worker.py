@@ -1,30 +1,25 @@
 """`contextloop worker`: the loops, as they run in production."""
 
 import functools
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
 from contextloop._cli.options import kafka_options
+from contextloop._cli.process_options import (
+    health_host_option,
+    health_port_option,
+    log_level_option,
+    option,
+    redact_option,
+)
 from contextloop._engine.logs import log_as_json
 from contextloop._engine.options import Options
-from contextloop._errors import InvalidSetting
-from contextloop._events.admission import Admission
 from contextloop._events.times import parse_time
 from contextloop._record import SECOND
 from contextloop._wire.settings import Settings
 from contextloop._wire.topics import Loop
-
-
-class _Pattern(click.types.StringParamType):
-    envvar_list_splitter = "\n"
-
-
-def _option(flag: str, **details: Any) -> Callable[[Any], Any]:
-    variable = "CONTEXTLOOP_" + flag.removeprefix("--").replace("-", "_").upper()
-    return click.option(flag, envvar=variable, show_envvar=True, show_default=True, **details)
 
 
 def _unix_time(_context: click.Context, _parameter: click.Parameter, text: str | None) -> float:
@@ -34,85 +29,60 @@ def _unix_time(_context: click.Context, _parameter: click.Parameter, text: str |
         raise click.BadParameter(str(error)) from None
 
 
-def _patterns(_context: click.Context, _parameter: click.Parameter, given: tuple[str, ...]) -> list[str]:
-    patterns = [pattern.rstrip("\r") for pattern in given if pattern.strip()]
-    try:
-        Admission(patterns)
-    except InvalidSetting as error:
-        raise click.BadParameter(str(error)) from None
-    return patterns
-
-
 @click.command()
 @click.argument(
     "loops", type=click.Choice(["fast", "slow", "all"], case_sensitive=False), metavar="fast|slow|all"
 )
 @kafka_options
-@_option(
+@option(
     "--data",
     type=click.Path(file_okay=False, path_type=Path),
     default="contextloop-data",
     metavar="DIR",
     help="Where the stores are kept. If it is lost, they are restored from Kafka.",
 )
-@_option(
-    "--health-port",
-    type=click.IntRange(1, 65535),
-    metavar="PORT",
-    help="Serve /healthz, /readyz and /metrics.",
-)
-@_option("--health-host", default=Options.health_host, metavar="HOST", help="The address of that server.")
-@_option(
+@health_port_option
+@health_host_option
+@option(
     "--instance-id",
     metavar="NAME",
     help="A lasting name, such as the pod's. A restart then moves no partitions.",
 )
-@_option(
+@option(
     "--session-timeout",
     type=click.FloatRange(1, 1800),
     default=Options.session_timeout,
     metavar="SECONDS",
     help="How long a silent worker keeps its partitions.",
 )
-@_option(
+@option(
     "--standbys",
     type=click.IntRange(0),
     default=0,
     metavar="N",
     help="Warm copies of each partition's stores.",
 )
-@_option(
+@option(
     "--cache-mb",
     type=click.IntRange(1),
     default=Options.cache_bytes >> 20,
     metavar="N",
     help="MiB of encoded rows to keep decoded, for each loop.",
 )
-@_option(
-    "--redact",
-    type=_Pattern(),
-    multiple=True,
-    callback=_patterns,
-    metavar="REGEX",
-    help="Also redact what matches. Repeat it, or put one on each line of the variable.",
-)
-@_option(
+@redact_option
+@option(
     "--share-arguments",
     default="",
     metavar="NAME,TOOL.NAME",
     help="Arguments whose literal values playbooks may show to every agent.",
 )
-@_option(
+@option(
     "--accept-gap-until",
     callback=_unix_time,
     metavar="TIME",
     help="Until then, go on past records that Kafka has lost.",
 )
-@_option(
-    "--log-level",
-    type=click.Choice(["debug", "info", "warning", "error"], case_sensitive=False),
-    default="info",
-)
+@log_level_option
 def worker(
     loops: str,
     settings: Settings,

@@ -41,7 +41,7 @@ V = TypeVar("V")
 PINNED_SHARE = 0.75
 """Folding, and so fetching, waits for a checkpoint once this much of the cache is pinned."""
 
-_TICK_SECONDS = 0.25
+_STATUS_SECONDS = 0.25
 _QUEUED_BATCHES = 8
 
 
@@ -84,6 +84,7 @@ class App(faust.App):
         self.heartbeat_codecs: dict[str, Codec[Heartbeat]] = {}
         self.schemas = schemas
         self._admin = admin
+        self._folding = (0, 0, 0)
         self._topics = [SOURCES[role]]
         self._handing_over = asyncio.Lock()
         self._running: set[asyncio.Task[None]] = set()
@@ -168,6 +169,7 @@ class App(faust.App):
             records = partition.begin_batch(batch)
             if records is None:
                 continue
+            self._folding = (partition.number, batch.start, batch.end - 1)
             yield partition, records
             partition.end_batch()
             self.cache_budget.trim()
@@ -223,7 +225,7 @@ class App(faust.App):
         while self.status.state is not State.STOPPING:
             self.member.raise_group_error()
             self.status.update(self.assignment, self.cache_budget)
-            await asyncio.sleep(_TICK_SECONDS)
+            await asyncio.sleep(_STATUS_SECONDS)
 
     def take_partitions(self) -> None:
         if self.status.state is State.STOPPING:
@@ -243,6 +245,8 @@ class App(faust.App):
             assignment, self.assignment = self.assignment, None
             if self.status.state in (State.STARTING, State.RUNNING):
                 self.status.enter(State.RESTORING)
+            # The group may wait out a dead member's session, which is no stall.
+            self.status.moved_at = time.monotonic() + self.options.session_timeout
             if assignment:
                 await assignment.close()
 
@@ -257,6 +261,8 @@ class App(faust.App):
     # Left alone, Faust restarts a failed agent on half-changed rows, and a crashed app lingers.
 
     async def _on_agent_error(self, agent: Any, exc: BaseException) -> None:
+        number, first, last = self._folding
+        exc.add_note(f"while folding offsets {first} to {last} of partition {number} of {self.source_name}")
         failure.fail(exc)
 
     async def crash(self, reason: BaseException) -> None:

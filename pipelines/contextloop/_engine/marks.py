@@ -9,8 +9,8 @@ import re
 from enum import Enum
 
 from contextloop._engine.batch import Record
+from contextloop._wire.records import ORIGIN_HEADER
 
-ORIGIN_HEADER = "contextloop-origin"
 ROUTE_HEADER = "contextloop-route"
 
 MAX_ORIGINS = 4000

@@ -18,6 +18,7 @@ from contextloop._engine.marks import Route
 from contextloop._engine.progress import PROGRESS_KEY, Progress
 from contextloop._engine.table import Rows, Table
 from contextloop._record import MILLISECOND, SECOND, Time
+from contextloop._wire.codec import BadRecord
 from contextloop._wire.partitioner import partition_of
 from contextloop._wire.records import Heartbeat, dead_letter, heartbeat_key, is_heartbeat
 from contextloop._wire.topics import Topic
@@ -29,6 +30,8 @@ V = TypeVar("V")
 
 BACKLOG_RECORDS = 1000
 """Further behind than this, live records would be old news, and checkpoints are spaced out."""
+
+TICK_SECONDS = 1800.0
 
 # After a quiet spell, the live record gets the processors first.
 _LIVE_HEAD_START = 0.01
@@ -66,6 +69,7 @@ class Partition:
         self._changed = asyncio.Event()
         self._checkpointing = asyncio.Lock()
         self._checkpointed_at = 0.0
+        self._next_tick = 0.0
         self._closed = False
         self.rows(app.progress).put(PROGRESS_KEY, progress)
 
@@ -176,8 +180,11 @@ class Partition:
                     self._live[table].publish(touched)
 
     def sweep(self, share: float) -> None:
+        """Not under backlog: a row that looks idle may have records waiting."""
+        if self._closed or not self._fetched.is_set() or self.lag > BACKLOG_RECORDS:
+            return
         for table, rows in self._tables.items():
-            if table.sweep and not self._closed:
+            if table.sweep:
                 for key, value in rows.sweep(share):
                     table.sweep(self, key, value)
         self.end_batch()
@@ -185,7 +192,12 @@ class Partition:
     def _take_heartbeat(self, record: Record) -> bool:
         if not is_heartbeat(record.key):
             return False
-        self._progress.upstream_caught_up = self._app.heartbeat_reader.decode(record.value or b"").caught_up
+        try:
+            self._progress.upstream_caught_up = self._app.heartbeat_reader.decode(
+                record.value or b""
+            ).caught_up
+        except BadRecord as error:
+            self.dead_letter(record, str(error))
         return True
 
     def _is_new(self, record: Record) -> bool:
@@ -248,11 +260,20 @@ class Partition:
         self.committed, self.committed_caught_up = heartbeat.position, caught_up
         self._app.metrics.checkpoint_seconds.observe(self._since_checkpoint())
 
+    def _ticks(self) -> dict[str, Output]:
+        """Kafka compacts only closed segments, and closes one only on a write, so no table stays silent."""
+        if time.monotonic() < self._next_tick:
+            return {}
+        self._next_tick = time.monotonic() + TICK_SECONDS
+        topics = [rows.store.topic for table, rows in self._tables.items() if table is not self._app.progress]
+        return {topic: Output(topic, None, b"_tick", self.number) for topic in topics}
+
     def _collect(self, heartbeat: Heartbeat) -> Checkpoint:
         beats = {
             topic: Output(topic, codec.encode(heartbeat), heartbeat_key(self.number), self.number)
             for topic, codec in self._app.heartbeat_codecs.items()
         }
+        beats = self._ticks() | beats
         self.end_batch()
         self._changed.clear()
         changes = [

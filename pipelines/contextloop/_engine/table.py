@@ -168,6 +168,7 @@ class Rows(Generic[V]):
         self._in_flight, self._in_flight_weight, self._pinned_in_order = set(), 0, None
 
     def evict_to(self, weight: float) -> None:
+        self._pin()
         evicted = []
         for key, row_weight in self._weights.items():
             if self.weight <= weight:

@@ -52,11 +52,9 @@ class FastLoop:
             memory = partition.local(self._memory)
             for record in records:
                 try:
-                    event = self._read(record)
-                except (BadRecord, InvalidEvent) as error:
+                    self._route(partition, memory, record, self._read(record))
+                except (BadRecord, InvalidEvent, TooLarge) as error:
                     partition.dead_letter(record, str(error))
-                else:
-                    self._route(partition, memory, record, event)
 
     def _read(self, record: Record) -> Event:
         value, headers = record.value, record.headers or None
@@ -65,29 +63,26 @@ class FastLoop:
         return self._admit(self._decode(value, headers) if is_avro(value, headers) else decode_event(value))
 
     def _route(self, partition: Partition, memory: FastMemory, record: Record, event: Event) -> None:
-        """Apply the event to the targets that live here, and forward it to the others."""
-        appended, version = Time(record.timestamp * MILLISECOND), partition.version_base + record.offset
+        """Apply the event to its targets here, and forward it to the rest. A refusal changes nothing."""
+        # The end of the broker's millisecond, so that it does not round down a producer's finer timestamp.
+        appended = Time((record.timestamp + 1) * MILLISECOND - 1)
+        version = partition.version_base + record.offset
         route = route_of(record) if record.headers else Route.DIRECT
         if isinstance(event.payload, Forget):
             self._forget(partition, memory, event, appended, version, is_broadcast=route is Route.BROADCAST)
-            return
-        subjects = targets(event)
-        if route is not Route.DIRECT:
-            subjects = [s for s in subjects if s.encode() == record.key and partition.is_home(s)]
-            if not subjects:
-                partition.dead_letter(
-                    record, "it is marked as a forwarded copy, but its key is not its target"
+        elif route is not Route.DIRECT:
+            memory.apply(event, _target_of_copy(partition, record, event), appended, version)
+        elif not event.about and partition.is_home(event.subject):
+            memory.apply(event, event.subject, appended, version)
+        else:
+            subjects = targets(event)
+            if away := [subject for subject in subjects if not partition.is_home(subject)]:
+                partition.forward(
+                    record, away, self._encode(replace(event, timestamp=event_time(event, appended)))
                 )
-        here = [subject for subject in subjects if partition.is_home(subject)]
-        if len(here) < len(subjects):
-            copy = self._encode(replace(event, timestamp=event_time(event, appended)))
-            try:
-                partition.forward(record, [subject for subject in subjects if subject not in here], copy)
-            except TooLarge as error:
-                partition.dead_letter(record, str(error))
-                return
-        for subject in here:
-            memory.apply(event, subject, appended, version)
+            for subject in subjects:
+                if subject not in away:
+                    memory.apply(event, subject, appended, version)
 
     def _forget(
         self,
@@ -124,3 +119,10 @@ class FastLoop:
 
     def _expire_ownership(self, partition: Partition, row: str, _ownership: Ownership) -> None:
         partition.local(self._memory).expire_ownership(row, Time(time.time_ns() // 1000))
+
+
+def _target_of_copy(partition: Partition, record: Record, event: Event) -> str:
+    for subject in targets(event):
+        if subject.encode() == record.key and partition.is_home(subject):
+            return subject
+    raise BadRecord("it is marked as a forwarded copy, but its key is not a target of it on this partition")

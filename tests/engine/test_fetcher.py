@@ -1,0 +1,52 @@
+import struct
+
+import pytest
+from aiokafka import TopicPartition
+from aiokafka.errors import KafkaError
+from aiokafka.record.default_records import DefaultRecordBatchBuilder
+from aiokafka.record.util import calc_crc32c
+
+from contextloop._engine import fetcher
+
+PLACE = TopicPartition("topic", 0)
+PRODUCER = 7
+TRANSACTIONAL_CONTROL = 0x30
+
+
+def batch(base, count):
+    builder = DefaultRecordBatchBuilder(2, 0, True, PRODUCER, 0, 0, 1 << 20)
+    for number in range(count):
+        builder.append(number, 0, b"key", b"%d" % (base + number), [])
+    return struct.pack(">q", base) + bytes(builder.build())[8:]
+
+
+def emptied_marker(offset):
+    """What compaction leaves of a producer's last transaction marker: a control batch with no record."""
+    body = struct.pack(">hiqqqhii", TRANSACTIONAL_CONTROL, 0, 0, 0, PRODUCER, 0, -1, 0)
+    return struct.pack(">qiibI", offset, len(body) + 9, 0, 2, calc_crc32c(body)) + body
+
+
+def spans(start, data, aborted=None):
+    return [(b.start, b.end, len(b.records)) for b in fetcher.read_batches(PLACE, start, data, aborted)]
+
+
+def test_batches_are_bounded_and_join_up():
+    assert spans(100, batch(0, 1200)) == [(100, 600, 500), (600, 1100, 500), (1100, 1200, 100)]
+
+
+def test_a_marker_that_compaction_emptied_is_passed():
+    assert spans(0, batch(0, 2) + emptied_marker(2) + batch(3, 1)) == [(0, 4, 3)]
+
+
+def test_markers_and_aborted_records_move_the_position():
+    assert spans(5, emptied_marker(5)) == [(5, 6, 0)]
+    assert spans(0, batch(0, 3), aborted=[(PRODUCER, 0)]) == [(0, 3, 0)]
+
+
+def test_a_batch_that_the_size_limit_cut_is_left_for_the_next_fetch():
+    assert spans(0, batch(0, 2) + batch(2, 2)[:-3]) == [(0, 2, 2)]
+
+
+def test_a_damaged_batch_is_not_folded():
+    with pytest.raises(KafkaError, match="CRC"):
+        spans(0, batch(0, 2)[:-2] + b"!\0")

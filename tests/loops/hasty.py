@@ -1,0 +1,19 @@
+"""`contextloop`, with sweeps that take a second and are ahead by the days in the file named first."""
+
+import functools
+import sys
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+from contextloop._cli import worker
+from contextloop._cli.main import main
+from contextloop._engine.options import Options
+from contextloop._loops import fast, slow
+
+if __name__ == "__main__":
+    days = Path(sys.argv.pop(1))
+    clock = SimpleNamespace(time_ns=lambda: time.time_ns() + int(days.read_text() or 0) * 86_400 * 10**9)
+    fast.time = slow.time = clock
+    worker.Options = functools.partial(Options, sweep_period=1)
+    main()
