@@ -1,0 +1,52 @@
+PYTHON ?= python3
+# Programs that some tests need; `make tools` installs them here. Without them, those tests skip.
+TOOLS ?= $(HOME)/.cache/contextloop-tools
+
+BIN := $(CURDIR)/.venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraints constraints.txt
+export PATH := $(BIN):$(TOOLS)/bin:$(PATH)
+
+.PHONY: help demo test lint chaos bench tools schemas constraints
+
+help: ## List these targets
+	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 14
+
+demo: .venv/.local ## Watch one worker's failure, and its fix, reach another
+	$(BIN)/python -m examples.demo
+
+test: lint ## Lint, then run the tests
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/.test ## Check style, types and the direction of imports
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+chaos: .venv/.test ## Check exactly-once under seeded faults; pass options in ARGS
+	$(BIN)/python -m tests.chaos $(ARGS)
+
+bench: .venv/.test ## Measure speed beside the peers; pass options in ARGS
+	$(BIN)/python -m bench $(ARGS)
+
+tools: .venv/.test ## Install the programs that the tests run against (Debian, as root)
+	set -e; for script in .ci/tools/*.sh; do bash $$script $(TOOLS); done
+
+schemas: .venv/.local ## Write schemas/ from the record classes
+	$(BIN)/python -m contextloop._wire.catalog schemas
+
+constraints: .venv/bin/uv ## Pin what pyproject.toml asks for
+	$(BIN)/uv pip compile --quiet --all-extras --group test --universal --python-version 3.11 \
+		--no-header --no-annotate --output-file constraints.txt pyproject.toml
+
+.venv/bin/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet uv
+
+.venv/.local: pyproject.toml constraints.txt | .venv/bin/uv
+	$(INSTALL) --editable '.[local]'
+	touch $@
+
+.venv/.test: .venv/.local
+	$(INSTALL) --editable '.[all]' --group test
+	touch $@
