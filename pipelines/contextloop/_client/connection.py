@@ -2,7 +2,7 @@
 
 import atexit
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from contextloop._client.client import Client
 from contextloop._client.subjects import ALL, Subjects
@@ -12,6 +12,10 @@ from contextloop._recall.options import Recall
 from contextloop._summaries.summariser import Summariser
 from contextloop._wire.settings import Settings
 
+if TYPE_CHECKING:
+    from contextloop._client.kafka import KafkaTransport
+    from contextloop._client.remote.transport import GatewayTransport
+
 CONNECT_SECONDS = 30.0
 
 
@@ -19,6 +23,7 @@ def connect(
     brokers: str | Sequence[str] | None = None,
     *,
     namespace: str | None = None,
+    token: str | None = None,
     subjects: Sequence[str] | None = None,
     source: str | None = None,
     redact: Sequence[str] = (),
@@ -34,6 +39,9 @@ def connect(
     Raises `Unavailable` within seconds if Kafka cannot be reached. With `timeout=0` it neither waits nor
     raises that: the client connects in the background, and reads answer `loading` meanwhile.
 
+    `brokers` may instead be a gateway's URL, with its `token` (by default CONTEXTLOOP_TOKEN). There is then
+    no mirror: each read asks the gateway, and answers `stale` from what it last heard if that fails.
+
     `subjects` limits what the mirror keeps. `source` names this producer in its events. `redact` adds regular
     expressions to the built-in secrets. `buffer` is how many events may wait for Kafka. `recall` sets up
     `client.recall`, and a `summariser` has a model compress older history. Other arguments are
@@ -42,9 +50,7 @@ def connect(
     loaded = Settings.load(brokers=brokers, namespace=namespace, **settings)
     if buffer < 1:
         raise InvalidSetting(f"buffer is {buffer!r}; expected a number of events, 1 or more")
-    from contextloop._client.kafka import KafkaTransport
-
-    transport = KafkaTransport(loaded, ALL if subjects is None else Subjects(subjects), buffer)
+    transport = _transport(loaded, token, ALL if subjects is None else Subjects(subjects), buffer)
     client = Client(
         transport, source=source, redact=redact, receipts=receipts, recall=recall, summariser=summariser
     )
@@ -55,3 +61,17 @@ def connect(
         raise
     atexit.register(client.close)
     return client
+
+
+def _transport(
+    settings: Settings, token: str | None, subjects: Subjects, buffer: int
+) -> "KafkaTransport | GatewayTransport":
+    if settings.brokers.lower().startswith(("http://", "https://")):
+        from contextloop._client.remote.transport import GatewayTransport
+
+        return GatewayTransport(settings, token, buffer)
+    if token is not None:
+        raise InvalidSetting("token is for a gateway's URL; for Kafka, use the sasl_* or tls_* settings")
+    from contextloop._client.kafka import KafkaTransport
+
+    return KafkaTransport(settings, subjects, buffer)

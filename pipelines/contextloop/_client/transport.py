@@ -31,6 +31,10 @@ Listener = Callable[[Topic, str], None]
 """Takes the topic (episodic, semantic or procedural) and the key of a record that changed or went."""
 
 
+def events_were(count: int) -> str:
+    return "1 event was" if count == 1 else f"{count:,} events were"
+
+
 @dataclass(frozen=True, slots=True)
 class Context:
     """What an agent is told about a subject.
@@ -56,6 +60,36 @@ class Reading(NamedTuple):
     context: Context
     seen: Any
     versions: dict[str, int]
+
+
+class Freshness(NamedTuple):
+    status: Literal["fresh", "stale", "loading"]
+    age: float
+
+    @classmethod
+    def of(cls, age: float, loaded: bool) -> "Freshness":
+        return cls("loading" if not loaded else "stale" if age > STALE_SECONDS else "fresh", age)
+
+
+def read_view(
+    view: View,
+    freshness: Freshness,
+    subject: str,
+    now: int,
+    budget: int,
+    seen: Any = None,
+    notes: Sequence[str] = (),
+    summary: str | None = None,
+) -> Reading:
+    fresh = freshness.status == "fresh"
+    stale_for = None if fresh else freshness.age
+    rendered = render(
+        view, subject, now, budget=budget, seen=seen, notes=notes, summary=summary, stale_for=stale_for
+    )
+    snapshot = view.snapshot(subject)
+    status: Status = "empty" if fresh and snapshot is None else freshness.status
+    context = Context(subject, rendered.text, rendered.tokens, status, freshness.age, snapshot)
+    return Reading(context, rendered.seen, rendered.versions)
 
 
 class Listeners:
@@ -185,6 +219,9 @@ class LocalTransport(Transport):
     def subjects(self) -> Iterable[str]:
         """Every subject held, erased ones included."""
 
+    def freshness(self) -> Freshness:
+        return Freshness.of(self.age(), self.loaded)
+
     def read(
         self,
         subject: str,
@@ -193,24 +230,7 @@ class LocalTransport(Transport):
         notes: Sequence[str] = (),
         summary: str | None = None,
     ) -> Reading:
-        view, age, loaded = self.view, self.age(), self.loaded
-        stale_for = age if age > STALE_SECONDS or not loaded else None
-        rendered = render(
-            view,
-            subject,
-            self.now(),
-            budget=budget,
-            seen=seen,
-            notes=notes,
-            summary=summary,
-            stale_for=stale_for,
-        )
-        snapshot = view.snapshot(subject)
-        status: Status = "empty" if snapshot is None else "fresh"
-        if stale_for is not None:
-            status = "stale" if loaded else "loading"
-        context = Context(subject, rendered.text, rendered.tokens, status, age, snapshot)
-        return Reading(context, rendered.seen, rendered.versions)
+        return read_view(self.view, self.freshness(), subject, self.now(), budget, seen, notes, summary)
 
     def check(self, subject: str, tool: str, arguments: str, dependency: str | None = None) -> guard.Verdict:
         view, stale = self.view, self.age() > STALE_SECONDS

@@ -1,0 +1,36 @@
+"""Finding out which records a render or a check draws on."""
+
+from collections.abc import Iterable
+
+from contextloop._memory.episodic.records import Snapshot
+from contextloop._memory.procedural.records import Playbook
+from contextloop._memory.semantic.records import Semantic
+from contextloop._memory.view import View
+from contextloop._wire.topics import Topic
+
+Key = tuple[Topic, str]
+
+
+class Lookups:
+    """A `View` that notes each key asked for, found or not, and the earliest `since` given to `failing`."""
+
+    def __init__(self, view: View) -> None:
+        self._view = view
+        self.keys: set[Key] = set()
+        self.since: int | None = None
+
+    def snapshot(self, subject: str) -> Snapshot | None:
+        self.keys.add((Topic.EPISODIC, subject))
+        return self._view.snapshot(subject)
+
+    def semantic(self, key: str) -> Semantic | None:
+        self.keys.add((Topic.SEMANTIC, key))
+        return self._view.semantic(key)
+
+    def playbook(self, key: str) -> Playbook | None:
+        self.keys.add((Topic.PROCEDURAL, key))
+        return self._view.playbook(key)
+
+    def failing(self, since: int) -> Iterable[Semantic]:
+        self.since = since if self.since is None else min(since, self.since)
+        return self._view.failing(since)

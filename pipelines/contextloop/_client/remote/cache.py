@@ -1,0 +1,149 @@
+"""The records that the gateway last sent, with this client's unconfirmed writes over them."""
+
+import math
+import threading
+import time
+from collections import OrderedDict, deque
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple, cast
+
+from contextloop._client.lookups import Key
+from contextloop._client.own_writes import PER_SUBJECT, STORED, Write, folded
+from contextloop._client.remote.protocol import Answer, Question, Stored, record_of
+from contextloop._client.sender import Position
+from contextloop._errors import Unavailable
+from contextloop._memory.episodic.records import Snapshot
+from contextloop._memory.procedural.records import Playbook
+from contextloop._memory.semantic.records import Semantic
+from contextloop._wire.topics import Topic
+
+RECORDS = 4_096
+
+
+class _Held(NamedTuple):
+    record: Stored | None
+    asked: float
+    """When the question was put that last confirmed it, by the monotonic clock."""
+
+
+@dataclass(slots=True)
+class _Trail:
+    writes: deque[Write] = field(default_factory=lambda: deque(maxlen=PER_SUBJECT))
+    overlay: Snapshot | None = None
+
+
+class Exchange(NamedTuple):
+    """A question, and the records that it says are held, which the cache may drop before the answer comes."""
+
+    question: Question
+    held: dict[Key, Stored | None]
+    asked: float
+
+
+class Cache:
+    """A `View`, safe for threads. A write stays until the snapshot held for its subject covers it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._held: OrderedDict[Key, _Held] = OrderedDict()
+        self._failing: list[str] = []
+        self._trails: dict[str, _Trail] = {}
+        self._stored: deque[Write] = deque()
+
+    def snapshot(self, subject: str) -> Snapshot | None:
+        with self._lock:
+            snapshot = cast(Snapshot | None, self._record((Topic.EPISODIC, subject)))
+            if trail := self._trails.get(subject):
+                base = snapshot or Snapshot(subject, erased=True)
+                snapshot = trail.overlay = trail.overlay or folded(base, list(trail.writes))
+        return None if snapshot is None or snapshot.erased else snapshot
+
+    def semantic(self, key: str) -> Semantic | None:
+        return cast(Semantic | None, self._record((Topic.SEMANTIC, key)))
+
+    def playbook(self, key: str) -> Playbook | None:
+        return cast(Playbook | None, self._record((Topic.PROCEDURAL, key)))
+
+    def failing(self, since: int) -> list[Semantic]:
+        records = filter(None, map(self.semantic, self._failing))
+        return [record for record in records if (record.last_failure or -1) >= since]
+
+    def silence(self, subject: str) -> float:
+        """Seconds since the gateway last said what the subject's snapshot is."""
+        held = self._held.get((Topic.EPISODIC, subject))
+        return time.monotonic() - held.asked if held else math.inf
+
+    def ask(self, keys: Iterable[Key], failing_since: int | None) -> Exchange:
+        failing = [] if failing_since is None else [(Topic.SEMANTIC, key) for key in self._failing]
+        held = {key: self._record(key) for key in (*keys, *failing)}
+        versions = [(*key, record.version if record else None) for key, record in held.items()]
+        return Exchange(Question(versions, failing_since), held, time.monotonic())
+
+    def take(self, exchange: Exchange, answer: Answer) -> None:
+        records = exchange.held | {(each.topic, each.key): record_of(each) for each in answer.changes}
+        with self._lock:
+            if exchange.question.failing_since is not None:
+                self._failing = answer.failing
+            for key, record in records.items():
+                if self._supersedes(key, record, exchange.asked):
+                    self._put(key, _Held(record, exchange.asked), answer)
+            while len(self._held) > RECORDS:
+                self._held.popitem(last=False)
+
+    def add(self, write: Write) -> None:
+        with self._lock:
+            trail = self._trails.setdefault(write.event.subject, _Trail())
+            trail.writes.append(write)
+            trail.overlay = None
+
+    def settle(self, write: Write, outcome: Position | Unavailable) -> None:
+        """Note where the write was stored, or drop it since it was not."""
+        with self._lock:
+            if isinstance(outcome, Position):
+                write.position = outcome
+                self._stored.append(write)
+                if len(self._stored) > STORED:
+                    self._drop(self._stored.popleft())
+            else:
+                self._drop(write)
+
+    def last_stored(self, subject: str) -> Write | None:
+        """The latest of the subject's writes that is stored, and not yet known to be in its snapshot."""
+        with self._lock:
+            trail = self._trails.get(subject, _Trail())
+            return next((write for write in reversed(trail.writes) if write.position), None)
+
+    def shows(self, write: Write) -> bool:
+        with self._lock:
+            return write in self._trails.get(write.event.subject, _Trail()).writes
+
+    def _record(self, key: Key) -> Stored | None:
+        held = self._held.get(key)
+        return held.record if held else None
+
+    def _supersedes(self, key: Key, record: Stored | None, asked: float) -> bool:
+        """Answers can overtake one another, and one replica can lag behind another."""
+        held = self._held.get(key)
+        if held is None or held.record is None or record is None:
+            return held is None or asked >= held.asked or record is not None
+        return record.version >= held.record.version
+
+    def _put(self, key: Key, held: _Held, answer: Answer) -> None:
+        topic, name = key
+        if topic is Topic.EPISODIC and (trail := self._trails.get(name)):
+            if held.record is not self._record(key):
+                trail.overlay = None
+            covered = answer.folded.get(name, -1)
+            for write in [w for w in trail.writes if w.position and w.position.offset <= covered]:
+                self._drop(write)
+        self._held[key] = held
+        self._held.move_to_end(key)
+
+    def _drop(self, write: Write) -> None:
+        trail = self._trails.get(write.event.subject)
+        if trail and write in trail.writes:
+            trail.writes.remove(write)
+            trail.overlay = None
+            if not trail.writes:
+                del self._trails[write.event.subject]

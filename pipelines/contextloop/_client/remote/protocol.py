@@ -1,0 +1,83 @@
+"""What this client and the gateway say to each other, as JSON.
+
+The client renders and guards by itself, over the records that it asks for. So it sees its own writes, and
+can still answer when the gateway is gone. Either side may be newer: only add fields, with defaults.
+"""
+
+from typing import Any, get_args, get_type_hints
+
+import msgspec
+
+from contextloop._client.transport import log
+from contextloop._memory.episodic.records import Snapshot
+from contextloop._memory.procedural.records import Playbook
+from contextloop._memory.receipts import Receipt
+from contextloop._memory.semantic import records as semantic
+from contextloop._wire.topics import Topic
+
+PREFIX = "/v1/client"
+KEEP_ALIVE_SECONDS = 15.0
+
+Stored = Snapshot | semantic.Semantic | Playbook
+
+
+class Parcel(msgspec.Struct):
+    """For `send`, which answers with the partition and offset of each event."""
+
+    events: list[Any] = []
+    receipts: list[Receipt] = []
+
+
+class Question(msgspec.Struct):
+    """For `read`. `held` gives each key wanted, with the version that the client has of it."""
+
+    held: list[tuple[Topic, str, int | None]] = []
+    failing_since: int | None = None
+    all_of: Topic | None = None
+
+
+class Change(msgspec.Struct):
+    """A record that differs from the one held. `kind` is its class, and None if there is no record."""
+
+    topic: Topic
+    key: str
+    kind: str | None
+    record: Any
+
+
+class Answer(msgspec.Struct):
+    """`folded` gives, for each subject asked for, the last offset that its snapshot is known to cover."""
+
+    loaded: bool
+    age: float | None
+    folded: dict[str, int] = {}
+    failing: list[str] = []
+    changes: list[Change] = []
+
+
+def change(topic: Topic, key: str, record: Stored | None) -> Change:
+    telling = record.stats if isinstance(record, semantic.Semantic) else record
+    return Change(topic, key, None if record is None else type(telling).__name__, record)
+
+
+class _OpenSemantic(semantic.Semantic):
+    """msgspec cannot choose among untagged records, so `stats` is read apart."""
+
+    stats: Any
+
+
+_STATS = {kind.__name__: kind for kind in get_args(get_type_hints(semantic.Semantic)["stats"])}
+
+
+def record_of(change: Change) -> Stored | None:
+    """None also for a record that only a newer client can read."""
+    try:
+        if change.kind in _STATS:
+            shell = msgspec.convert(change.record, _OpenSemantic)
+            shell.stats = msgspec.convert(shell.stats, _STATS[change.kind])
+            return semantic.Semantic(*msgspec.structs.astuple(shell))
+        kind = {"Snapshot": Snapshot, "Playbook": Playbook}.get(change.kind or "")
+        return msgspec.convert(change.record, kind) if kind else None
+    except msgspec.ValidationError as error:
+        log.warning("cannot read the record %r; upgrade this client: %s", change.key, error)
+        return None

@@ -1,0 +1,276 @@
+"""The transport that talks to a gateway."""
+
+import dataclasses
+import math
+import os
+import threading
+import time
+import weakref
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+import msgspec
+
+from contextloop._advice import guard
+from contextloop._client.lookups import Key, Lookups
+from contextloop._client.own_writes import Write
+from contextloop._client.remote.cache import Cache
+from contextloop._client.remote.changes import ChangeStream
+from contextloop._client.remote.courier import Courier
+from contextloop._client.remote.link import Link, Refused
+from contextloop._client.remote.protocol import PREFIX, Answer, Question, record_of
+from contextloop._client.subjects import ALL, Subjects
+from contextloop._client.transport import Freshness, Listener, Reading, Transport, log, read_view
+from contextloop._errors import InvalidSetting, Unavailable
+from contextloop._events.types import Event
+from contextloop._memory.episodic.records import Snapshot
+from contextloop._memory.procedural.records import Playbook
+from contextloop._memory.receipts import Receipt
+from contextloop._memory.semantic.records import Semantic
+from contextloop._memory.view import View
+from contextloop._recall.hits import Hit, Search
+from contextloop._wire.settings import Settings
+from contextloop._wire.topics import Topic
+
+Result = TypeVar("Result")
+
+READ_SECONDS = 3.0
+"""The longest that a read waits for an answer. After one failure, reads do not wait until it is back."""
+_REPORT_SECONDS = 30.0
+_PROBE_SECONDS = 0.25
+_POLL_SECONDS = (0.002, 0.1)
+_ROUNDS = 8
+
+_open: "weakref.WeakSet[GatewayTransport]" = weakref.WeakSet()
+
+
+class _Status(msgspec.Struct):
+    status: str
+    namespace: str
+
+
+class _Hits(msgspec.Struct):
+    hits: list[Hit]
+
+
+class GatewayTransport(Transport):
+    """Reads here, over a cache that each read brings up to date: usually in one request."""
+
+    remote = True
+
+    def __init__(self, settings: Settings, token: str | None, buffer: int) -> None:
+        self._namespace = settings.namespace
+        self._new_link = partial(Link, settings, token)
+        self._buffer = buffer
+        self._loaded = False
+        self._age = math.inf
+        self._assemble()
+        _open.add(self)
+
+    def start(self, timeout: float) -> None:
+        """Wait up to `timeout` seconds for the gateway to load. Unless that is 0, raise if it is absent."""
+        deadline = time.monotonic() + timeout
+        while (
+            timeout > 0
+            and self._probe(min(timeout, READ_SECONDS)) == "loading"
+            and time.monotonic() < deadline
+        ):
+            time.sleep(_PROBE_SECONDS)
+        if timeout <= 0:
+            self._go_offline(None)
+
+    def send(self, event: Event) -> None:
+        cache, write = self._cache, Write(event, self.now())
+        cache.add(write)
+        try:
+            self._courier.send(event, partial(cache.settle, write))
+        except Unavailable as full:
+            cache.settle(write, full)
+            raise
+
+    def send_receipt(self, receipt: Receipt) -> None:
+        self._courier.send_receipt(receipt)
+
+    def flush(self, timeout: float) -> None:
+        self._courier.flush(timeout)
+
+    def confirm(self, subject: str, timeout: float) -> None:
+        self.flush(timeout)
+        write = self._cache.last_stored(subject)
+        deadline, (pause, longest) = time.monotonic() + timeout, _POLL_SECONDS
+        while write is not None:
+            self._refresh([(Topic.EPISODIC, subject)], None)
+            if not self._cache.shows(write):
+                return
+            if time.monotonic() > deadline:
+                raise Unavailable(
+                    f"the events of {subject} are stored, but not in its context after {timeout:g} s"
+                )
+            time.sleep(pause)
+            pause = min(longest, pause * 2)
+
+    def settle(self, timeout: float) -> None:
+        self.flush(timeout)
+        deadline = time.monotonic() + timeout
+        while True:
+            try:
+                self._link.call(f"{PREFIX}/settle", {}, object, max(0.1, deadline - time.monotonic()))
+            except Unavailable as error:
+                if time.monotonic() + _PROBE_SECONDS > deadline:
+                    raise Unavailable(
+                        f"the events are stored, but not in the context after {timeout:g} s ({error})"
+                    ) from None
+                time.sleep(_PROBE_SECONDS)
+            else:
+                self._online.set()
+                return
+
+    def read(
+        self,
+        subject: str,
+        budget: int,
+        seen: Any = None,
+        notes: Sequence[str] = (),
+        summary: str | None = None,
+    ) -> Reading:
+        return self._evaluate(
+            subject,
+            lambda view, freshness: read_view(
+                view, freshness, subject, self.now(), budget, seen, notes, summary
+            ),
+        )
+
+    def check(self, subject: str, tool: str, arguments: str, dependency: str | None = None) -> guard.Verdict:
+        def judge(view: View, freshness: Freshness) -> guard.Verdict:
+            stale = freshness.status != "fresh"
+            return guard.check(view, subject, tool, arguments, self.now(), stale=stale, dependency=dependency)
+
+        return self._evaluate(subject, judge)
+
+    def snapshot(self, subject: str) -> Snapshot | None:
+        return self._evaluate(subject, lambda view, _: view.snapshot(subject))
+
+    def semantics(self) -> list[Semantic]:
+        return [record for record in self._all_of(Topic.SEMANTIC) if isinstance(record, Semantic)]
+
+    def playbooks(self) -> list[Playbook]:
+        return [record for record in self._all_of(Topic.PROCEDURAL) if isinstance(record, Playbook)]
+
+    def receipts(self, subject: str) -> list[Receipt]:
+        return self._link.call(f"{PREFIX}/receipts", subject, list[Receipt], _REPORT_SECONDS)
+
+    def recall(self, search: Search, timeout: float) -> list[Hit]:
+        try:
+            return self._link.call(
+                "/v1/recall", dataclasses.asdict(search), _Hits, timeout + READ_SECONDS
+            ).hits
+        except Refused as refused:
+            raise InvalidSetting(str(refused)) if refused.status in (404, 422) else refused from None
+
+    def listen(self, listener: Listener, subjects: Subjects = ALL) -> Callable[[], object]:
+        """Only episodic changes are heard. It waits for the stream to open, so that none is missed."""
+        stream = ChangeStream(self._link, subjects, partial(listener, Topic.EPISODIC))
+        self._streams.add(stream)
+        if self._online.is_set():
+            stream.wait_until_open()
+        return stream.close
+
+    def close(self) -> None:
+        _open.discard(self)
+        self._closed.set()
+        self._courier.close()
+        for stream in list(self._streams):
+            stream.close()
+        self._link.close()
+
+    def _assemble(self) -> None:
+        """Make all that has a thread, a socket or a lock, as the child of a fork must again."""
+        self._link = self._new_link()
+        self._cache = Cache()
+        self._courier = Courier(self._link, self._buffer)
+        self._streams: weakref.WeakSet[ChangeStream] = weakref.WeakSet()
+        self._closed = threading.Event()
+        self._probing = threading.Lock()
+        self._online = threading.Event()
+        self._online.set()
+
+    def _evaluate(self, subject: str, function: Callable[[View, Freshness], Result]) -> Result:
+        """Run the function over the cache and refresh what it looked up, until it looks up nothing new."""
+        refreshed: set[Key] = set()
+        asked_failing = False
+        for _ in range(_ROUNDS):
+            view = Lookups(self._cache)
+            result = function(view, self._freshness(subject))
+            since = None if asked_failing else view.since
+            if not self._online.is_set() or (view.keys <= refreshed and since is None):
+                break
+            self._refresh(view.keys - refreshed, since)
+            refreshed |= view.keys
+            asked_failing |= since is not None
+        else:
+            result = function(self._cache, self._freshness(subject))
+        return result
+
+    def _freshness(self, subject: str) -> Freshness:
+        if self._online.is_set():
+            return Freshness.of(self._age, self._loaded)
+        return Freshness("stale" if self._loaded else "loading", self._age + self._cache.silence(subject))
+
+    def _refresh(self, keys: Iterable[Key], failing_since: int | None) -> None:
+        exchange = self._cache.ask(keys, failing_since)
+        try:
+            answer = self._link.call(f"{PREFIX}/read", exchange.question, Answer, READ_SECONDS)
+        except Unavailable as error:
+            self._go_offline(error)
+            return
+        self._age = math.inf if answer.age is None else answer.age
+        # A gateway that is loading lacks records, which does not mean that they are gone.
+        if answer.loaded:
+            self._loaded = True
+            self._cache.take(exchange, answer)
+
+    def _all_of(self, topic: Topic) -> list[object]:
+        answer = self._link.call(f"{PREFIX}/read", Question(all_of=topic), Answer, _REPORT_SECONDS)
+        return [record_of(change) for change in answer.changes]
+
+    def _probe(self, timeout: float) -> str:
+        status = self._link.call("/v1/status", None, _Status, timeout)
+        if self._namespace not in (Settings.namespace, status.namespace):
+            raise InvalidSetting(
+                f"the gateway at {self._link.url} serves the namespace {status.namespace!r}, "
+                f"not {self._namespace!r}; use that namespace's own gateway"
+            )
+        self._loaded |= status.status != "loading"
+        return status.status
+
+    def _go_offline(self, error: Unavailable | None) -> None:
+        self._online.clear()
+        if self._probing.acquire(blocking=False):
+            if error is not None:
+                log.warning("context is stale until the gateway is back: %s", error)
+            threading.Thread(
+                target=self._reconnect, args=[error], name="contextloop-probe", daemon=True
+            ).start()
+
+    def _reconnect(self, known: Exception | None) -> None:
+        while not self._closed.wait(_PROBE_SECONDS if known else 0):
+            try:
+                self._probe(READ_SECONDS)
+                break
+            except (Unavailable, InvalidSetting) as error:
+                if known is None:
+                    log.warning("there is no context until the gateway answers: %s", error)
+                known = error
+        # In this order, a read that fails meanwhile cannot leave us offline with no thread to mend it.
+        self._probing.release()
+        self._online.set()
+
+
+def _after_fork() -> None:
+    for transport in list(_open):
+        transport._assemble()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

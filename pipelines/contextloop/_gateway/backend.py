@@ -1,0 +1,141 @@
+"""What the routes, the streams and MCP share: storing events, and waiting to read them back."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from contextloop._client.client import Client
+from contextloop._client.sender import Position
+from contextloop._client.settling import settle
+from contextloop._errors import Unavailable
+from contextloop._events.types import Event, Forget
+from contextloop._gateway import deliveries, metrics, reports
+from contextloop._gateway.access import Right
+from contextloop._gateway.bodies import numbered
+from contextloop._gateway.cursor import Cursor
+from contextloop._gateway.deliveries import Delivery, ReportingTransport
+from contextloop._gateway.disk import Disk, SubjectIndex
+from contextloop._gateway.refusals import Refusal
+from contextloop._memory.receipts import Receipt
+from contextloop._recall.options import Recall
+from contextloop._wire.settings import Settings
+from contextloop._wire.topics import Topic
+
+Result = TypeVar("Result")
+
+STORE_SECONDS = 8.0
+"""Long enough for a partition to change leaders, and shorter than most senders' own time-outs."""
+WAIT_SECONDS = 10.0
+_CHUNK = 500
+_RECEIPT_READERS = 2
+_POLL_SECONDS = (0.002, 0.05)
+
+
+class Backend:
+    """One client for the whole process. Its coroutines belong to one event loop."""
+
+    def __init__(
+        self, settings: Settings, disk: Disk, redact: Sequence[str], recall: Recall, *, index_now: bool
+    ) -> None:
+        self.settings = settings
+        self.transport = ReportingTransport(settings, rows=lambda: disk.snapshots)
+        self.mirror = self.transport.mirror
+        self.index = SubjectIndex(disk, self.mirror.snapshots.reader)
+        self.transport.listen(self._changed)
+        self.client = Client(self.transport, redact=redact, recall=recall if index_now else None)
+        self.client._extras.defer(recall)
+        self._overdue: Delivery | None = None
+        self._settling = asyncio.Lock()
+        self._settled_from = 0.0
+        self._reading_receipts = asyncio.Semaphore(_RECEIPT_READERS)
+
+    def admit(self, events: Sequence[Event], right: Right) -> list[Event]:
+        """The events, fit to store and each with an id. Refuses all if one is bad or needs more right."""
+        for number, event in enumerate(events, 1):
+            if isinstance(event.payload, Forget) and right < Right.ADMIN:
+                reason = f"event {number}: `forget` needs a token with the admin right"
+                raise Refusal(403, reason, event=number, field="type")
+            event.id = event.id or self.client._new_id()
+        return numbered(self.client._admission.admit, events)
+
+    async def store(
+        self, events: Sequence[Event], route: str, receipts: Sequence[Receipt] = ()
+    ) -> list[Position]:
+        """Return once Kafka has stored these admitted events, or raise `Unavailable`."""
+        positions = []
+        for start in range(0, len(events), _CHUNK):
+            chunk = events[start : start + _CHUNK]
+            positions += (await self.storing(lambda: [*map(self.transport.send, chunk)], route))[1]  # noqa: B023
+        for receipt in receipts:
+            self.transport.send_receipt(receipt)
+        return positions
+
+    async def storing(self, send: Callable[[], Result], route: str) -> tuple[Result, list[Position]]:
+        """Call `send`, and wait until Kafka has stored what it gave to the client.
+
+        An event that timed out cannot be called back, and may yet be stored. To keep those few, nothing
+        more is taken until it has been.
+        """
+        if self._overdue is not None and self._overdue.pending:
+            raise Unavailable("Kafka is not storing events, so these were not taken")
+        deliveries.current.set(delivery := Delivery())
+        result = send()
+        try:
+            async with asyncio.timeout(STORE_SECONDS):
+                positions = await delivery.positions()
+        except TimeoutError:
+            self._overdue = delivery
+            raise Unavailable(
+                f"Kafka did not confirm the events in {STORE_SECONDS:g} s. They may still be stored, "
+                "so send them again with the same ids"
+            ) from None
+        metrics.EVENTS.labels(route).inc(len(positions))
+        return result, positions
+
+    async def catch_up(self, cursor: Cursor, subject: str) -> None:
+        """Return once a read of the subject shows the cursor's writes, or raise `Unavailable`."""
+        if cursor.is_only(subject):
+            await self._until(lambda: all(self.mirror.includes(subject, each) for each in cursor.positions))
+            return
+        position = self.mirror.position
+        await self._until(lambda: all(position(Topic.EPISODIC, p) > offset for p, offset in cursor.positions))
+        if cursor.copied:
+            await self.settle()
+
+    async def settle(self) -> None:
+        """Return once all that is stored now is in all three memories. Those who wait share one wait."""
+        asked = time.monotonic()
+        async with self._settling:
+            began = time.monotonic()
+            if self._settled_from < asked:
+                if began - asked > WAIT_SECONDS:
+                    raise _behind()
+                await asyncio.to_thread(settle, self.settings, self.mirror, WAIT_SECONDS)
+                self._settled_from = began
+
+    async def receipts(self, subject: str) -> list[Receipt]:
+        async with self._reading_receipts:
+            return await asyncio.to_thread(self.transport.receipts, subject)
+
+    async def _until(self, condition: Callable[[], bool]) -> None:
+        deadline, (pause, longest) = time.monotonic() + WAIT_SECONDS, _POLL_SECONDS
+        while not condition():
+            if time.monotonic() > deadline:
+                raise _behind()
+            await asyncio.sleep(pause)
+            pause = min(longest, pause * 1.5)
+
+    def _changed(self, topic: Topic, key: str) -> None:
+        if topic is Topic.EPISODIC:
+            self.index.changed(key)
+
+
+def _behind() -> Unavailable:
+    return Unavailable(
+        f"the events are not in the context after {WAIT_SECONDS:g} s; `contextloop doctor` can tell why"
+    )
+
+
+def stored_report(events: Sequence[Event], positions: Sequence[Position]) -> reports.Stored:
+    return reports.Stored([event.id or "" for event in events], str(Cursor.of(events, positions)))

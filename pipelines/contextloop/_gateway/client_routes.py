@@ -1,0 +1,102 @@
+"""The routes of the Python client. They are no part of the public API, and `remote.protocol` defines them."""
+
+from typing import Any, TypeVar
+
+import msgspec
+from fastapi import APIRouter, Depends, Request, Response
+
+from contextloop._client.mirror import Mirror
+from contextloop._client.remote import protocol
+from contextloop._client.remote.protocol import Answer, Parcel, Question
+from contextloop._client.subjects import Subjects
+from contextloop._events.admission import check_subject
+from contextloop._events.json_form import parse_event
+from contextloop._gateway.access import Right
+from contextloop._gateway.bodies import numbered
+from contextloop._gateway.gate import needs, right_of
+from contextloop._gateway.refusals import Refusal
+from contextloop._gateway.services import body_of, json_response, off_loop, services
+from contextloop._gateway.streams import EventStream, Patterns
+from contextloop._gateway.subject_reports import age_report
+from contextloop._wire.partitioner import partition_of
+from contextloop._wire.topics import Topic
+
+Body = TypeVar("Body")
+
+router = APIRouter(prefix=protocol.PREFIX, include_in_schema=False)
+
+_MAX_KEYS = 10_000
+
+
+async def _decoded(request: Request, kind: type[Body]) -> Body:
+    try:
+        return msgspec.json.decode(await body_of(request), type=kind)
+    except (ValueError, RecursionError) as error:
+        raise Refusal(400, f"this route is for the Python client: {error}") from None
+
+
+@router.post("/send", dependencies=[Depends(needs(Right.WRITE))])
+async def send(request: Request) -> Response:
+    backend, parcel = services(request).backend, await _decoded(request, Parcel)
+    events = await off_loop(
+        lambda: backend.admit(numbered(parse_event, parcel.events), right_of(request)), len(parcel.events)
+    )
+    positions = await backend.store(events, f"{protocol.PREFIX}/send", parcel.receipts)
+    return json_response(positions)
+
+
+@router.post("/read")
+async def read(request: Request) -> Response:
+    mirror, question = services(request).backend.mirror, await _decoded(request, Question)
+    if len(question.held) > _MAX_KEYS:
+        raise Refusal(413, f"the request asks for over {_MAX_KEYS:,} records")
+    size = _MAX_KEYS if question.all_of else len(question.held) // 4
+    return json_response(await off_loop(lambda: _answer(mirror, question), size))
+
+
+def _answer(mirror: Mirror, question: Question) -> Answer:
+    """Positions and freshness are read before the records, which are then at least as new as they claim."""
+    answer = Answer(mirror.loaded, age_report(mirror.age()))
+    if not answer.loaded:
+        return answer
+    tables: dict[Topic, Any] = {
+        Topic.EPISODIC: mirror.snapshots,
+        Topic.SEMANTIC: mirror.semantics,
+        Topic.PROCEDURAL: mirror.playbooks,
+    }
+    wanted = {(topic, key): version for topic, key, version in question.held if topic in tables}
+    if question.failing_since is not None:
+        answer.failing = [record.key for record in mirror.failing(question.failing_since)]
+        wanted = {(Topic.SEMANTIC, key): None for key in answer.failing} | wanted
+    if question.all_of in (Topic.SEMANTIC, Topic.PROCEDURAL):
+        wanted = {(question.all_of, key): None for key in list(tables[question.all_of].rows)}
+    for (topic, key), held in wanted.items():
+        passed = (
+            mirror.position(topic, partition_of(key, mirror.partitions)) if topic is Topic.EPISODIC else None
+        )
+        record = tables[topic].get(key)
+        if passed is not None:
+            answer.folded[key] = max(passed - 1, record.version if record else -1)
+        if (record.version if record else None) != held:
+            answer.changes.append(protocol.change(topic, key, record))
+    return answer
+
+
+@router.post("/settle")
+async def settle(request: Request) -> Response:
+    await services(request).backend.settle()
+    return json_response({})
+
+
+@router.post("/receipts")
+async def receipts(request: Request) -> Response:
+    check_subject(subject := await _decoded(request, str))
+    return json_response(await services(request).backend.receipts(subject))
+
+
+@router.get("/changes")
+async def changes(request: Request, patterns: Patterns) -> EventStream:
+    def frame(_: object, subject: str) -> bytes:
+        return b"data: %b\n\n" % msgspec.json.encode(subject)
+
+    return EventStream(services(request).hub, Subjects(patterns), frame, follows_context=False)

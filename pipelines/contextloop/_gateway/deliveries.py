@@ -1,0 +1,66 @@
+"""Learning, on the event loop, whether Kafka has stored the events of one request."""
+
+import asyncio
+from contextvars import ContextVar
+from functools import partial
+
+from contextloop._client.kafka import KafkaTransport
+from contextloop._client.sender import Done, Position
+from contextloop._errors import Unavailable
+from contextloop._events.types import Event
+
+
+class Delivery:
+    """Events that are sent together. Expect all of them before the first `await`."""
+
+    def __init__(self) -> None:
+        self.events: list[Event] = []
+        self._outcomes: dict[int, Position | Unavailable] = {}
+        self._loop = asyncio.get_running_loop()
+        self._complete = asyncio.Event()
+
+    @property
+    def pending(self) -> bool:
+        return len(self._outcomes) < len(self.events)
+
+    def expect(self, event: Event) -> Done:
+        self.events.append(event)
+        return partial(self._finish, len(self.events) - 1)
+
+    async def positions(self) -> list[Position]:
+        """Where each event was stored. Raises `Unavailable` if one was not."""
+        while self.pending:
+            await self._complete.wait()
+            self._complete.clear()
+        positions = []
+        for _, outcome in sorted(self._outcomes.items()):
+            if isinstance(outcome, Unavailable):
+                raise Unavailable(f"an event was not stored: {outcome}")
+            positions.append(outcome)
+        return positions
+
+    def _finish(self, index: int, outcome: Position | Unavailable) -> None:
+        self._outcomes[index] = outcome
+        if not self.pending and not self._loop.is_closed():
+            self._loop.call_soon_threadsafe(self._complete.set)
+
+
+current: ContextVar[Delivery] = ContextVar("delivery")
+"""Whatever is sent through a `ReportingTransport` joins this delivery."""
+
+
+class ReportingTransport(KafkaTransport):
+    """Tells each request of its own events. A flush would wait for, and fail for, everybody's."""
+
+    def send(self, event: Event) -> None:
+        write, report = self._own.add(event, self.now()), current.get().expect(event)
+
+        def done(outcome: Position | Unavailable) -> None:
+            self._own.settle(write, outcome)
+            report(outcome)
+
+        try:
+            self.sender.send(event, done)
+        except Unavailable:
+            done(full := Unavailable("the gateway's buffer is full"))
+            raise full from None

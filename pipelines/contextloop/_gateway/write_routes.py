@@ -1,0 +1,145 @@
+"""The routes that take events in. Each answers only once Kafka has stored them."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Depends, Header, Query, Request, Response
+from pydantic import BaseModel
+
+from contextloop._client.client import BUDGET
+from contextloop._events.types import Event, Forget
+from contextloop._gateway import reports
+from contextloop._gateway.access import Right
+from contextloop._gateway.backend import stored_report
+from contextloop._gateway.bodies import events_in
+from contextloop._gateway.event_schema import EVENT
+from contextloop._gateway.gate import needs, right_of
+from contextloop._gateway.refusals import Refusal, documented
+from contextloop._gateway.services import (
+    Budget,
+    Subject,
+    body_of,
+    json_response,
+    model_in,
+    off_loop,
+    services,
+    takes,
+)
+from contextloop._sources.alertmanager import from_alertmanager
+from contextloop._sources.cloudevents import from_cloudevents
+from contextloop._sources.github import from_github, signature_matches
+from contextloop._sources.otlp import from_otlp
+from contextloop.integrations.claude_code import answer
+
+router = APIRouter(prefix="/v1", tags=["write"], responses=documented(400, 401, 403, 413, 415, 422, 503))
+
+Wait = Annotated[bool, Query(description="Answer only once the events are in all three memories.")]
+
+_PROTOBUF = "application/x-protobuf"
+_OBJECT = {"type": "object"}
+_EVENT_BYTES = 100
+_WRITE = [Depends(needs(Right.WRITE))]
+
+
+class Forgetting(BaseModel):
+    subject: Subject
+
+
+async def ingest(request: Request, read: Callable[[bytes], list[Event]], right: Right) -> reports.Stored:
+    """Store the events that `read` finds in the body."""
+    backend, body = services(request).backend, await body_of(request)
+    events = await off_loop(lambda: backend.admit(read(body), right), len(body) // _EVENT_BYTES)
+    return stored_report(events, await backend.store(events, request.scope["route"].path_format))
+
+
+async def _stored(request: Request, report: reports.Stored, wait: bool) -> Response:
+    if wait:
+        await services(request).backend.settle()
+    return json_response(report)
+
+
+@router.post(
+    "/events",
+    response_model=reports.Stored,
+    dependencies=_WRITE,
+    openapi_extra=takes(
+        {
+            "application/json": {"oneOf": [EVENT, {"type": "array", "items": EVENT}]},
+            "application/x-ndjson": {"type": "string", "description": "One event on each line."},
+        }
+    ),
+)
+async def emit(request: Request, wait: Wait = False) -> Response:
+    """Store one event, an array of events, or JSON Lines. If one is invalid, none is stored."""
+    return await _stored(request, await ingest(request, events_in, right_of(request)), wait)
+
+
+@router.post(
+    "/forget",
+    response_model=reports.Stored,
+    dependencies=[Depends(needs(Right.ADMIN))],
+    openapi_extra=takes(Forgetting),
+)
+async def forget(request: Request, wait: Wait = False) -> Response:
+    """Erase a subject, the subjects that it owns, and its entries elsewhere. Needs the admin right."""
+    backend, subject = services(request).backend, (await model_in(request, Forgetting)).subject
+    events = backend.admit([Event("forget", subject, Forget())], Right.ADMIN)
+    return await _stored(request, stored_report(events, await backend.store(events, "/v1/forget")), wait)
+
+
+@router.post(
+    "/traces",
+    dependencies=_WRITE,
+    responses={200: {"content": {"application/json": {"schema": _OBJECT}, _PROTOBUF: {}}}},
+    openapi_extra=takes({"application/json": _OBJECT, _PROTOBUF: {"type": "string", "format": "binary"}}),
+)
+async def traces(request: Request) -> Response:
+    """OTLP/HTTP. Tool and agent spans become events; other spans are ignored."""
+    protobuf = "protobuf" in request.headers.get("content-type", "").lower()
+    await ingest(request, partial(from_otlp, protobuf=protobuf), Right.WRITE)
+    return Response(media_type=_PROTOBUF) if protobuf else json_response({})
+
+
+def _webhook(path: str, **details: Any) -> Callable[[Any], Any]:
+    extra = takes({"application/json": _OBJECT})
+    return router.post(path, **{"response_model": reports.Stored, "openapi_extra": extra, **details})
+
+
+@_webhook("/alertmanager", dependencies=_WRITE)
+async def alertmanager(request: Request) -> Response:
+    """Alertmanager's webhook. Each alert opens or resolves an incident."""
+    return json_response(await ingest(request, from_alertmanager, Right.WRITE))
+
+
+@_webhook("/cloudevents", dependencies=_WRITE)
+async def cloudevents(request: Request) -> Response:
+    """CloudEvents in binary, structured or batch mode. A CDEvents deploy becomes a change."""
+    return json_response(await ingest(request, partial(from_cloudevents, request.headers), right_of(request)))
+
+
+@_webhook("/github")
+async def github(request: Request, x_github_event: Annotated[str, Header(min_length=1)]) -> Response:
+    """GitHub's deployment, push and release webhooks. With a secret set, the signature stands for a token."""
+    secret = services(request).access.github_secret
+    if not secret:
+        right_of(request).require(Right.WRITE)
+
+    def read(body: bytes) -> list[Event]:
+        if secret and not signature_matches(secret, body, request.headers.get("x-hub-signature-256")):
+            raise Refusal(401, "X-Hub-Signature-256 does not sign this body with CONTEXTLOOP_GITHUB_SECRET")
+        return from_github(request.headers, body)
+
+    return json_response(await ingest(request, read, Right.WRITE))
+
+
+@_webhook("/claude-code", dependencies=_WRITE, response_model=dict[str, Any])
+async def claude_code(
+    request: Request, guard: Literal["warn", "enforce"] = "warn", budget: Budget = BUDGET
+) -> Response:
+    """Claude Code's HTTP hooks. The answer hands it context, or with `guard=enforce` denies a call."""
+    backend, body = services(request).backend, await body_of(request)
+    reply, _ = await backend.storing(
+        lambda: answer(backend.client, body, guard=guard, budget=budget), "/v1/claude-code"
+    )
+    return json_response(reply)
