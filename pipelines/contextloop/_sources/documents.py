@@ -90,12 +90,12 @@ class _Window:
             try:
                 value, end = _decode(self._text, self._at)
             except json.JSONDecodeError as error:
-                fault = line + self._text.count("\n", self._at, min(error.pos, len(self._text.rstrip())))
+                fault = line + self._text.count("\n", self._at, error.pos)
                 unfinished = error.msg.startswith("Unterm") or len(self._text) - error.pos < _LONGEST_TOKEN
                 if unfinished and len(self._text) - self._at > VALUE_CHARS:
                     return self._skip(f"one value is over {VALUE_CHARS:,} characters; split it into lines")
                 if not (unfinished and self._extend()):
-                    return self._skip(f"not JSON: {error.msg.removesuffix(' at').lower()}", fault)
+                    return self._skip(self._explain(error), fault)
             except (RecursionError, ValueError):
                 return self._skip("the JSON is nested too deeply, or has too long a number, to read")
             else:
@@ -104,6 +104,12 @@ class _Window:
                 if undecoded:
                     return Unreadable(line, "holds bytes that are not UTF-8; save the file as UTF-8")
                 return Document(line, value)
+
+    def _explain(self, error: json.JSONDecodeError) -> str:
+        if error.pos == self._at:
+            start = self._text[self._at : self._at + _LONGEST_TOKEN].partition("\n")[0]
+            return f"not JSON: expected an object or an array, found {start!r}"
+        return f"not JSON: {error.msg.removesuffix(' at').lower()}"
 
     def _skip(self, reason: str, fault: int = 0) -> Unreadable:
         """Pass a broken value, which ends before the next line that is indented no deeper than its first."""

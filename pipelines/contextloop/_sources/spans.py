@@ -88,8 +88,7 @@ def from_spans(spans: list[Span]) -> list[t.Event]:
         role = span.role
         if role == "tool":
             outer = _outermost_of_call(span, by_id)
-            # The caller of an MCP server reports the same call from its own process, in another request.
-            if not (outer.is_server and outer.parent):
+            if not _is_reported_elsewhere(outer, alone=len(spans) == 1):
                 calls.setdefault((outer.trace, outer.id), [outer]).extend([] if span is outer else [span])
         elif role == "agent" and _is_outermost_agent(span, by_id):
             events += _run(span)
@@ -118,6 +117,15 @@ def _outermost_of_call(span: Span, by_id: dict[tuple[str, str], Span]) -> Span:
     return outer
 
 
+def _is_reported_elsewhere(span: Span, *, alone: bool) -> bool:
+    """Whether a span around this one will bring the same call in another request.
+
+    The caller of a server reports from its own process. And an exporter that sends spans one by one parts
+    an MCP client's span from the framework's.
+    """
+    return bool(span.parent) and (span.is_server or (alone and "mcp.method.name" in span.attributes))
+
+
 def _is_outermost_agent(span: Span, by_id: dict[tuple[str, str], Span]) -> bool:
     """Only when the way to the root is in sight: a sub-agent's span must not end the run."""
     ancestors = list(_ancestors(span, by_id))
@@ -133,7 +141,7 @@ def _call(outer: Span, *inner: Span) -> t.Event:
     call.arguments = next((each.arguments for each in attempts if each.arguments != "{}"), "{}")
     call.dependency = next((each.dependency for each in attempts if each.dependency), None)
     if outer.start_ns and 0 <= (nanoseconds := outer.end_ns - outer.start_ns) < limits.SECONDS * 10**9:
-        call.duration_ms = nanoseconds / 1000 / MILLISECOND
+        call.duration_ms = nanoseconds // 1000 / MILLISECOND
     call_id = as_text(outer.first(*_CALL_ID) or "")
     return _event(
         outer, "tool_call", call, outer.end_ns, call_id if len(call_id) >= _UNIQUE_CALL_ID else outer.id

@@ -1,0 +1,107 @@
+"""The sources on data that other people's programs wrote."""
+
+import json
+
+import pytest
+import yaml
+
+from contextloop._events.admission import Admission
+from contextloop._sources.alertmanager import from_alertmanager
+from contextloop._sources.cloudevents import from_cloudevents
+from contextloop._sources.files import Problem, read_file
+from contextloop._sources.github import from_github
+from contextloop._sources.spans import Span, from_spans
+from tests.support.shared import shared_data
+
+
+def read(pattern):
+    items = [item for path in sorted(shared_data().glob(pattern)) for item in read_file(str(path))]
+    assert items
+    assert [item for item in items if isinstance(item, Problem)] == []
+    return items
+
+
+def payloads(events, kind):
+    return [event.payload for event in events if event.type == kind]
+
+
+def test_tau_benchs_transcripts_give_its_counts():
+    events = read("tau-bench/airline/*.json.gz")
+    calls, runs = payloads(events, "tool_call"), payloads(events, "run_ended")
+    assert (len(calls), sum(not call.ok for call in calls)) == (1164, 73)
+    assert (len({event.subject for event in events}), sum(run.ok for run in runs)) == (200, 84)
+
+
+def test_otlp_tempo_and_jaeger_exports_give_their_tool_spans():
+    calls = payloads(read("agent-traces/agent[-e]*/*.json*"), "tool_call")
+    assert [call.tool for call in calls] == ["tavily_search", "tavily_extract"] + ["helm_list_releases"] * 3
+    assert all(call.ok and call.result for call in calls)
+    assert json.loads(calls[0].arguments)["query"] == "latest AI trends 2024"
+
+
+def test_the_tool_spans_of_eight_instrumentations_are_calls():
+    calls = {}
+    for path in shared_data("agent-traces/strands-evals").glob("*.json"):
+        spans = [
+            Span(
+                *(span[name] for name in ("trace_id", "span_id", "parent_span_id", "name")),
+                1,
+                2,
+                span["attributes"],
+            )
+            for span in json.loads(path.read_text())
+        ]
+        calls[path.name.removesuffix("_live_spans.json")] = payloads(from_spans(spans), "tool_call")
+    assert sum(map(len, calls.values())) == 21
+    assert [call for found in calls.values() for call in found if not call.ok] == []
+    assert list(json.loads(calls["smolagents"][0].arguments)) == ["query"]
+    assert [name for name, found in calls.items() if found[0].arguments == "{}"] == ["autogen"]
+
+
+def test_a_captured_alert_is_resolved_by_its_later_notification():
+    lines = shared_data("ops/alertmanager/alertmonitor_captured.md").read_bytes().splitlines()
+    firing, resolved = (from_alertmanager(line) for line in lines if line.startswith(b"{"))
+    assert firing[0].subject == "instance/172.29.254.30"
+    assert {event.payload.status for event in firing} == {"open"}
+    assert {event.payload.status for event in resolved} == {"resolved"}
+    assert len(payloads(read("ops/alertmanager/*.json"), "incident")) == 3
+
+
+def test_the_cdevents_examples():
+    events = read("ops/cdevents/*.json")
+    assert [change.kind for change in payloads(events, "change")] == [
+        "deploy",
+        "removal",
+        "rollback",
+        "deploy",
+    ]
+    detected, _, resolved = payloads(events, "incident")
+    assert (detected.id, resolved.status, events[0].subject) == (resolved.id, "resolved", "service/myApp")
+
+
+@pytest.mark.parametrize("name", ["v1.yaml", "v1_minimum.yaml"])
+def test_the_cloudevents_conformance_events(name):
+    cases = [
+        case
+        for case in yaml.load_all(shared_data(f"ops/cloudevents/{name}").read_text(), yaml.BaseLoader)
+        if case
+    ]
+    assert cases
+    for case in cases:
+        attributes = case["ContextAttributes"]
+        headers = {f"ce-{key}": value for key, value in attributes.items() if isinstance(value, str)}
+        headers["content-type"] = headers.pop("ce-datacontenttype", "")
+        (event,) = from_cloudevents(headers, case["Data"].encode())
+        assert (event.type, event.subject) == (attributes["type"], attributes["source"])
+        assert "world" in event.payload.data.lower() or "🌎" in event.payload.data
+
+
+def test_githubs_examples():
+    changes = {}
+    for path in shared_data("ops/github-webhooks").glob("*/*.json"):
+        for event in from_github({"x-github-event": path.parent.name}, path.read_bytes()):
+            changes[f"{path.parent.name}/{path.name}"] = Admission().admit(event)
+    assert {name.partition("/")[0] for name in changes} == {"deployment", "deployment_status", "release"}
+    assert changes["deployment/payload.json"] == changes["deployment_status/payload.json"]
+    assert changes["deployment/payload.json"].about == ["service/Hello-World"]
+    assert changes["release/published.payload.json"].payload.version == "0.0.1"
