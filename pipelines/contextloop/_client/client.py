@@ -11,7 +11,7 @@ from contextloop._advice.guard import Verdict
 from contextloop._client.extras import Extras
 from contextloop._client.run import GuardMode, Run
 from contextloop._client.subjects import Subjects
-from contextloop._client.transport import Context, Reading, Transport, log
+from contextloop._client.transport import Context, Reading, Transport, events_were, log
 from contextloop._client.watch import Watch
 from contextloop._errors import ContextLoopError, InvalidEvent, InvalidSetting, Unavailable
 from contextloop._events.admission import Admission, check_subject
@@ -85,7 +85,7 @@ class Client:
         self._transport.flush(timeout)
         lost, self._lost = self._lost, 0
         if lost:
-            raise Unavailable(f"{lost:,} events of runs were dropped while the buffer was full")
+            raise Unavailable(f"{events_were(lost)} dropped by runs while the buffer was full")
 
     def context(self, subject: str, *, budget: int = BUDGET) -> Context:
         """What is known about the subject, in at most `budget` tokens, with this client's own writes."""
@@ -96,14 +96,14 @@ class Client:
     ) -> Verdict:
         """Whether the subject should make this call, to a tool on `dependency`. Nothing is recorded."""
         self._check_open()
-        check_subject(subject)
+        _check_subject(subject)
         admitted = self._admission.json(to_json({} if arguments is None else arguments))
         return self._transport.check(subject, tool, admitted, dependency)
 
     def watch(self, *subjects: str, budget: int = BUDGET) -> Watch:
         """The contexts of these subjects, or of all, as they change. A trailing `*` matches a prefix."""
         self._check_open()
-        _check_budget(budget)
+        check_budget(budget)
         watch = Watch(
             self._transport, Subjects(subjects or "*"), lambda each: self.context(each, budget=budget)
         )
@@ -174,8 +174,8 @@ class Client:
 
     def _read(self, subject: str, budget: int, seen: Any = None, notes: Sequence[str] = ()) -> Reading:
         self._check_open()
-        check_subject(subject)
-        _check_budget(budget)
+        _check_subject(subject)
+        check_budget(budget)
         return self._transport.read(subject, budget, seen, notes, self._extras.summary(subject))
 
     def _send(self, event: Event) -> str:
@@ -211,6 +211,12 @@ class Client:
             raise ContextLoopError("this client is closed; get a new one from `connect`")
 
 
-def _check_budget(budget: int) -> None:
+def check_budget(budget: int) -> None:
     if not isinstance(budget, int) or budget < 1:
         raise InvalidSetting(f"budget is {budget!r}; expected a number of tokens, 1 or more")
+
+
+def _check_subject(subject: str) -> None:
+    if not isinstance(subject, str):
+        raise InvalidEvent(f"expected text such as 'run/4711', found {subject!r}", "subject")
+    check_subject(subject)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
-from contextloop._client.transport import log
+from contextloop._client.transport import events_were, log
 from contextloop._errors import ContextLoopError, Unavailable
 from contextloop._events.types import Event
 from contextloop._memory.receipts import Receipt
@@ -116,7 +116,7 @@ class Sender:
                 raise Unavailable(f"after {timeout:g} s, {self._waiting()}")
             lost, self._lost = self._lost, 0
         if lost:
-            raise Unavailable(f"{lost:,} events were not stored: {self._loss}")
+            raise Unavailable(f"{events_were(lost)} not stored: {self._loss}")
 
     def close(self) -> None:
         """Disconnect. Whatever is still unstored fails."""

@@ -1,0 +1,44 @@
+import functools
+from contextlib import ExitStack, contextmanager
+
+import pytest
+
+from contextloop import testing
+from tests.support import fleet as kafka_fleet
+
+
+@contextmanager
+def in_memory(_request):
+    yield functools.partial(testing.Client, testing.connect()._transport)
+
+
+@contextmanager
+def on_kafka(request):
+    yield functools.partial(kafka_fleet.connect, request.getfixturevalue("loops"))
+
+
+TRANSPORTS = {"memory": in_memory, "kafka": on_kafka}
+
+
+@pytest.fixture(scope="module")
+def loops(brokers, tmp_path_factory):
+    """A namespace with both loops running. A module's tests share it, so each uses names of its own."""
+    with kafka_fleet.running_loops(brokers, tmp_path_factory.mktemp("loops")) as settings:
+        yield settings
+
+
+@pytest.fixture(scope="module", params=TRANSPORTS)
+def fleet(request):
+    """A function that gives one more client of the same context, for each transport in turn."""
+    with TRANSPORTS[request.param](request) as connect, ExitStack() as clients:
+        yield lambda **options: clients.enter_context(connect(**options))
+
+
+@pytest.fixture(scope="module")
+def alice(fleet):
+    return fleet()
+
+
+@pytest.fixture(scope="module")
+def bob(fleet):
+    return fleet()
