@@ -162,3 +162,9 @@ def test_a_render_is_within_budget_repeatable_and_made_of_our_lines(forms, subje
     assert rendered.tokens <= budget
     assert rendered == scene.render(subject, budget, seen=frozenset())
     assert all(OUR_LINE.match(line) and line.isprintable() for line in rendered.text.splitlines()[1:])
+
+
+def test_an_outage_names_the_operation_that_is_down(scene):
+    for number in range(5):
+        scene.call(f"run/{number}", "bash", {"command": "curl api"}, error="Connection refused")
+    assert "DOWN bash:curl since 14:00: the last 5 calls, from 5 runs, failed" in scene.text("run/0")

@@ -100,7 +100,11 @@ def _health(stats: ToolStats, now: int) -> Iterator[Line]:
     if health == "down":
         streak = tools.outage(stats, now)
         evidence = f"the last {len(streak)} calls, from {len({each.run for each in streak})} runs, failed"
-        text = f"DOWN {stats.name} since {clock(streak[-1].time, now)}: {evidence}"
+        # A shell is not down because `curl` finds nobody, so name the operations.
+        classes = {each.error_class for each in streak}
+        operations = sorted({error.operation for error in stats.error_classes if error.id in classes})
+        what = stats.name if stats.is_dependency or not operations else ", ".join(operations[:3])
+        text = f"DOWN {what} since {clock(streak[-1].time, now)}: {evidence}"
         yield Line("health", text, 1.5, 0, (stats.name, health))
     elif health == "degraded":
         live = [sample for sample in stats.samples if sample.time > now - tools.LIVE]
