@@ -67,10 +67,6 @@ class Extras:
         if recall is not None and isinstance(transport, LocalTransport):
             self._recaller(transport)
 
-    def defer(self, recall: Recall) -> None:
-        """Take these options for an index that starts on its first use."""
-        self._options = recall
-
     def recall(self, search: Search, timeout: float) -> list[Hit]:
         def find() -> list[Hit]:
             if isinstance(self._transport, LocalTransport):

@@ -44,7 +44,7 @@ class Backend:
         self.index = SubjectIndex(disk, self.mirror.snapshots.reader)
         self.transport.listen(self._changed)
         self.client = Client(self.transport, redact=redact, recall=recall if index_now else None)
-        self.client._extras.defer(recall)
+        self.client._extras.options = recall
         self._overdue: Delivery | None = None
         self._settling = asyncio.Lock()
         self._settled_from = 0.0
