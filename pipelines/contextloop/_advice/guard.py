@@ -76,7 +76,7 @@ def judge(
 ) -> tuple[Ground | None, Verdict]:
     """The rule that decides `check`, and its verdict."""
     snapshot = view.snapshot(subject) or Snapshot(subject)
-    operation = calls.operation(tool, from_json(arguments))
+    operation, _ = calls.classify(tool, from_json(arguments))
     call = _Proposal(view, snapshot, tool, operation, arguments, fingerprint(tool, arguments), now)
     failure = call.failure_in(snapshot)
     own = failure if failure is not None and failure.origin is None else None

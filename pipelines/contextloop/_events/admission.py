@@ -12,7 +12,7 @@ from contextloop._errors import InvalidEvent
 from contextloop._events import limits
 from contextloop._events import types as t
 from contextloop._events.redaction import Redactor
-from contextloop._events.text import cut, cut_json, from_json, pruned, well_formed
+from contextloop._events.text import cut, cut_json, from_json, may_be_deep, pruned, well_formed
 from contextloop._events.times import LATEST
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
@@ -79,7 +79,7 @@ class Admission:
     def json(self, text: str, field: str = "payload.arguments") -> str:
         """JSON text as it is stored: canonical, redacted and bounded."""
         value = _decode(text, field)
-        if text.count("[") + text.count("{") > limits.JSON_DEPTH:
+        if may_be_deep(text):
             value = pruned(value, limits.EVENT_BYTES)
         return cut_json(self._redactor.value(value), limits.JSON_CHARS)
 
@@ -114,7 +114,10 @@ class Admission:
         call.tool = self._name(call.tool, "tool")
         call.arguments = self.json(call.arguments)
         call.error = self._text(call.error, limits.ERROR_CHARS)
-        call.result = self._text(call.result, limits.RESULT_CHARS)
+        # Memory keeps only a glimpse of a result, unless it has to stand in for the error.
+        call.result = self._text(
+            call.result, limits.RESULT_CHARS if call.ok or call.error else limits.ERROR_CHARS
+        )
         call.code = call.code and cut(well_formed(call.code), limits.NAME_CHARS)
         call.dependency = self._text(call.dependency, limits.NAME_CHARS)
         call.receipt = call.receipt and cut(well_formed(call.receipt), limits.NAME_CHARS)

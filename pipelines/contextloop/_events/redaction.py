@@ -89,8 +89,8 @@ _VENDOR_TOKEN = re.compile(
     r"|SG\.[\w-]{20,30}+\.[\w-]{20,}+|(?<![_-])eyJ[\w-]{8,}+\.[\w-]{2,}+\.[\w-]*+)",
     re.ASCII,
 )
-# Every vendor's token holds a long unbroken word, and translating bytes finds one far faster than `re`.
-_WORD_BYTES = bytes(ord("w" if chr(byte).isalnum() or chr(byte) in "_-" else " ") for byte in range(256))
+# Every vendor's token lies in a long unbroken word, and translating bytes finds one far faster than `re`.
+_WORD_BYTES = bytes(ord("w" if chr(byte).isalnum() or chr(byte) in "_.-" else " ") for byte in range(256))
 _LONG_WORD = b"w" * 20
 _SHORTEST_SECRET = len("pwd=x")
 _LONGEST_NAME = 64
@@ -188,8 +188,10 @@ def _secret_spans(text: str) -> list[_Span]:
     for hint, patterns in _IN_CONTEXT:
         if hint in lowered:
             spans += [match.span(1) for pattern in patterns for match in pattern.finditer(lowered)]
-    if plain.translate(_WORD_BYTES).find(_LONG_WORD) >= 0:
-        spans += [match.span() for match in _VENDOR_TOKEN.finditer(text)]
+    words, end = plain.translate(_WORD_BYTES) + b" ", 0
+    while (start := words.find(_LONG_WORD, end)) >= 0:
+        end = words.index(b" ", start)
+        spans += [match.span() for match in _VENDOR_TOKEN.finditer(text, start, end)]
     return spans
 
 

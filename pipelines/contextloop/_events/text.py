@@ -69,10 +69,15 @@ def pruned(value: Any, chars: int) -> Any:
     return copy(value)
 
 
+def may_be_deep(text: str) -> bool:
+    """False if this JSON text is surely within the depth limit."""
+    return len(text) > 2 * limits.JSON_DEPTH and text.count("[") + text.count("{") > limits.JSON_DEPTH
+
+
 def cut_json(value: object, limit: int) -> str:
     """Canonical JSON text within `limit`. Long strings are cut first, so that the shape survives."""
     text = to_json(value)
-    if len(text) <= limit and text.count("[") + text.count("{") <= limits.JSON_DEPTH:
+    if len(text) <= limit and not may_be_deep(text):
         return text
     for chars in (limit, limit * 3 // 4, limit // 4, limit // 16):
         shorter = to_json(pruned(value, chars))

@@ -41,10 +41,9 @@ def fingerprint(tool: str, arguments: str) -> bytes:
 
 def read_call(payload: ToolCall) -> Call:
     arguments = from_json(payload.arguments)
-    operation = calls.operation(payload.tool, arguments)
-    read_only = payload.read_only
-    if read_only is None:
-        read_only = calls.is_read_only(payload.tool, arguments)
+    operation, read_only = calls.classify(payload.tool, arguments)
+    if payload.read_only is not None:
+        read_only = payload.read_only
     failed = not payload.ok and not payload.blocked
     error = _read_error(payload, arguments, operation) if failed else None
     return Call(payload, arguments, operation, read_only, error, fingerprint(payload.tool, payload.arguments))

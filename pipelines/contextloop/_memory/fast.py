@@ -40,7 +40,9 @@ class FastMemory:
 
         Returns the snapshot, or None if the event is a repeat or its owner has been forgotten.
         """
-        owners = [owner for owner in (event.owner, event.subject) if owner and owner != subject]
+        owners = [] if event.subject == subject else [event.subject]
+        if event.owner is not None and event.owner != subject:
+            owners.append(event.owner)
         if owners and any(self._forgotten(owner, event_time(event, appended)) for owner in owners):
             return None
         snapshot = self._snapshots.get(subject) or Snapshot(subject)

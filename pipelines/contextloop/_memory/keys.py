@@ -5,11 +5,14 @@ from hashlib import blake2b
 from urllib.parse import quote
 
 SUSPECTS = "tool/(suspects)"
+_BLANK = blake2b(digest_size=8)
 
 
 def digest(*parts: str) -> bytes:
     """Eight bytes that identify the parts. Stored, so it can never change."""
-    return blake2b("\0".join(parts).encode(), digest_size=8).digest()
+    state = _BLANK.copy()  # Quicker than setting one up.
+    state.update("\0".join(parts).encode())
+    return state.digest()
 
 
 @functools.lru_cache(maxsize=8192)

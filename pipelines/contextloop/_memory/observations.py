@@ -1,7 +1,7 @@
 """What the fast loop tells the slow loop: one mergeable delta per key, however many events were behind it."""
 
 from collections.abc import Callable, Collection, Iterator
-from typing import Annotated, TypeVar, cast
+from typing import Annotated, TypeVar
 
 from msgspec.structs import replace
 
@@ -96,14 +96,15 @@ class Observations:
         observation = self._pending.get(key)
         if observation is None:
             observation = self._pending[key] = Observation(key, scope, new())
-        return cast(DeltaT, observation.delta)
+        return observation.delta  # type: ignore[return-value]  # A key has one kind of delta.
 
 
 def _count(delta: ToolDelta, call: Call, time: Time, sample: Sample | None) -> None:
     start = Time(time - time % windows.FINEST)
-    bucket = delta.buckets.get(str(start))
+    name = str(start)
+    bucket = delta.buckets.get(name)
     if bucket is None:
-        bucket = delta.buckets[str(start)] = Bucket(start)
+        bucket = delta.buckets[name] = Bucket(start)
     if sample is None:
         bucket.blocked += 1
         return

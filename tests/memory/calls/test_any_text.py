@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from contextloop._memory.calls import error_kind, error_line, error_template, is_read_only, mask, operation
+from contextloop._memory.calls import classify, error_kind, error_line, error_template, mask
 
 FRAGMENTS = [
     *"'\"`\\\n\r ;|&<>(){}[]=:#/@.-«“",
@@ -15,8 +15,8 @@ FRAGMENTS = [
 
 def analyse(text):
     for arguments in ({"command": text}, {"query": text}, {"command": [text]}):
-        assert len(operation("tool", arguments)) <= 64
-        assert is_read_only("tool", arguments) in (True, False)
+        operation, read_only = classify("tool", arguments)
+        assert len(operation) <= 64 and read_only in (True, False)
     for line in (error_line(text), mask(text), error_template(text, {"a": text[:9]})):
         assert len(line) <= 200
         assert len(line.splitlines()) <= 1

@@ -1,6 +1,6 @@
 import pytest
 
-from contextloop._memory.calls import is_read_only, operation
+from contextloop._memory.calls import classify
 
 READS, MAY_WRITE = True, False
 
@@ -37,8 +37,7 @@ READS, MAY_WRITE = True, False
     ],
 )
 def test_shell_commands(command, program, reads):
-    assert operation("bash", {"command": command}) == f"bash:{program}"
-    assert is_read_only("bash", {"command": command}) is reads
+    assert classify("bash", {"command": command}) == (f"bash:{program}", reads)
 
 
 @pytest.mark.parametrize(
@@ -59,8 +58,7 @@ def test_shell_commands(command, program, reads):
     ],
 )
 def test_sql_statements(query, verb, reads):
-    assert operation("sql", {"query": query}) == f"sql:{verb}"
-    assert is_read_only("sql", {"query": query}) is reads
+    assert classify("sql", {"query": query}) == (f"sql:{verb}", reads)
 
 
 @pytest.mark.parametrize(
@@ -78,5 +76,4 @@ def test_sql_statements(query, verb, reads):
     ],
 )
 def test_other_calls_are_named_by_their_tool_alone(tool, arguments, reads):
-    assert operation(tool, arguments) == tool
-    assert is_read_only(tool, arguments) is reads
+    assert classify(tool, arguments) == (tool, reads)

@@ -7,21 +7,20 @@ from contextloop._memory.calls.error_kinds import error_kind, is_garbled, may_pa
 from contextloop._memory.calls.error_lines import error_line
 from contextloop._memory.calls.masks import mask
 from contextloop._memory.calls.names import blamed_name, name_digests, names_in
-from contextloop._memory.calls.operations import OPERATION_ARGUMENTS, is_note, is_read_only, operation
+from contextloop._memory.calls.operations import OPERATION_ARGUMENTS, classify, is_note
 from contextloop._memory.calls.templates import error_template
 
 __all__ = [
     "OPERATION_ARGUMENTS",
     "blamed_name",
+    "classify",
     "error_kind",
     "error_line",
     "error_template",
     "is_garbled",
     "is_note",
-    "is_read_only",
     "mask",
     "may_pass",
     "name_digests",
     "names_in",
-    "operation",
 ]

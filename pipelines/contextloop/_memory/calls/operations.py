@@ -28,15 +28,13 @@ _WRITING_WORDS = word_set(
 )
 
 
-def operation(tool: str, arguments: object) -> str:
-    """The tool's name, with the program or SQL verb where it takes one: `bash:pytest`, `sql:SHOW TABLES`."""
-    detail, _ = _describe(tool, arguments)
-    return f"{tool}:{detail}" if detail else tool
+def classify(tool: str, arguments: object) -> tuple[str, bool]:
+    """The call's operation, and whether it is plain that the call changes nothing.
 
-
-def is_read_only(tool: str, arguments: object) -> bool:
-    """Whether it is plain that the call changes nothing. False also stands for "cannot tell"."""
-    return _describe(tool, arguments)[1]
+    The operation is the tool's name, with the program or SQL verb where it takes one: `bash:pytest`.
+    """
+    detail, read_only = _describe(tool, arguments)
+    return f"{tool}:{detail}" if detail else tool, read_only
 
 
 @memoised
@@ -48,7 +46,7 @@ def is_note(tool: str) -> bool:
 def _describe(tool: str, arguments: object) -> tuple[str, bool]:
     if isinstance(arguments, dict):
         for name in COMMAND_ARGUMENTS:
-            if script := _script(arguments.get(name)):
+            if name in arguments and (script := _script(arguments[name])):
                 return shell.describe(script)
         for name in QUERY_ARGUMENTS:
             if isinstance(statement := arguments.get(name), str):

@@ -16,7 +16,8 @@ _ARGUMENT_CHARS = 160
 
 def note_call(snapshot: Snapshot, arrival: Arrival, call: Call, text: str, out: Observations) -> None:
     """Take a call that was made. `text` is its arguments as an agent reads them."""
-    old = take(snapshot.failures, lambda failure: failure.fingerprint == call.fingerprint)
+    failures = snapshot.failures
+    old = take(failures, lambda failure: failure.fingerprint == call.fingerprint) if failures else None
     if old is not None and old.origin != arrival.origin:
         old = None
     unchanged = old is not None and not old.changed_since
@@ -24,7 +25,7 @@ def note_call(snapshot: Snapshot, arrival: Arrival, call: Call, text: str, out: 
         _observe(arrival, call, old, out)
         recoveries.note_call(snapshot, arrival, call, out)
     if call.error is None:
-        if not call.read_only:
+        if failures and not call.read_only:
             note_change(snapshot)
         return
     failure = Failure(

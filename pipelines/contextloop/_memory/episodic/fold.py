@@ -139,7 +139,8 @@ def _fold_call(snapshot: Snapshot, arrival: Arrival, call: Call, observations: O
     failures.note_call(snapshot, arrival, call, text, observations)
     if not call.read_only:
         append(snapshot, "actions", entry)
-        incidents.report_around(snapshot, arrival.time, observations)
+        if snapshot.incidents:
+            incidents.report_around(snapshot, arrival.time, observations)
 
 
 def _fold_state(snapshot: Snapshot, arrival: Arrival, observations: Observations) -> None:

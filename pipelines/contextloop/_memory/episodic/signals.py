@@ -78,7 +78,10 @@ def _identity(group: LogGroup) -> tuple[str | None, ...]:
 def _prose(data: Any) -> str | None:
     if not isinstance(data, dict):
         return None
-    return next((data[key] for key in _TEXT_KEYS if isinstance(data.get(key), str)), None)
+    for key in _TEXT_KEYS:
+        if key in data and isinstance(text := data[key], str):
+            return text
+    return None
 
 
 @functools.lru_cache(maxsize=1024)
