@@ -73,14 +73,21 @@ def test_a_transcript_that_is_imported_twice_counts_once(run):
             0,
             {"events": 6, "tool_calls": 2, "problems": 0},
         )
-    (tool,) = json.loads(run("tools", "--json").stdout)
-    assert (tool["tool"], tool["calls"], tool["failures"]) == ("get_order", 2, 1)
+    (tool,) = [row for row in json.loads(run("tools", "--json").stdout) if row["tool"] == "get_order"]
+    assert (tool["calls"], tool["failures"]) == (2, 1)
+
+
+def test_a_log_longer_than_a_subject_remembers_adds_only_what_is_new(run, settings):
+    for calls in (300, 310):
+        lines = [line for n in range(calls) for line in samples.exchange(f"toolu_{n}", "Read", {}, "text", 0)]
+        assert run("import", input="\n".join(map(json.dumps, lines))).returncode == 0
+        assert records(settings, Topic.EPISODIC, Snapshot)["run/s1"].events == 1 + calls
 
 
 def watch(screen):
     """What the terminal shows, until reading fails because nothing has it open."""
     shown = b""
-    with open(screen, "rb", buffering=0) as stream, contextlib.suppress(OSError):
+    with os.fdopen(screen, "rb", buffering=0) as stream, contextlib.suppress(OSError):
         while more := stream.read(4096):
             shown += more
     return shown.decode()

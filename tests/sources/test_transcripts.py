@@ -147,4 +147,10 @@ def test_an_mcp_tool_depends_on_its_server_and_keeps_its_arguments():
 def test_the_scope_is_the_project_on_windows_too():
     log = r"C:\Users\ann\.claude\projects\C--work-my-shop\s1.jsonl"
     assert hook(cwd=r"C:\work\my_shop\src", transcript_path=log).scope == "my_shop"
+    assert hook(cwd="/home/ann/elsewhere").scope == "elsewhere"
     assert hook(transcript_path=None).scope == "tests"
+
+
+def test_a_sub_agent_is_a_run_of_its_own_in_hooks_and_logs(events_in):
+    events = events_in(*({**line, "agentId": "a7", "isSidechain": True} for line in samples.CLAUDE_LOG[4:6]))
+    assert {event.subject for event in events} == {hook(agent_id="a7").subject} == {"run/s1/a7"}

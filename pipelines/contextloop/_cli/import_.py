@@ -1,8 +1,9 @@
 """`contextloop import`."""
 
-import collections
+import itertools
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import click
@@ -11,9 +12,19 @@ from contextloop._cli import output
 from contextloop._cli.options import json_option, kafka_options
 from contextloop._cli.process_options import redact_option
 from contextloop._client.loader import Loader
+from contextloop._client.repeats import Repeats
 from contextloop._events.admission import Admission
+from contextloop._events.types import Event
+from contextloop._sources import claude_code, transcripts
 from contextloop._sources.files import Problem, read_file
 from contextloop._wire.settings import Settings
+
+
+@dataclass
+class _Counts:
+    events: int = 0
+    tool_calls: int = 0
+    problems: int = 0
 
 
 @click.command("import")
@@ -33,44 +44,53 @@ def import_(files: tuple[str, ...], redact: list[str], as_json: bool, settings: 
     if not files and sys.stdin.isatty():
         raise click.UsageError("name a file, or pipe events to standard input")
     files = files or ("-",)
-    admission = Admission(redact)
-    types: collections.Counter[str] = collections.Counter()
-    problems = 0
+    counts = _Counts()
     with Loader(settings) as loader:
         with output.progress("Importing", _size(files)) as advance:
-            for file in files:
-                sent, refused = _load(file, loader, admission, advance)
-                types += sent
-                problems += refused
+            events = _read(files, Admission(redact), advance, counts)
+            for event in _without_repeats(events, Repeats(settings)):
+                loader.send(event)
         with output.progress("Waiting for the loops"):
             loader.settle()
     if as_json:
-        output.print_json({"events": types.total(), "tool_calls": types["tool_call"], "problems": problems})
+        output.print_json(counts)
     else:
-        summary = (
-            f"Imported {_count(types.total(), 'event')}, with {_count(types['tool_call'], 'tool call')}."
-        )
-        output.say(f"{summary} Skipped {_count(problems, 'problem')}." if problems else summary)
-    if problems:
+        summary = f"Imported {_count(counts.events, 'event')}, with {_count(counts.tool_calls, 'tool call')}."
+        output.say(f"{summary} Skipped {_count(counts.problems, 'problem')}." if counts.problems else summary)
+    if counts.problems:
         raise SystemExit(1)
 
 
-def _load(
-    file: str, loader: Loader, admission: Admission, advance: Callable[[int], None]
-) -> tuple[collections.Counter[str], int]:
-    """The number of calls and of other events that were sent, and the number of problems."""
-    sent: collections.Counter[str] = collections.Counter()
-    problems = 0
-    for item in read_file(file, advance, admission):
-        if isinstance(item, Problem):
-            output.note(item)
-            problems += 1
+def _read(
+    files: tuple[str, ...], admission: Admission, advance: Callable[[int], None], counts: _Counts
+) -> Iterator[Event]:
+    """The events of the files. Problems are printed as they are met."""
+    for file in files:
+        item = None
+        for item in read_file(file, advance, admission):
+            if isinstance(item, Problem):
+                output.note(item)
+                counts.problems += 1
+            else:
+                counts.events += 1
+                counts.tool_calls += item.type == "tool_call"
+                yield item
+        if item is None:
+            output.note(f"{'<stdin>' if file == '-' else file}: holds no events")
+
+
+def _without_repeats(events: Iterator[Event], repeats: Repeats) -> Iterator[Event]:
+    """A transcript or a log is a run from its start, so what precedes an event that is known is known too."""
+    for run, group in itertools.groupby(events, _whole_run):
+        if run is None:
+            yield from group
         else:
-            loader.send(item)
-            sent["tool_call" if item.type == "tool_call" else "other"] += 1
-    if not (sent or problems):
-        output.note(f"{'<stdin>' if file == '-' else file}: holds no events")
-    return sent, problems
+            # A log of requests repeats the whole conversation on each line.
+            yield from repeats.unseen(list({event.id: event for event in group}.values()))
+
+
+def _whole_run(event: Event) -> str | None:
+    return event.subject if event.id and event.source in (transcripts.SOURCE, claude_code.SOURCE) else None
 
 
 def _size(files: tuple[str, ...]) -> int | None:

@@ -1,5 +1,6 @@
 """Claude Code's hook payloads and session logs. A call has the same id in both, so it counts once."""
 
+import itertools
 import re
 from pathlib import PureWindowsPath
 from typing import Any
@@ -14,7 +15,8 @@ from contextloop._record import MILLISECOND, Time
 from contextloop._sources.foreign import decode, identifier, shaped, stable_id, time_at
 from contextloop._sources.outcome import text_of, tool_call
 
-_SOURCE = "claude-code"
+SOURCE = "claude-code"
+
 _READ_ONLY = {
     **dict.fromkeys(("Read", "Glob", "Grep", "LS", "WebFetch", "WebSearch", "ToolSearch", "TodoWrite"), True),
     **dict.fromkeys(("Edit", "MultiEdit", "NotebookEdit", "Write"), False),
@@ -32,6 +34,7 @@ class Hook(msgspec.Struct):
 
     hook_event_name: str
     session_id: str
+    agent_id: str | None = None
     cwd: str | None = None
     transcript_path: str | None = None
     tool_name: str | None = None
@@ -45,7 +48,7 @@ class Hook(msgspec.Struct):
 
     @property
     def subject(self) -> str:
-        return identifier(f"run/{self.session_id}")
+        return _subject(self.session_id, self.agent_id)
 
     @property
     def scope(self) -> str | None:
@@ -53,7 +56,8 @@ class Hook(msgspec.Struct):
         if not self.cwd:
             return None
         cwd = PureWindowsPath(self.cwd[:_LONGEST_PATH])
-        logs = {part.strip("-") for part in PureWindowsPath(self.transcript_path or "").parts}
+        parts = itertools.pairwise(PureWindowsPath(self.transcript_path or "").parts)
+        logs = {folder.strip("-") for parent, folder in parts if parent == "projects"}
         projects = (path for path in (cwd, *cwd.parents) if path.name and _log_folder(path) in logs)
         return _scope(next(projects, cwd))
 
@@ -88,7 +92,7 @@ def from_hook(hook: Hook) -> list[t.Event]:
         case _:
             return []
     id_ = identifier(hook.tool_use_id, limits.ID_CHARS) if hook.tool_use_id else None
-    return [t.Event(kind, hook.subject, payload, id=id_, source=_SOURCE, scope=hook.scope)]
+    return [t.Event(kind, hook.subject, payload, id=id_, source=SOURCE, scope=hook.scope)]
 
 
 class _Message(msgspec.Struct):
@@ -96,11 +100,18 @@ class _Message(msgspec.Struct):
 
 
 class _Line(
-    msgspec.Struct, rename={"session": "sessionId", "is_meta": "isMeta", "is_summary": "isCompactSummary"}
+    msgspec.Struct,
+    rename={
+        "session": "sessionId",
+        "agent": "agentId",
+        "is_meta": "isMeta",
+        "is_summary": "isCompactSummary",
+    },
 ):
     type: str
     session: str | None = None
     session_id: str | None = None
+    agent: str | None = None
     uuid: str | None = None
     cwd: str | None = None
     timestamp: Any = None
@@ -143,12 +154,12 @@ class SessionLog:
         if session is None:
             raise InvalidEvent("is required", "sessionId")
         steps = self._steps_in(line, time)
+        subject = _subject(session, line.agent)
         if session != self._session:
             self._session, self._scope = session, _scope(PureWindowsPath(line.cwd or ""))
-            steps.insert(0, ("run_started", t.RunStarted(), stable_id(session, "started")))
-        subject = identifier(f"run/{session}")
+            steps.insert(0, ("run_started", t.RunStarted(), stable_id(subject, "started")))
         return [
-            t.Event(kind, subject, payload, id=id_, source=_SOURCE, timestamp=time, scope=self._scope)
+            t.Event(kind, subject, payload, id=id_, source=SOURCE, timestamp=time, scope=self._scope)
             for kind, payload, id_ in steps
         ]
 
@@ -174,6 +185,11 @@ class SessionLog:
                     call.duration_ms = max(0, time - began) / MILLISECOND if time and began else None
                     steps.append(("tool_call", call, identifier(use.id, limits.ID_CHARS)))
         return steps
+
+
+def _subject(session: str, agent: str | None) -> str:
+    """A sub-agent has a log and a line of work of its own, so it is a run of its own."""
+    return identifier(f"run/{session}/{agent}" if agent else f"run/{session}")
 
 
 def _call(tool: str, arguments: dict[str, Any], output: object, failed: bool) -> t.ToolCall:

@@ -2,7 +2,6 @@
 
 import ast
 import re
-import warnings
 from typing import Any
 
 from contextloop._events.text import as_text, from_json, to_json
@@ -32,17 +31,16 @@ def arguments_of(value: object) -> dict[str, Any]:
 
 
 def structure_of(text: str) -> Any:
-    """The object or list that `text` spells, or else the text."""
+    """The object or list that `text` spells in JSON, or the dict in Python's `repr`, or else the text."""
     if not text.lstrip().startswith(("{", "[")):
         return text
     try:
         return from_json(text)
     except (ValueError, RecursionError):
-        if len(text) > _LONGEST_LITERAL:
+        if len(text) > _LONGEST_LITERAL or not text.lstrip().startswith("{'"):
             return text
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.literal_eval(text.strip())
+        return ast.literal_eval(text.strip())
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
         return text
 

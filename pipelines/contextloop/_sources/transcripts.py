@@ -12,6 +12,8 @@ from contextloop._record import Time
 from contextloop._sources.foreign import identifier, shaped, stable_id, time_at
 from contextloop._sources.outcome import text_of, tool_call
 
+SOURCE = "transcript"
+
 _MESSAGE_LISTS = ("messages", "traj", "trajectory", "items", "input", "output")
 _RUN_NAMES = ("run_id", "conversation_id", "session_id", "thread_id")
 _REQUESTS = ("tool_use", "mcp_tool_use", "function_call", "custom_tool_call")
@@ -96,7 +98,7 @@ def from_transcript(transcript: dict[str, Any] | list[Any]) -> list[t.Event]:
             subject,
             payload,
             id=stable_id(subject, number, payload),
-            source="transcript",
+            source=SOURCE,
             timestamp=time,
             scope=scope and identifier(scope),
         )
