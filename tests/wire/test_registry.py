@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-import shutil
 import uuid
 from datetime import UTC, datetime
 
@@ -20,7 +19,7 @@ from confluent_kafka.serialization import MessageField, SerializationContext
 import contextloop
 from contextloop._errors import InvalidSetting, Unavailable
 from contextloop._events.types import Event
-from contextloop._local.process import Child, free_ports
+from contextloop._local.process import free_ports
 from contextloop._local.stack import LocalStack
 from contextloop._wire import codec, framing
 from contextloop._wire.codec import BadRecord
@@ -30,6 +29,7 @@ from contextloop._wire.schema import definition, schema_of
 from contextloop._wire.store import SchemaStore
 from contextloop._wire.topics import Topic
 from tests.support.kafka import PATIENCE, produce, read_topic, wait_until
+from tests.support.programs import server
 from tests.wire.commands import run, run_json
 from tests.wire.records import sample
 from tests.wire.stand_in import stand_in
@@ -39,8 +39,6 @@ BEAT = sample(Heartbeat)
 
 @pytest.fixture(scope="module")
 def apicurio(tmp_path_factory):
-    if not shutil.which("apicurio"):
-        pytest.skip("apicurio is not on PATH; .ci/tools/apicurio.sh installs it")
     port, spare = free_ports(2)
     options = [
         "-Dquarkus.http.host=127.0.0.1",
@@ -48,21 +46,11 @@ def apicurio(tmp_path_factory):
         f"-DCoreEnvironmentBean.socketProcessIdPort={spare}",
         "-Dregistry.enable.sentry=false",
     ]
-    server = Child(["apicurio", *options], tmp_path_factory.mktemp("apicurio") / "log")
     url = f"http://127.0.0.1:{port}/apis/ccompat/v6"
-
-    def configured():
-        assert server.exit_code is None, server.last_words()
-        try:
-            return httpx.put(f"{url}/config", json={"compatibility": "FULL"}, timeout=PATIENCE).is_success
-        except httpx.TransportError:
-            return False
-
-    try:
-        wait_until(configured, "Apicurio", timeout=150, interval=0.5)
+    with server("apicurio", options, port, tmp_path_factory.mktemp("apicurio")):
+        rule = {"compatibility": "FULL"}
+        wait_until(lambda: httpx.put(f"{url}/config", json=rule, timeout=PATIENCE).is_success, "Apicurio")
         yield url
-    finally:
-        server.kill()
 
 
 @pytest.fixture

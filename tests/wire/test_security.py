@@ -3,9 +3,6 @@ import base64
 import dataclasses
 import json
 import logging
-import os
-import sys
-from contextlib import contextmanager
 
 import pytest
 import trustme
@@ -13,12 +10,12 @@ from aiokafka import AIOKafkaConsumer
 
 import contextloop
 from contextloop._errors import Unavailable
-from contextloop._local.process import Child
 from contextloop._wire import clients
 from contextloop._wire.aiokafka_options import consumer_options
 from contextloop._wire.settings import Settings
 from contextloop._wire.topics import Topic
 from tests.support.kafka import PATIENCE, fresh_namespace, produce, read_topic, unused_namespace, wait_until
+from tests.support.workers import Worker
 from tests.wire.commands import run, run_json
 from tests.wire.secured import SECRET, SecuredKafka, password, unsigned_token
 from tests.wire.stand_in import stand_in
@@ -60,27 +57,11 @@ def login(secured, token_url):
     return login
 
 
-@contextmanager
-def worker(settings, directory):
-    command = [
-        sys.executable,
-        "-m",
-        "contextloop",
-        "worker",
-        "all",
-        "--data",
-        directory,
-        "--log-level",
-        "debug",
-    ]
-    child = Child(command, directory / "log", {**os.environ, **settings.environment()})
-    try:
-        yield child
-        assert child.exit_code is None
-    finally:
-        child.terminate()
-        child.wait(PATIENCE)
-        print(child.last_words())
+@pytest.fixture
+def worker(tmp_path_factory):
+    """Workers share a disk, so that each takes the place of the last one at once."""
+    data = tmp_path_factory.getbasetemp() / "secured-worker"
+    return lambda settings: Worker(settings, data, "all", "--log-level", "debug")
 
 
 def assert_no_secret(text):
@@ -90,10 +71,10 @@ def assert_no_secret(text):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_a_worker_and_its_clients_work_with_the_least_acls_and_log_no_secret(login, method, tmp_path, caplog):
+def test_a_worker_and_its_clients_work_with_the_least_acls_and_log_no_secret(login, worker, method, caplog):
     caplog.set_level(logging.DEBUG)
     subject = f"doc/{method}"
-    with worker(login("worker", method), tmp_path) as running:
+    with worker(login("worker", method)) as running:
         event = {"type": "fact", "subject": subject, "payload": {"name": "from", "value": "a-producer"}}
         produce(login("producer", method), Topic.EVENTS, [json.dumps(event)])
         with contextloop.connect(**vars(login("agent", method))) as agent:
@@ -102,18 +83,18 @@ def test_a_worker_and_its_clients_work_with_the_least_acls_and_log_no_secret(log
                 agent_run.context()
             agent.flush(timeout=PATIENCE)
         with contextloop.connect(**vars(login("reader", method))) as reader:
-            wait_until(lambda: "no such row" in reader.context(subject).text or running.exit_code)
+            wait_until(lambda: "no such row" in reader.context(subject).text or running.process.poll())
             assert "a-producer" in reader.context(subject).text
     assert f"run/{method}".encode() in {
         message.key() for message in read_topic(login("worker"), Topic.RECEIPTS)
     }
-    assert_no_secret(running.log.read_text() + caplog.text)
-    assert "AUTHORIZATION" not in running.log.read_text() + caplog.text
+    assert_no_secret(str(running.log()) + caplog.text)
+    assert "AUTHORIZATION" not in str(running.log()) + caplog.text
 
 
-def test_an_operator_can_run_every_operation(login, tmp_path):
+def test_an_operator_can_run_every_operation(login, worker):
     operator = login("operator")
-    with worker(login("worker"), tmp_path):
+    with worker(login("worker")):
         produce(login("producer"), Topic.EVENTS, [b"not an event"])
         wait_until(lambda: run_json(operator, "dead-letters"), interval=0.5)
         findings = run_json(operator, "doctor", "--timeout", "60")
@@ -169,7 +150,6 @@ def test_a_failed_login_says_why_and_shows_no_secret(login, method, change, mess
     caplog.set_level(logging.DEBUG)
     with pytest.raises(contextloop.ContextLoopError, match=message) as raised:
         clients.reach(dataclasses.replace(login("agent", method), **change), 2)
-    print(raised.value)
     assert_no_secret(str(raised.value) + caplog.text)
 
 

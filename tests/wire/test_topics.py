@@ -3,11 +3,7 @@ import socket
 
 import pytest
 from confluent_kafka.admin import (
-    AlterConfigOpType,
-    ConfigEntry,
-    ConfigResource,
     NewPartitions,
-    ResourceType,
 )
 
 from contextloop._errors import InvalidSetting, Unavailable
@@ -25,14 +21,8 @@ from tests.support.kafka import (
     unused_namespace,
     wait_until,
 )
+from tests.support.workers import set_topic_config
 from tests.wire.commands import run, run_json
-
-
-def alter(admin, topic, setting, value):
-    entry = ConfigEntry(setting, value, incremental_operation=AlterConfigOpType.SET)
-    resource = ConfigResource(ResourceType.TOPIC, admin.settings.name(topic), incremental_configs=[entry])
-    admin.client.incremental_alter_configs([resource])[resource].result()
-    wait_until(lambda: any(f"{setting}={value}" in problem.found for problem in admin.problems()))
 
 
 def test_topics_creates_once_and_publishes_the_schemas(brokers):
@@ -65,17 +55,16 @@ def test_a_missing_topic_is_made_with_the_partitions_of_the_others(settings):
 
 def test_a_longer_retention_warns_a_wrong_cleanup_fails_and_mend_puts_both_back(settings):
     admin = TopicAdmin(settings, PATIENCE)
-    alter(admin, Topic.EVENTS, "retention.ms", "-1")
+    set_topic_config(settings, Topic.EVENTS, {"retention.ms": "-1"})
     assert "retention.ms=-1, expected 604800000" in run(settings, "topics").stderr
     admin.verify()
 
-    alter(admin, Topic.EPISODIC, "cleanup.policy", "delete")
+    set_topic_config(settings, Topic.EPISODIC, {"cleanup.policy": "delete"})
     run(settings, "topics", status=1)
     with pytest.raises(InvalidSetting, match=r"cleanup\.policy=delete, expected compact"):
         admin.verify()
 
-    run(settings, "topics", "--mend")
-    assert admin.problems() == []
+    assert {row["status"] for row in run_json(settings, "topics", "--mend")} == {"ok"}
 
 
 def test_partitions_added_to_one_topic_are_fatal(settings):

@@ -111,10 +111,10 @@ class LocalStack:
             ) from None
 
     def _commands(self) -> dict[str, list[str]]:
-        stores = self.directory / "stores" / self.settings.namespace
-        commands = {str(loop): ["worker", loop, "--data", str(stores / loop)] for loop in Loop}
+        stores = str(self.directory / "stores")
+        commands = {str(loop): ["worker", loop, "--data", stores] for loop in Loop}
         if self._http_port:
-            commands["gateway"] = ["serve", "--port", str(self._http_port)]
+            commands["gateway"] = ["serve", "--host", LOOPBACK, "--port", str(self._http_port)]
         return commands
 
     def _launch(self, name: str, arguments: Iterable[str]) -> Child:

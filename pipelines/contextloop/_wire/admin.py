@@ -1,7 +1,8 @@
 """Creates the topics of a namespace, and verifies them."""
 
+import functools
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from typing import Any, NamedTuple
 
@@ -93,7 +94,7 @@ class TopicAdmin:
         new = [self._new_topic(topic, partitions, replicas) for topic in missing]
         for name, future in self.client.create_topics(new, request_timeout=TIMEOUT).items():
             result(future, f"create topic {name}", KafkaError.TOPIC_ALREADY_EXISTS)
-        self._wait_for_leaders()
+        _wait(self._all_have_leaders, "the new topics to get leaders")
         return missing
 
     def problems(self) -> list[Problem]:
@@ -129,6 +130,7 @@ class TopicAdmin:
                 resource = ConfigResource(ResourceType.TOPIC, name, incremental_configs=changes)
                 futures = self.client.incremental_alter_configs([resource], request_timeout=TIMEOUT)
                 result(futures[resource], f"change the settings of topic {name}")
+                _wait(functools.partial(self._is_mended, topic), f"the brokers to change {name}")
 
     def broker_count(self) -> int:
         return len(result(self.client.describe_cluster(request_timeout=TIMEOUT), "list the brokers").nodes)
@@ -138,12 +140,12 @@ class TopicAdmin:
         count = 1 if topic in SINGLE_PARTITION else partitions
         return NewTopic(self.settings.name(topic), count, replicas, config=config)
 
-    def _wait_for_leaders(self) -> None:
-        deadline = time.monotonic() + TIMEOUT
-        while len(states := self.describe()) < len(Topic) or any(s.leaderless for s in states.values()):
-            if time.monotonic() > deadline:
-                raise Unavailable(f"the new topics have no leaders after {TIMEOUT:g} s; check the brokers")
-            time.sleep(0.02)
+    def _all_have_leaders(self) -> bool:
+        states = self.describe()
+        return len(states) == len(Topic) and not any(state.leaderless for state in states.values())
+
+    def _is_mended(self, topic: Topic) -> bool:
+        return not _differences(self._configs([topic])[topic], CONFIGS[topic])
 
     def _configs(self, topics: Iterable[Topic]) -> dict[Topic, dict[str, str]]:
         resources = {ConfigResource(ResourceType.TOPIC, self.settings.name(topic)): topic for topic in topics}
@@ -170,6 +172,15 @@ def result(future: "Future[Any]", action: str, harmless: int | None = None) -> A
         denied = code in (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED)
         cure = "; check the namespace, and this user's ACLs" if denied else ""
         raise Unavailable(f"could not {action}: {clients.describe(error).rstrip('.')}{cure}") from None
+
+
+def _wait(condition: Callable[[], bool], what: str) -> None:
+    """The brokers learn of a change a moment after the controller has accepted it."""
+    deadline = time.monotonic() + TIMEOUT
+    while not condition():
+        if time.monotonic() > deadline:
+            raise Unavailable(f"waited {TIMEOUT:g} s for {what}; check the brokers")
+        time.sleep(0.02)
 
 
 def _layout_problems(name: str, topic: Topic, states: dict[Topic, TopicState]) -> Iterator[Problem]:

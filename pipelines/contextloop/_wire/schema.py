@@ -92,6 +92,9 @@ def _json_default(value: object) -> object:
             return [_json_default(item) for item in value]
         case dict():
             return {key: _json_default(item) for key, item in value.items()}
+        case "{}":
+            # The same JSON. Apicurio turns the default "{}" into an object, and then refuses the schema.
+            return "{ }"
         case bytes():
             return value.decode("latin-1")
         case _:
