@@ -60,8 +60,7 @@ def settle(settings: Settings, mirror: Mirror, patience: float, advance: Advance
 
 def _ends(admin: TopicAdmin, topic: Topic, partitions: int) -> dict[int, int]:
     name = admin.settings.name(topic)
-    latest = OffsetSpec.latest()  # type: ignore[no-untyped-call]
-    wanted = {TopicPartition(name, partition): latest for partition in range(partitions)}
+    wanted = {TopicPartition(name, partition): OffsetSpec.latest() for partition in range(partitions)}
     futures = admin.client.list_offsets(wanted, isolation_level=IsolationLevel.READ_UNCOMMITTED)
     return {
         place.partition: result(future, f"find the end of {name}").offset for place, future in futures.items()

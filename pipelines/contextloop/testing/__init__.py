@@ -26,7 +26,7 @@ class Client(client.Client):
 
     @contextmanager
     def stale(self, seconds: float = 60) -> Iterator[None]:
-        """Within the block, the loops were last heard from this long ago. Past 5 seconds, context is stale."""
+        """Within the block, the loops were last heard from this long ago. Past 5 s, context is stale."""
         before, self._transport.stale_for = self._transport.stale_for, seconds
         try:
             yield

@@ -1,0 +1,1 @@
+"""`make demo`: one worker's failure, and its fix, reach the others."""
