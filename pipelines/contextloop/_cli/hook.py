@@ -1,0 +1,98 @@
+"""`contextloop hook`. Claude Code waits for it at every tool call, and takes exit status 2 for a veto."""
+
+import json
+import os
+import socket
+import sys
+import threading
+from typing import Any
+
+import click
+
+from contextloop._cli.options import client_options
+from contextloop._client.connection import connect
+from contextloop._client.run import GuardMode
+from contextloop._errors import ContextLoopError, Unavailable
+from contextloop._sources.claude_code import Hook, parse_hook
+from contextloop._wire.settings import Settings
+from contextloop.integrations.claude_code import _answer, _reads_context
+
+
+class _NeverVetoes(click.Command):
+    """Bad usage exits 1: with 2, a slip in the settings would block every tool call and prompt."""
+
+    def make_context(self, *arguments: Any, **options: Any) -> click.Context:
+        try:
+            return super().make_context(*arguments, **options)
+        except click.UsageError as error:
+            raise click.ClickException(error.format_message()) from None
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except click.UsageError as error:
+            raise click.ClickException(error.format_message()) from None
+
+
+@click.command(cls=_NeverVetoes)
+@client_options
+@click.option(
+    "--guard",
+    type=click.Choice(["off", "warn", "enforce"]),
+    default="warn",
+    show_default=True,
+    help="With `enforce`, a call that the guard blocks is denied.",
+)
+@click.option("--budget", type=click.IntRange(1), default=500, show_default=True, help="Tokens of context.")
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0, min_open=True),
+    default=5.0,
+    show_default=True,
+    help="Seconds after which Claude Code goes on without an answer.",
+)
+def hook(settings: Settings, guard: GuardMode, budget: int, timeout: float) -> None:
+    """Answer a Claude Code hook: its JSON on standard input, the reply on standard output.
+
+    If Kafka or the gateway is away, it says so on standard error and exits 0, so the session goes on.
+    It never exits 2.
+    """
+    payload = parse_hook(sys.stdin.buffer.read())
+    arguments = settings, payload, guard, budget, timeout
+    worker = threading.Thread(target=_reply, args=arguments, daemon=True)
+    worker.start()
+    worker.join(timeout)
+    if worker.is_alive():
+        click.echo(f"contextloop: gave up after {timeout:g} s; this step may not be recorded", err=True)
+    # Closing the client in good order would keep Claude Code waiting, with nothing left to send.
+    os._exit(0)
+
+
+def _reply(settings: Settings, payload: Hook, guard: GuardMode, budget: int, timeout: float) -> None:
+    try:
+        _knock(settings, timeout)
+        client = connect(
+            **vars(settings),
+            subjects=[payload.subject],
+            timeout=timeout * 0.6 if _reads_context(payload) else 0,
+        )
+        if reply := _answer(client, payload, guard, budget):
+            click.echo(json.dumps(reply))
+        client.flush(timeout)
+    except ContextLoopError as error:
+        click.echo(f"contextloop: {error}", err=True)
+
+
+def _knock(settings: Settings, timeout: float) -> None:
+    """Kafka's client retries a refused connection for seconds, which would slow every step of a session."""
+    if "://" in settings.brokers:
+        return
+    brokers = settings.broker_list()
+    for broker in brokers:
+        host, _, port = broker.rpartition(":")
+        try:
+            socket.create_connection((host.strip("[]"), int(port)), timeout / (2 * len(brokers))).close()
+            return
+        except OSError:
+            continue
+    raise Unavailable(f"no broker answers at {settings.brokers}; this step is not recorded")

@@ -1,0 +1,1 @@
+"""The loop controller: read context, decide, guard, act, record, checkpoint."""

@@ -1,0 +1,1 @@
+"""One module for each agent framework: `langchain`, `openai_agents`, `pydantic_ai` and `claude_code`."""
