@@ -5,6 +5,7 @@ import pytest
 
 from contextloop import testing
 from tests.support import fleet as kafka_fleet
+from tests.support.gateway import Gateway
 
 
 @contextmanager
@@ -17,7 +18,14 @@ def on_kafka(request):
     yield functools.partial(kafka_fleet.connect, request.getfixturevalue("loops"))
 
 
-TRANSPORTS = {"memory": in_memory, "kafka": on_kafka}
+@contextmanager
+def through_a_gateway(request):
+    directory = request.getfixturevalue("tmp_path_factory").mktemp("gateway")
+    with Gateway(request.getfixturevalue("loops"), directory / "gateway").wait_fresh() as gateway:
+        yield gateway.connect
+
+
+TRANSPORTS = {"memory": in_memory, "kafka": on_kafka, "gateway": through_a_gateway}
 
 
 @pytest.fixture(scope="module")

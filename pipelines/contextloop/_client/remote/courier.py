@@ -15,7 +15,7 @@ import msgspec
 from contextloop._client.remote.link import Link, Refused
 from contextloop._client.remote.protocol import PREFIX
 from contextloop._client.sender import BUFFER_BYTES, Done, Position
-from contextloop._client.transport import log
+from contextloop._client.transport import events_were, log
 from contextloop._errors import Unavailable
 from contextloop._events.json_form import format_event
 from contextloop._events.types import Event
@@ -75,7 +75,7 @@ class Courier:
                 raise Unavailable(f"after {timeout:g} s, {self._waiting()}")
             lost, self._lost = self._lost, 0
         if lost:
-            raise Unavailable(f"{lost:,} events were not stored: {self._loss}")
+            raise Unavailable(f"{events_were(lost)} not stored: {self._loss}")
 
     def close(self) -> None:
         self._stopping.set()
