@@ -109,7 +109,7 @@ def from_transcript(transcript: dict[str, Any] | list[Any]) -> list[t.Event]:
 def _steps_in(
     message: _Part, asked: dict[object, list[_Function]], field: str
 ) -> Iterator[tuple[str, t.Payload]]:
-    role = (message.role or "").lower()
+    role = (message.role or "").strip().lower()
     if role in ("tool", "function"):
         # The oldest form of function calling has no ids: a result answers the last call of its name.
         yield from _answer(message, asked, message.tool_call_id or message.id or message.name)
