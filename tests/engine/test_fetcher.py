@@ -1,4 +1,7 @@
+import asyncio
+import contextlib
 import struct
+from types import SimpleNamespace
 
 import pytest
 from aiokafka import TopicPartition
@@ -50,3 +53,37 @@ def test_a_batch_that_the_size_limit_cut_is_left_for_the_next_fetch():
 def test_a_damaged_batch_is_not_folded():
     with pytest.raises(KafkaError, match="CRC"):
         spans(0, batch(0, 2)[:-2] + b"!\0")
+
+
+def test_partitions_with_a_backlog_take_turns():
+    """The broker's answer has room for two partitions, of two batches each."""
+    received = []
+
+    class Reader:
+        def __init__(self, number):
+            self.number, self.fetch_from = number, 0
+
+        def saw_end(self, end):
+            assert end.written == 10_000
+
+        async def receive(self, _batch):
+            received.append(self.number)
+            if len(received) == 12:
+                raise EOFError
+
+    async def send(_broker, request):
+        ((topic, wanted),) = request.topics
+        answers = [
+            (number, 0, 10_000, 10_000, 0, None, -1, batch(offset, 1000) if rank < 2 else b"")
+            for rank, (number, offset, _) in enumerate(wanted)
+        ]
+        return SimpleNamespace(API_VERSION=11, topics=[(topic, answers)])
+
+    client = SimpleNamespace(send=send, cluster=SimpleNamespace(leader_for_partition=lambda _: 1))
+    reading = fetcher.Fetcher(
+        SimpleNamespace(_client=client, _fetch_max_bytes=1, _max_partition_fetch_bytes=1)
+    )
+    reading.readers.update({TopicPartition("topic", number): Reader(number) for number in range(5)})
+    with contextlib.suppress(ExceptionGroup):
+        asyncio.run(reading.run())
+    assert received == [0, 1, 0, 1, 2, 3, 2, 3, 4, 0, 4, 0]

@@ -58,7 +58,7 @@ class Assignment:
 
     @property
     def moved_at(self) -> float:
-        """When the partition that has waited longest last moved, or was seen to have nothing to read."""
+        """When the partition that has waited longest last moved, or was given nothing to read."""
         if not self._is_open:
             return self._began_at
         restoring = [r for p, r in self.restorers.items() if p.partition in self.actives and r.remaining]
@@ -68,6 +68,7 @@ class Assignment:
     async def close(self) -> None:
         """Commit what has been folded, and keep no producer, row or handle."""
         self._task.cancel()
+        self._fetcher.readers.clear()
         await asyncio.gather(asyncio.wait([self._task]), *(p.close() for p in self.partitions.values()))
         await asyncio.gather(*(writer.close() for writer in self._writers.values()))
         self._app.cache_budget.clear()

@@ -12,7 +12,8 @@ from faust.transport.drivers import aiokafka as stock
 from mode.utils.futures import maybe_async
 
 _HEARTBEAT_MS = 500
-_FETCH_BYTES = 4 << 20
+# The next fetch waits until this much has been folded, and compressed it can be many thousands of records.
+_FETCH_BYTES = 1 << 20
 # aiokafka leaves the group when its own fetcher goes unused for this long. Ours is watched by `health`.
 _NEVER_MS = 2**31 - 1
 
@@ -54,9 +55,6 @@ class Member(stock.AIOKafkaConsumerThread):
     async def on_partitions_assigned(self, assigned: Any, generation_id: int = 0) -> None:
         await self.consumer.on_partitions_assigned(assigned, generation_id)
 
-    def verify_event_path(self, now: float, tp: Any) -> None:
-        """Faust's check reads the state of the fetcher that was closed."""
-
     def raise_group_error(self) -> None:
         """aiokafka holds such an error, and stops coordinating, until someone asks for it."""
         self.kafka._coordinator.check_errors()
@@ -69,6 +67,9 @@ class Member(stock.AIOKafkaConsumerThread):
 
 
 class Consumer(stock.Consumer):
+    async def verify_all_partitions_active(self) -> None:
+        """Faust's check reads the state of the fetcher that was closed."""
+
     def _new_consumer_thread(self) -> Member:
         return Member(self, loop=self.loop, thread_loop=self.loop, beacon=self.beacon)
 

@@ -7,9 +7,8 @@ prefetches for paused partitions and wraps every record. aiokafka still does the
 import asyncio
 import itertools
 import logging
-import random
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from typing import Any, Protocol
 
@@ -45,6 +44,7 @@ class Fetcher:
 
     def __init__(self, consumer: AIOKafkaConsumer) -> None:
         self.readers: dict[TopicPartition, Reader] = {}
+        self._served_at: dict[TopicPartition, float] = {}
         self._client = consumer._client
         self._max_bytes = consumer._fetch_max_bytes
         self._partition_bytes = consumer._max_partition_fetch_bytes
@@ -78,6 +78,7 @@ class Fetcher:
         asked_at = time.time()
         response = await self._client.send(broker, self._request(wanted))
         trouble = None
+        turns: deque[tuple[TopicPartition, Reader, Iterator[Batch]]] = deque()
         for topic, partitions in response.topics:
             for number, code, written, readable, *rest in partitions:
                 place = TopicPartition(topic, number)
@@ -88,19 +89,28 @@ class Fetcher:
                     trouble = _retriable_error(code, place, offset)
                     continue
                 reader.saw_end(LogEnd(readable, written, asked_at))
-                aborted = rest[-3] if response.API_VERSION >= 11 else rest[-2]
-                for batch in read_batches(place, offset, rest[-1], aborted):
-                    if self.readers.get(place) is not reader or reader.fetch_from != batch.start:
-                        break
-                    reader.fetch_from = batch.end
-                    await reader.receive(batch)
+                if data := rest[-1]:
+                    aborted = rest[-3] if response.API_VERSION >= 11 else rest[-2]
+                    turns.append((place, reader, read_batches(place, offset, data, aborted)))
+        await self._hand_over(turns)
         if trouble:
             raise trouble
 
+    async def _hand_over(self, turns: deque[tuple[TopicPartition, Reader, Iterator[Batch]]]) -> None:
+        """One batch of each partition in turn, so that a quiet one does not wait behind a backlog."""
+        while turns:
+            place, reader, batches = turn = turns.popleft()
+            batch = next(batches, None)
+            if batch and self.readers.get(place) is reader and reader.fetch_from == batch.start:
+                reader.fetch_from = batch.end
+                self._served_at[place] = time.monotonic()
+                await reader.receive(batch)
+                turns.append(turn)
+
     def _request(self, wanted: dict[TopicPartition, int]) -> FetchRequest:
-        # A broker fills its answer in order, so a fixed order would starve the last partitions.
+        # A broker fills its answer in order, so whichever has waited longest comes first.
         by_topic = defaultdict(list)
-        for place in random.sample(list(wanted), len(wanted)):
+        for place in sorted(wanted, key=lambda place: self._served_at.get(place, 0.0)):
             by_topic[place.topic].append((place.partition, wanted[place], self._partition_bytes))
         return FetchRequest(_POLL_MS, 1, self._max_bytes, READ_COMMITTED, list(by_topic.items()))
 
@@ -120,8 +130,6 @@ def _retriable_error(code: int, place: TopicPartition, offset: int) -> errors.Ka
 
 def read_batches(place: TopicPartition, start: int, data: bytes, aborted: Any) -> Iterator[Batch]:
     """Split one partition's part of a fetch response, leaving out markers and aborted transactions."""
-    if not data:
-        return
     fetched = _CommittedRecords(place, MemoryRecords(data), aborted, start, None, None, True, READ_COMMITTED)
     unread = fetched._records_iterator
     while True:

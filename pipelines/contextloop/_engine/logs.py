@@ -54,6 +54,8 @@ def log_as_json(settings: Settings, level: str) -> None:
     handler.addFilter(_is_news)
     logging.basicConfig(level=level.upper(), handlers=[handler], force=True)
     logging.captureWarnings(True)
+    # It warns whenever a backlog makes a timer late.
+    logging.getLogger("mode.timers").setLevel(logging.ERROR)
     chosen = logging.getLogger().level
     for library in _LIBRARIES:
         logging.getLogger(library).setLevel(

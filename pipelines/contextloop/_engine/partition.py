@@ -144,7 +144,7 @@ class Partition:
     def saw_end(self, end: LogEnd) -> None:
         self._end = end
         self._fetched.set()
-        if self.position >= end.readable:
+        if self.position == self.fetch_from:  # It has nothing to read, or is waiting its turn.
             self.moved_at = time.monotonic()
         if self.position >= end.written:
             self._caught_up = max(self._caught_up, int(end.time * SECOND))
@@ -220,8 +220,10 @@ class Partition:
         await self._fetched.wait()
         self.end_batch()
         while True:
+            # Not `wait_for`, which in Python 3.11 swallows a cancellation that meets a set event.
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._changed.wait(), idle)
+                async with asyncio.timeout(idle):
+                    await self._changed.wait()
             await asyncio.sleep(max(_LIVE_HEAD_START, options.checkpoint_interval - self._since_checkpoint()))
             while self.lag > BACKLOG_RECORDS and self._since_checkpoint() < options.heartbeat_interval:
                 await asyncio.sleep(options.checkpoint_interval)

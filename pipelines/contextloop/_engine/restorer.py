@@ -32,7 +32,6 @@ class Restorer:
         rows = [(r.key, r.value) for r in batch.records if r.key and not r.key.startswith(b"_")]
         self._apply(rows, batch.end)
         self._metrics.restored_records.inc(len(rows))
-        await asyncio.sleep(0)
 
     def _apply(self, rows: list[tuple[bytes, bytes | None]], position: int) -> None:
         self.store.write(rows, position, caught_up=self._end.time if position >= self._end.readable else 0)
