@@ -27,6 +27,11 @@ GuardMode = Literal["off", "warn", "enforce"]
 _NOTES = 5
 
 
+def check_guard(guard: str) -> None:
+    if guard not in get_args(GuardMode):
+        raise InvalidSetting(f"guard is {guard!r}; expected one of {', '.join(get_args(GuardMode))}")
+
+
 class Blocked(ContextLoopError):
     """The guard stopped a call, which was not made. `verdict` says why, and what has worked instead."""
 
@@ -57,8 +62,7 @@ class Run:
         owner: str | None,
         guard: GuardMode,
     ) -> None:
-        if guard not in get_args(GuardMode):
-            raise InvalidSetting(f"guard is {guard!r}; expected one of {', '.join(get_args(GuardMode))}")
+        check_guard(guard)
         if not id:
             raise InvalidEvent("is empty; leave it out to get a new one", "id")
         self.id = id
