@@ -141,7 +141,7 @@ def test_watch_stops_on_ctrl_c(loops):
 def test_with_no_worker_reads_warn_and_emit_says_what_to_start(settings):
     assert "may be stale" in run(settings, "tools").stderr
     assert run_json(settings, "context", "doc/a")["age"] is None
-    assert "the events are stored" in run(settings, "emit", "note", "a", "--timeout", "3", status=1).stderr
+    assert "the events are stored" in run(settings, "emit", "note", "a", "--timeout", "0.1", status=1).stderr
 
 
 def test_a_wrong_broker_is_named_in_one_line(loops):

@@ -89,7 +89,7 @@ def test_with_no_worker_events_are_stored_and_own_writes_stay_bounded(settings, 
         with pytest.raises(Unavailable, match="fast loop has not folded them"):
             client._transport.confirm("doc/999", 0.1)
     with (
-        Loader(settings, 3) as loader,
+        Loader(settings, 0.1) as loader,
         pytest.raises(Unavailable, match="Is `contextloop worker fast` running"),
     ):
         loader.send(Event("note", "doc/waiting", Signal()))

@@ -19,7 +19,7 @@ timeout_option = click.option(
     default=PATIENCE,
     show_default=True,
     metavar="SECONDS",
-    help="Give up when nothing has moved for this long.",
+    help="Give up when the loops have not moved for this long.",
 )
 
 

@@ -19,25 +19,27 @@ PATIENCE = 30.0
 class Loader:
     """Raises on creation if Kafka or the topics are not there.
 
-    Each method waits, and raises `Unavailable` after `patience` seconds without progress.
+    Each method waits, and raises `Unavailable` once the loops have not moved for `patience` seconds, or Kafka
+    for as long but at least 30.
     """
 
     def __init__(self, settings: Settings, patience: float = PATIENCE) -> None:
         TopicAdmin(settings).require([Topic.EVENTS])
         self._settings = settings
         self._patience = patience
+        self._kafka_patience = max(patience, PATIENCE)
         self._store = SchemaStore(settings)
         self._sender = Sender(settings, self._store, BUFFER_EVENTS, bulk=True)
 
     def send(self, event: Event) -> None:
         """Send an admitted event, once the buffer has room."""
         if self._sender.room <= 0:
-            self._sender.wait_for_room(self._patience)
+            self._sender.wait_for_room(self._kafka_patience)
         self._sender.send(event)
 
     def flush(self) -> None:
         """Wait until Kafka has stored every event."""
-        self._sender.flush(self._patience)
+        self._sender.flush(self._kafka_patience)
 
     def settle(self, advance: Advance = lambda _: None) -> None:
         """Wait until every event is in the context. `advance` is told how many records are left."""
@@ -45,7 +47,7 @@ class Loader:
         heartbeats = Mirror(self._store, subjects=None)
         follower = Follower(self._settings, self._store, heartbeats, tail=True)
         try:
-            follower.start(self._patience)
+            follower.start(self._kafka_patience)
             settle(self._settings, heartbeats, self._patience, advance)
         finally:
             follower.close()

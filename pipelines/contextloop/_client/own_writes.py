@@ -96,7 +96,7 @@ class OwnWrites:
         passed = self._mirror.position(Topic.EPISODIC, partition)
         with self._lock:
             stored = self._stored[partition]
-            limit = STORED // len(self._stored)
+            limit = STORED // max(self._mirror.partitions, 1)
             while stored and (len(stored) > limit or _offset(stored[0]) < passed):
                 self._drop(stored.popleft())
 

@@ -14,6 +14,7 @@ from contextloop._wire.topics import Topic
 
 Advance = Callable[[int], object]
 
+_REACH_SECONDS = 10.0
 _ROUNDS = 4
 """Folding an event may write more: its `about` copies, or the next level of a forget's cascade."""
 
@@ -23,7 +24,7 @@ def settle(settings: Settings, mirror: Mirror, patience: float, advance: Advance
 
     `advance` is told how many records are left. `patience` seconds with no progress raise `Unavailable`.
     """
-    admin = TopicAdmin(settings, patience)
+    admin = TopicAdmin(settings, max(patience, _REACH_SECONDS))
     partitions = admin.require([Topic.EVENTS])[Topic.EVENTS].partitions
 
     def wait(loop: str, source: Topic, outputs: Sequence[Topic]) -> bool:
