@@ -1,0 +1,191 @@
+"""One seed: brokers, workers, load and readers; the faults; and then the oracle."""
+
+import random
+import time
+from collections import Counter
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+
+import contextloop
+from contextloop._local.kafka import LocalKafka
+from contextloop._wire.admin import TopicAdmin
+from contextloop._wire.settings import Settings
+from contextloop._wire.topics import Topic
+from tests.chaos import oracle
+from tests.chaos.faults import FAULTS
+from tests.chaos.load import Load
+from tests.chaos.reader import SCHEMAS, Observer, decoder
+from tests.chaos.workers import Crew
+from tests.support.kafka import read_topic, wait_until
+from tests.support.workers import end_offsets, latest
+
+PARTITIONS = 4
+HANG_SECONDS = 100
+"""Less than a worker's own stall time-out, so that its exit cannot hide a hang."""
+
+_TRIES = 5
+_OVERLAP = 0.3
+"""The share of faults after which the next one does not wait for every partition to recover."""
+_BROKER = {
+    "broker.session.timeout.ms": 4000,
+    "broker.heartbeat.interval.ms": 500,
+    "log.cleaner.backoff.ms": 500,
+    "log.segment.delete.delay.ms": 1000,
+}
+
+
+@dataclass
+class Report:
+    findings: oracle.Findings = field(default_factory=oracle.Findings)
+    landed: Counter = field(default_factory=Counter)
+    exits: Counter = field(default_factory=Counter)
+    events: int = 0
+    subjects: int = 0
+    records: int = 0
+
+    @property
+    def crashes(self):
+        """A worker may exit when it is fenced or loses Kafka, but never for these reasons."""
+        return [
+            words for words in self.exits if any(x in words for x in ("unexpected", "no progress", "gap"))
+        ]
+
+
+class Campaign:
+    """The seed fixes the faults, their order and the workers' options, but not the timing."""
+
+    def __init__(self, directory, seed, brokers=1, fencing=True, say=print):
+        self.chance = random.Random(seed)
+        self._report, self._say = Report(), say
+        self._seed, self._faults = seed, FAULTS[brokers]
+        with ExitStack() as stack:
+            self.kafka = LocalKafka(directory / "kafka", nodes=brokers, properties=_BROKER)
+            stack.callback(self.kafka.kill)
+            self.kafka.start()
+            self.settings = Settings(brokers=self.kafka.brokers, namespace="chaos")
+            TopicAdmin(self.settings, HANG_SECONDS).create(PARTITIONS, brokers)
+            self.crew = Crew(self.settings, directory, random.Random(f"crew {seed}"), fencing)
+            stack.callback(self.crew.close)
+            self.observer = stack.enter_context(closing(Observer(self.settings, PARTITIONS)))
+            self._client = stack.enter_context(self._connect())
+            self._load = Load(self.settings, PARTITIONS, self._client, random.Random(f"load {seed}"))
+            stack.callback(self._load.close)
+            self.close = stack.pop_all().close
+
+    def run(self, faults, events, kinds=()):
+        """Raises `AssertionError` after a hang. Every kind comes once before any comes twice."""
+        names, shuffler, plan = list(kinds or self._faults), random.Random(self._seed), []
+        while len(plan) < faults:
+            plan += shuffler.sample(names, len(names))
+        self.wait_recovered()
+        for number, name in enumerate(plan[:faults], 1):
+            began = time.monotonic()
+            self._load.goal = events * number // faults
+            assert any(self._faults[name](self) for _ in range(_TRIES)), f"{name} never landed"
+            self._report.landed[name] += 1
+            if shuffler.random() >= _OVERLAP:
+                self.wait_recovered()
+            self._say(f"{number:4} {name:28} {time.monotonic() - began:5.1f} s {self._load.sent:11,} events")
+        while self._load.sent < events:
+            self.wait_recovered()
+        self._load.finish()
+        self._drain()
+        return self._judge()
+
+    # For the faults.
+
+    def wait(self, condition, what, besides=None, interval=0.02):
+        """Meanwhile, restart any worker that exits."""
+
+        def supervised():
+            self.crew.supervise(besides)
+            return condition()
+
+        return wait_until(supervised, what, HANG_SECONDS, interval)
+
+    def victim(self, loop=None, among=None):
+        """A worker and one of its loops, which has just committed rows."""
+        jobs = [(w, each) for w in among or self.crew.members for each in w.loops if loop in (None, each)]
+        self.chance.shuffle(jobs)
+        before = {(worker.process, each): getattr(worker.probe, each) for worker, each in jobs}
+
+        def working():
+            busy = (
+                (w, each) for w, each in jobs if getattr(w.probe, each) > before.get((w.process, each), 0)
+            )
+            return next(busy, None)
+
+        # The first to commit would mostly be a fast loop.
+        time.sleep(0.25)
+        return self.wait(working, "a worker to commit rows")
+
+    def beating_since(self, moment):
+        """The partitions of the context topics that have committed a checkpoint begun since then."""
+        beats = self.observer.heartbeats.copy()
+        return {place for place, heartbeat in beats.items() if heartbeat["time"].timestamp() > moment}
+
+    def wait_recovered(self, besides=None):
+        """Until every partition of both loops has committed new input."""
+        moment, before = time.time(), self._positions()
+
+        def is_recovered():
+            now = self._positions()
+            moved = {place for place in self.beating_since(moment) if now[place] > before[place]}
+            return len(moved) == len(self.observer.places)
+
+        self.wait(is_recovered, "every partition to move", besides)
+
+    # The end.
+
+    def _positions(self):
+        beats = self.observer.heartbeats
+        return {place: beats[place]["position"] if place in beats else 0 for place in self.observer.places}
+
+    def _drain(self):
+        """The second round takes in the copies that the first one forwarded."""
+        fast, slow = (
+            (Topic.EVENTS, [Topic.EPISODIC]),
+            (Topic.OBSERVATIONS, [Topic.SEMANTIC, Topic.PROCEDURAL]),
+        )
+        for source, contexts in (fast, fast, slow):
+            ends = end_offsets(self.settings, source)
+            for place in ((topic, number) for topic in contexts for number in ends):
+                while (position := self._positions()[place]) < ends[place[1]]:
+                    self.wait(lambda p=place, at=position: self._positions()[p] > at, f"{place} to drain")
+
+    def _judge(self):
+        report, ledger = self._report, self._load.ledger
+        findings, committed = report.findings, self.observer.rows
+        self._client._transport.settle(HANG_SECONDS)
+        with self._connect() as late:
+            oracle.check_view(findings, "a late client", _view(late), committed)
+        oracle.check_view(findings, "the live client", _view(self._client), committed)
+        self.crew.supervise()
+        self.crew.close()
+        rows = {topic: latest(self.settings, topic, bytes) for topic in SCHEMAS}
+        oracle.check_view(findings, "a late Kafka reader", rows, committed)
+        snapshots, semantics, playbooks = (map(decoder(SCHEMAS[t]), rows[t].values()) for t in SCHEMAS)
+        oracle.check_snapshots(findings, ledger, snapshots)
+        oracle.check_tools(findings, ledger, semantics, playbooks)
+        letters = (message.value() for message in read_topic(self.settings, Topic.DEAD_LETTERS))
+        oracle.check_dead_letters(findings, ledger, map(decoder("dead_letter"), letters))
+        findings.setbacks += self.observer.setbacks
+        report.exits, report.records = self.crew.exits, self.observer.records
+        report.events, report.subjects = ledger.events, len(ledger.serials)
+        return report
+
+    def _connect(self):
+        return contextloop.connect(
+            self.kafka.brokers, namespace=self.settings.namespace, timeout=HANG_SECONDS
+        )
+
+
+def _view(client):
+    """A client renders from these bytes, with its own unconfirmed writes over them."""
+    transport = client._transport
+    mirror = transport.mirror
+    snapshots = {
+        subject: value if transport.view.snapshot(subject) == mirror.snapshot(subject) else b"overlaid"
+        for subject, value in mirror.snapshots.rows.copy().items()
+    }
+    return dict(zip(SCHEMAS, (snapshots, mirror.semantics.rows, mirror.playbooks.rows), strict=True))

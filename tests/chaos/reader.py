@@ -1,0 +1,76 @@
+"""What any Kafka client sees of the context: committed records, decoded by fastavro from `schemas/`."""
+
+import io
+import json
+import threading
+from pathlib import Path
+
+import fastavro
+from confluent_kafka import TopicPartition
+
+from contextloop._wire import clients
+from contextloop._wire.topics import Topic
+
+SCHEMAS = {Topic.EPISODIC: "snapshot", Topic.SEMANTIC: "semantic", Topic.PROCEDURAL: "playbook"}
+
+_SINGLE_OBJECT_HEADER = 10
+
+
+def decoder(name, last_field=None):
+    """With `last_field`, it reads no further, which is much cheaper."""
+    schema = json.loads((Path(__file__).parents[2] / "schemas" / f"{name}.avsc").read_text())
+    if last_field:
+        del schema["fields"][[each["name"] for each in schema["fields"]].index(last_field) + 1 :]
+    parsed = fastavro.parse_schema(schema)
+    return lambda value: fastavro.schemaless_reader(io.BytesIO(value[_SINGLE_OBJECT_HEADER:]), parsed)
+
+
+class Observer:
+    """Follows the context topics from their first record, so it sees what compaction later removes."""
+
+    def __init__(self, settings, partitions):
+        self.rows = {topic: {} for topic in SCHEMAS}
+        self.places = [(topic, number) for topic in SCHEMAS for number in range(partitions)]
+        self.heartbeats = {}
+        self.first_heartbeats = {}
+        """Their offsets."""
+        self.setbacks = []
+        self.records = 0
+        self._highest = {}
+        self._topics = {settings.name(topic): topic for topic in SCHEMAS}
+        self._read_version = {topic: decoder(name, "version") for topic, name in SCHEMAS.items()}
+        self._read_heartbeat = decoder("heartbeat")
+        self._consumer = clients.consumer(settings, {"fetch.wait.max.ms": 100, "fetch.error.backoff.ms": 100})
+        self._consumer.assign([TopicPartition(settings.name(topic), n, 0) for topic, n in self.places])
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread.start()
+
+    def close(self):
+        self._stopping.set()
+        self._thread.join()
+        self._consumer.close()
+
+    def _run(self):
+        while not self._stopping.is_set():
+            for message in self._consumer.consume(1000, 0.05):
+                if not message.error():
+                    self._take(self._topics[message.topic()], message)
+
+    def _take(self, topic, message):
+        key, value = message.key().decode(), message.value()
+        self.records += 1
+        if key.startswith("_"):
+            heartbeat = self._read_heartbeat(value)
+            self._require_rise(topic, key, heartbeat["position"])
+            self.first_heartbeats.setdefault((topic, message.partition()), message.offset())
+            self.heartbeats[topic, message.partition()] = heartbeat
+        else:
+            self._require_rise(topic, key, self._read_version[topic](value)["version"])
+            self.rows[topic][key] = value
+
+    def _require_rise(self, topic, key, version):
+        previous = self._highest.get((topic, key), version)
+        if version < previous:
+            self.setbacks.append(f"{key} of {topic} went from {previous} back to {version}")
+        self._highest[topic, key] = max(previous, version)
