@@ -12,9 +12,10 @@ from contextloop._cli.output import note, progress
 from contextloop._client.client import BUDGET, Client
 from contextloop._client.connection import connect
 from contextloop._client.subjects import Subjects
-from contextloop._client.transport import STALE_SECONDS, Context, LocalTransport
+from contextloop._client.transport import Context, LocalTransport
 from contextloop._errors import InvalidEvent, InvalidSetting, Unavailable
 from contextloop._events.admission import check_subject
+from contextloop._wire.records import STALE_SECONDS
 from contextloop._wire.settings import Settings
 
 LOAD_SECONDS = 600.0

@@ -15,11 +15,12 @@ from confluent_kafka import (
 )
 
 from contextloop._client.mirror import COMMITTED, Mirror
-from contextloop._client.transport import STALE_SECONDS, log
+from contextloop._client.transport import log
 from contextloop._errors import ContextLoopError, Unavailable
 from contextloop._wire import clients
 from contextloop._wire.admin import TopicAdmin
 from contextloop._wire.codec import BadRecord
+from contextloop._wire.records import STALE_SECONDS
 from contextloop._wire.settings import Settings
 from contextloop._wire.store import SchemaStore
 from contextloop._wire.topics import TOMBSTONE_RETENTION_MS, Topic

@@ -14,13 +14,14 @@ from contextloop._client.receipts import read_receipts
 from contextloop._client.sender import Sender
 from contextloop._client.settling import settle
 from contextloop._client.subjects import ALL, Subjects
-from contextloop._client.transport import BUFFER_EVENTS, STALE_SECONDS, Listener, LocalTransport
+from contextloop._client.transport import BUFFER_EVENTS, Listener, LocalTransport
 from contextloop._errors import Unavailable
 from contextloop._events.types import Event
 from contextloop._memory.procedural.records import Playbook
 from contextloop._memory.receipts import Receipt
 from contextloop._memory.semantic.records import Semantic
 from contextloop._memory.view import View
+from contextloop._wire.records import STALE_SECONDS
 from contextloop._wire.settings import Settings
 from contextloop._wire.store import SchemaStore
 

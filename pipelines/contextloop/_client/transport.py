@@ -19,9 +19,9 @@ from contextloop._memory.semantic.records import Semantic
 from contextloop._memory.view import View
 from contextloop._recall.hits import Hit, Search
 from contextloop._record import Time
+from contextloop._wire.records import STALE_SECONDS
 from contextloop._wire.topics import Topic
 
-STALE_SECONDS = 5.0
 BUFFER_EVENTS = 50_000
 
 log = logging.getLogger("contextloop")
