@@ -92,11 +92,13 @@ def test_a_worker_and_its_clients_work_with_the_least_acls_and_log_no_secret(log
     assert "AUTHORIZATION" not in str(running.log()) + caplog.text
 
 
-def test_an_operator_can_run_every_operation(login, worker):
+def test_the_commands_work_with_the_least_acls(login, worker):
     operator = login("operator")
     with worker(login("worker")):
         produce(login("producer"), Topic.EVENTS, [b"not an event"])
         wait_until(lambda: run_json(operator, "dead-letters"), interval=0.5)
+        run(login("agent"), "emit", "tool_call", "run/cli", '{"tool": "from-cli", "ok": true}')
+        assert "from-cli" in run(login("reader"), "tools").stdout
         findings = run_json(operator, "doctor", "--timeout", "60")
     assert {each["check"] for each in findings if each["status"] != "ok"} == {"dead letters"}
     assert run(operator, "dead-letters", "--resend").stdout == "Sent 1 of 1 again.\n"

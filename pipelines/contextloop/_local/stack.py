@@ -81,7 +81,8 @@ class LocalStack:
         if self._http_port:
             require_free(self._http_port, "stop what is using it, or choose another with --http-port")
         if self.kafka:
-            self._report(f"starting Kafka on {self.kafka.brokers}")
+            first = "" if self.kafka.nodes[0].directory.exists() else " (a first start may download it)"
+            self._report(f"starting Kafka on {self.kafka.brokers}{first}")
             cleanup.enter_context(self.kafka)
         admin = TopicAdmin(self.settings, _READY_TIMEOUT)
         admin.create(None if admin.describe() else self._partitions)

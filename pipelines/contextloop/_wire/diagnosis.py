@@ -12,12 +12,12 @@ from contextloop._record import SECOND
 from contextloop._wire.admin import TIMEOUT, TopicAdmin, result
 from contextloop._wire.dead_letters import DeadLetters
 from contextloop._wire.heartbeats import HeartbeatListener
+from contextloop._wire.records import STALE_SECONDS
 from contextloop._wire.registry import Registry
 from contextloop._wire.settings import Settings
 from contextloop._wire.store import SchemaStore
 from contextloop._wire.topics import CONTEXT_TOPICS, SOURCES, Loop, Topic
 
-STALE_SECONDS = 10.0
 _HIGH_LAG = 10_000
 
 

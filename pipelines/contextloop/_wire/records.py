@@ -5,6 +5,9 @@ from typing import Annotated
 
 from contextloop._record import Record, Time
 
+STALE_SECONDS = 5.0
+"""Context whose heartbeats are further behind than this is stale."""
+
 ORIGIN_HEADER = "contextloop-origin"
 """On a forwarded or bridged record: where it came from, so that a repeat can be dropped."""
 
