@@ -97,7 +97,7 @@ def test_the_partitioner_agrees_with_librdkafkas_murmur2(brokers):
 @pytest.mark.parametrize(
     ("listens", "cause"), [(False, "refused.*contextloop dev"), (True, "no answer.*Kafka listener")]
 )
-def test_a_wrong_address_fails_and_says_what_was_tried(listens, cause):
+def test_a_wrong_address_fails_and_says_what_was_tried(listens, cause, caplog):
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))
         if listens:
@@ -105,3 +105,4 @@ def test_a_wrong_address_fails_and_says_what_was_tried(listens, cause):
         address = f"127.0.0.1:{ours.getsockname()[1]}"
         with pytest.raises(Unavailable, match=rf"Kafka at {address} \(PLAINTEXT\).*{cause}"):
             clients.reach(Settings(brokers=address), 0.5)
+    assert sum(message.startswith("FAIL ") for message in caplog.messages) <= 1

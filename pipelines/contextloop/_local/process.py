@@ -1,6 +1,8 @@
 """Child processes that cannot outlive this one, and the ports that they listen on."""
 
+import errno
 import os
+import secrets
 import signal
 import socket
 import subprocess
@@ -11,6 +13,9 @@ from pathlib import Path
 from contextloop._errors import InvalidSetting
 
 LOOPBACK = "127.0.0.1"
+
+# Below the range of outgoing connections, one of which could take a port before its server has started.
+_SPARE_PORTS = range(20_000, 32_768)
 
 # The read returns only when our end of the pipe closes, which the kernel does even after `kill -9`.
 _TETHER = ("/bin/sh", "-c", "trap '' HUP INT TERM; read _; kill -s KILL 0")
@@ -79,9 +84,17 @@ class Child:
 
 def free_ports(count: int) -> list[int]:
     """Different loopback ports that nothing is listening on."""
-    with ExitStack() as held:
-        servers = [held.enter_context(socket.create_server((LOOPBACK, 0))) for _ in range(count)]
-        return [server.getsockname()[1] for server in servers]
+    ports: set[int] = set()
+    while len(ports) < count:
+        port = secrets.choice(_SPARE_PORTS)
+        try:
+            socket.create_server((LOOPBACK, port)).close()
+        except OSError as error:
+            if error.errno != errno.EADDRINUSE:
+                raise
+        else:
+            ports.add(port)
+    return list(ports)
 
 
 def require_free(port: int, cure: str) -> None:

@@ -20,9 +20,26 @@ READER_GROUP = "reader"
 
 REACH_TIMEOUT = 4.0
 
+
+class _OneFailureAtATime(logging.Filter):
+    """With Kafka away, librdkafka reports each attempt to connect: dozens a second."""
+
+    _PAUSE = 30.0
+    _quiet_until = 0.0
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if not record.getMessage().startswith("FAIL "):
+            return True
+        if time.monotonic() < self._quiet_until:
+            return False
+        self._quiet_until = time.monotonic() + self._PAUSE
+        return True
+
+
 # librdkafka would print every failed connection to the standard error of the agent that hosts us.
 _log = logging.getLogger("contextloop.kafka")
 _log.addHandler(logging.NullHandler())
+_log.addFilter(_OneFailureAtATime())
 
 
 def producer(settings: Settings, properties: Properties | None = None) -> Producer:
