@@ -111,7 +111,7 @@ class Controller:
             if progress.done and not self._is_open(run_id):
                 return result_of(run_id, progress, progress.done)
             run = client.run(run_id, guard=self._guard, **options)
-            stack.callback(run._release)
+            stack.callback(lambda: run._ended or run._release())
             return Loop(self._plan, run, invoker, progress, save).run()
 
     def _is_open(self, run_id: str) -> bool:

@@ -1,0 +1,90 @@
+"""The real Claude Code, which its SDK bundles, talking to a scripted model on loopback."""
+
+import asyncio
+import json
+import os
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from unittest import mock
+
+import pytest
+
+
+def _stream(block, delta, stop_reason):
+    usage = {"input_tokens": 1, "output_tokens": 1}
+    message = {"id": os.urandom(8).hex(), "type": "message", "role": "assistant", "model": "scripted"}
+    events = {
+        "message_start": {"message": {**message, "content": [], "usage": usage}},
+        "content_block_start": {"index": 0, "content_block": block},
+        "content_block_delta": {"index": 0, "delta": delta},
+        "content_block_stop": {"index": 0},
+        "message_delta": {"delta": {"stop_reason": stop_reason}, "usage": usage},
+        "message_stop": {},
+    }
+    return "".join(f"event: {k}\ndata: {json.dumps({'type': k, **v})}\n\n" for k, v in events.items())
+
+
+@contextmanager
+def _model(commands, requests):
+    """Asks for each shell command in turn, then says that it is done."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            request = json.loads(self.rfile.read(int(self.headers["content-length"])))
+            turn = len(requests)
+            if request.get("tools"):
+                requests.append(json.dumps(request["messages"]))
+            if request.get("tools") and turn < len(commands):
+                block = {"type": "tool_use", "id": f"toolu_{turn}", "name": "Bash", "input": {}}
+                arguments = json.dumps({"command": commands[turn], "description": f"Try {turn}"})
+                body = _stream(block, {"type": "input_json_delta", "partial_json": arguments}, "tool_use")
+            else:
+                body = _stream(
+                    {"type": "text", "text": ""}, {"type": "text_delta", "text": "done"}, "end_turn"
+                )
+            self.send_response(200)
+            self.send_header("content-type", "text/event-stream")
+            self.end_headers()
+            self.wfile.write(body.encode())
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+def run_claude(directory, commands, **options):
+    """The session's subject, and the messages of each request. It inherits no variable, and so no login."""
+    sdk = pytest.importorskip("claude_agent_sdk", reason="needs claude-agent-sdk, which bundles Claude Code")
+    home, project, requests = directory / "home", directory / "shop", []
+    home.mkdir()
+    project.mkdir()
+
+    async def converse():
+        given = sdk.ClaudeAgentOptions(cwd=project, tools=["Bash"], allowed_tools=["Bash"], **options)
+        async with sdk.ClaudeSDKClient(given) as claude:
+            await claude.query("go")
+            return [message async for message in claude.receive_response()][-1]
+
+    with _model(commands, requests) as url:
+        environment = {
+            "PATH": os.defpath,
+            "HOME": str(home),
+            "TMPDIR": str(directory),
+            "ANTHROPIC_BASE_URL": url,
+            "ANTHROPIC_API_KEY": "scripted",
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "DISABLE_AUTOUPDATER": "1",
+            "DISABLE_TELEMETRY": "1",
+            "DISABLE_ERROR_REPORTING": "1",
+        }
+        with mock.patch.dict(os.environ, environment, clear=True):
+            result = asyncio.run(converse())
+    assert result.result == "done"
+    return f"run/{result.session_id}", requests
