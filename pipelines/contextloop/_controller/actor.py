@@ -1,14 +1,13 @@
 """Carries out one decision to call: guard, checkpoint, act and record, with retries and fallbacks."""
 
 import inspect
-import time
 import uuid
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from contextloop._client import tools
-from contextloop._client.run import Blocked, Run
+from contextloop._client.run import Blocked, Run, _Call
 from contextloop._controller.invoker import Invoker
 from contextloop._controller.policy import Policy, pauses
 from contextloop._controller.progress import Progress
@@ -100,25 +99,16 @@ class Actor:
         return self._outcome(call, "unknown" if unknown else "failed", error=text), in_doubt
 
     def _try(self, policy: Policy, call: Call, key: str) -> Any:
-        name, dependency, read_only = tools.describe(policy.function)
-        # A copy, since the tool may change its arguments.
-        recorded = from_json(to_json(call.arguments))
         offered = {"idempotency_key": key, "scratch": self.scratch}
         given = {each: offered[each] for each in _parameters(policy.function) if each in offered}
-        started = time.perf_counter()
-
-        def record(**outcome: Any) -> None:
-            took = (time.perf_counter() - started) * 1000
-            self.run.record(
-                name, recorded, duration_ms=took, read_only=read_only, dependency=dependency, **outcome
-            )
-
+        # A copy of the arguments, since the tool may change them.
+        recording = _Call(self.run, tools.describe(policy.function), from_json(to_json(call.arguments)))
         try:
             result = self.invoker.invoke(policy.function, policy.timeout, **{**call.arguments, **given})
         except Exception as error:
-            record(ok=False, error=error)
+            recording.finish(error=error)
             raise
-        record(ok=True, result=result)
+        recording.finish(result=result)
         return result
 
     def _blocked(self, call: Call) -> bool:

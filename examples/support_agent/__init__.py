@@ -1,0 +1,1 @@
+"""A support agent whose answers follow the ticket and the knowledge base as they change."""
