@@ -69,7 +69,9 @@ class Assignment:
         """Commit what has been folded, and keep no producer, row or handle."""
         self._task.cancel()
         self._fetcher.readers.clear()
-        await asyncio.gather(asyncio.wait([self._task]), *(p.close() for p in self.partitions.values()))
+        # Until the cancellation has reached it, a recovery may still add its partition.
+        await asyncio.wait([self._task])
+        await asyncio.gather(*(partition.close() for partition in self.partitions.values()))
         await asyncio.gather(*(writer.close() for writer in self._writers.values()))
         self._app.cache_budget.clear()
         stores, self.stores = self.stores, {}
@@ -126,7 +128,8 @@ class Assignment:
         for store in self.stores[number].values():
             place = TopicPartition(store.topic, number)
             await self.restorers[place].restored.wait()
-            del self.restorers[place], self._fetcher.readers[place]
+            del self.restorers[place]
+            self._fetcher.readers.pop(place, None)
         tables = {table: Rows(table, store) for table, store in self.stores[number].items()}
         progress = self._resume(number, tables[app.progress].get(PROGRESS_KEY))
         app.cache_budget.members.extend(tables.values())
