@@ -224,6 +224,13 @@ def test_a_run_ends_by_how_its_block_is_left(alice):
     ]
 
 
+def test_a_run_left_after_a_failed_call_is_not_taken_for_a_success(alice):
+    with alice.run("stuck") as run:
+        run.record("pay", ok=False, error="declined")
+    ended = alice.context("run/stuck").snapshot.run
+    assert ended.ended and ended.ok is None
+
+
 def test_a_resumed_run_keeps_its_subjects_and_owner(alice, bob):
     alice.run("resumed", intent="refund", about=["ticket/2"], owner="user/rae")
     settle(alice, bob)

@@ -44,7 +44,7 @@ class Blocked(ContextLoopError):
 
 
 class Run:
-    """A run, from `Client.run`. Leaving its `with` block ends it: well, unless an exception left it.
+    """A run, from `Client.run`. Leaving its `with` block ends it, unless `end` has.
 
     Its methods never raise because Kafka is away. If the buffer is full, its events are dropped and logged,
     and the client's next `flush` raises.
@@ -75,6 +75,7 @@ class Run:
         self._seen: frozenset[object] | None = None
         self._receipt: str | None = None
         self._ended = False
+        self._last_call_failed = False
         transport = client._transport
         self._adopt(None if transport.remote else transport.snapshot(self.subject))
         self._release = transport.hold([self.subject, *self._about])
@@ -183,7 +184,8 @@ class Run:
         if self._client._closed:
             return
         if error is None:
-            self.end()
+            # The agent may have given up, and to call that a success would teach that the error needs no fix.
+            self.end(None if self._last_call_failed else True)
         else:
             # An interruption, such as Ctrl-C or a cancelled task, says nothing of how the run was going.
             self.end(False if isinstance(error, Exception) else None, tools.error_text(error))
@@ -212,6 +214,7 @@ class Run:
         return verdict
 
     def _record(self, tool: str, arguments: Any, **outcome: Any) -> None:
+        self._last_call_failed = not outcome["ok"]
         given = {name: value for name, value in outcome.items() if value is not None}
         self._emit("tool_call", {"tool": tool, "arguments": arguments, "receipt": self._receipt, **given})
 
