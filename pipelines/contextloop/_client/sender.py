@@ -95,12 +95,14 @@ class Sender:
                 )
             self._take(Topic.EVENTS, event.subject, body, done)
 
-    def send_receipt(self, receipt: Receipt) -> None:
+    def send_receipt(self, receipt: Receipt, done: Done | None = None) -> None:
         """Receipts leave at least half of the buffer to events, and are dropped past that."""
         body = codec.encode(receipt)
         with self._condition:
             if len(self._unstored) * 2 < self._limit and self._bytes * 2 < BUFFER_BYTES:
-                self._take(Topic.RECEIPTS, receipt.subject, body, None)
+                self._take(Topic.RECEIPTS, receipt.subject, body, done)
+            elif done is not None:
+                done(Unavailable("the buffer is half full"))
 
     def wait_for_room(self, timeout: float) -> None:
         """Wait until `send` takes an event, or the time is up."""

@@ -1,8 +1,10 @@
 """What the routes, the streams and MCP share: storing events, and waiting to read them back."""
 
 import asyncio
+import contextlib
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TypeVar
 
 from contextloop._client.client import Client
@@ -29,6 +31,7 @@ STORE_SECONDS = 8.0
 WAIT_SECONDS = 10.0
 _CHUNK = 500
 _RECEIPT_READERS = 2
+_RECEIPT_SECONDS = 3.0
 _POLL_SECONDS = (0.002, 0.05)
 
 
@@ -59,17 +62,27 @@ class Backend:
             event.id = event.id or self.client._new_id()
         return numbered(self.client._admission.admit, events)
 
-    async def store(
-        self, events: Sequence[Event], route: str, receipts: Sequence[Receipt] = ()
-    ) -> list[Position]:
+    async def store(self, events: Sequence[Event], route: str) -> list[Position]:
         """Return once Kafka has stored these admitted events, or raise `Unavailable`."""
+
+        def send(chunk: Sequence[Event]) -> None:
+            for event in chunk:
+                self.transport.send(event)
+
         positions = []
         for start in range(0, len(events), _CHUNK):
-            chunk = events[start : start + _CHUNK]
-            positions += (await self.storing(lambda: [*map(self.transport.send, chunk)], route))[1]  # noqa: B023
-        for receipt in receipts:
-            self.transport.send_receipt(receipt)
+            _, stored = await self.storing(partial(send, events[start : start + _CHUNK]), route)
+            positions += stored
         return positions
+
+    async def store_receipts(self, receipts: Sequence[Receipt]) -> None:
+        """Wait a little for Kafka to store them. Losing a receipt is no reason to fail."""
+        delivery = Delivery()
+        for receipt in receipts:
+            self.transport.sender.send_receipt(receipt, delivery.expect())
+        with contextlib.suppress(TimeoutError, Unavailable):
+            async with asyncio.timeout(_RECEIPT_SECONDS):
+                await delivery.positions()
 
     async def storing(self, send: Callable[[], Result], route: str) -> tuple[Result, list[Position]]:
         """Call `send`, and wait until Kafka has stored what it gave to the client.

@@ -9,8 +9,10 @@ from contextloop._client.mirror import Mirror
 from contextloop._client.remote import protocol
 from contextloop._client.remote.protocol import Answer, Parcel, Question
 from contextloop._client.subjects import Subjects
+from contextloop._errors import InvalidEvent
 from contextloop._events.admission import check_subject
 from contextloop._events.json_form import parse_event
+from contextloop._events.times import LATEST
 from contextloop._gateway.access import Right
 from contextloop._gateway.bodies import numbered
 from contextloop._gateway.gate import needs, right_of
@@ -18,6 +20,7 @@ from contextloop._gateway.refusals import Refusal
 from contextloop._gateway.services import body_of, json_response, off_loop, services
 from contextloop._gateway.streams import EventStream, Patterns
 from contextloop._gateway.subject_reports import age_report
+from contextloop._memory.receipts import Receipt
 from contextloop._wire.partitioner import partition_of
 from contextloop._wire.topics import Topic
 
@@ -38,11 +41,22 @@ async def _decoded(request: Request, kind: type[Body]) -> Body:
 @router.post("/send", dependencies=[Depends(needs(Right.WRITE))])
 async def send(request: Request) -> Response:
     backend, parcel = services(request).backend, await _decoded(request, Parcel)
+    for receipt in parcel.receipts:
+        _check_receipt(receipt)
     events = await off_loop(
         lambda: backend.admit(numbered(parse_event, parcel.events), right_of(request)), len(parcel.events)
     )
-    positions = await backend.store(events, f"{protocol.PREFIX}/send", parcel.receipts)
+    positions = await backend.store(events, f"{protocol.PREFIX}/send")
+    await backend.store_receipts(parcel.receipts)
     return json_response(positions)
+
+
+def _check_receipt(receipt: Receipt) -> None:
+    check_subject(receipt.subject, "receipts.subject")
+    if not all(
+        -1 <= number <= LATEST for number in (receipt.time, receipt.tokens, *receipt.versions.values())
+    ):
+        raise InvalidEvent("holds a number that is out of range", "receipts")
 
 
 @router.post("/read")

@@ -11,21 +11,21 @@ from contextloop._events.types import Event
 
 
 class Delivery:
-    """Events that are sent together. Expect all of them before the first `await`."""
+    """Records that are sent together. Expect all of them before the first `await`."""
 
     def __init__(self) -> None:
-        self.events: list[Event] = []
+        self._expected = 0
         self._outcomes: dict[int, Position | Unavailable] = {}
         self._loop = asyncio.get_running_loop()
         self._complete = asyncio.Event()
 
     @property
     def pending(self) -> bool:
-        return len(self._outcomes) < len(self.events)
+        return len(self._outcomes) < self._expected
 
-    def expect(self, event: Event) -> Done:
-        self.events.append(event)
-        return partial(self._finish, len(self.events) - 1)
+    def expect(self) -> Done:
+        self._expected += 1
+        return partial(self._finish, self._expected)
 
     async def positions(self) -> list[Position]:
         """Where each event was stored. Raises `Unavailable` if one was not."""
@@ -53,7 +53,7 @@ class ReportingTransport(KafkaTransport):
     """Tells each request of its own events. A flush would wait for, and fail for, everybody's."""
 
     def send(self, event: Event) -> None:
-        write, report = self._own.add(event, self.now()), current.get().expect(event)
+        write, report = self._own.add(event, self.now()), current.get().expect()
 
         def done(outcome: Position | Unavailable) -> None:
             self._own.settle(write, outcome)

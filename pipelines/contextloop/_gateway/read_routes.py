@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel, ConfigDict, Field
+from starlette.convertors import PathConvertor, register_url_convertor
 
 from contextloop._client.client import BUDGET
 from contextloop._errors import InvalidSetting
@@ -16,6 +17,14 @@ from contextloop._gateway.services import Budget, Limit, Subject, json_response,
 from contextloop._memory.episodic.records import Snapshot
 from contextloop._recall import hits
 
+
+class _AnyText(PathConvertor):
+    """Starlette's `path` stops at a newline, which would make a bad subject a missing route."""
+
+    regex = r"[\s\S]*"
+
+
+register_url_convertor("any", _AnyText())
 router = APIRouter(prefix="/v1", tags=["read"], responses=documented(401, 403, 422, 503))
 
 After = Annotated[
@@ -51,7 +60,7 @@ async def _catch_up(request: Request, after: str, subject: str) -> None:
 
 
 @router.get(
-    "/context/{subject:path}",
+    "/context/{subject:any}",
     response_model=reports.Context,
     responses={200: {"content": {"text/plain": {"schema": {"type": "string"}}}}},
 )
@@ -133,20 +142,20 @@ def subjects(
     return json_response(reports.Subjects(services(request).backend.index.subjects(prefix, limit)))
 
 
-@router.get("/graph/{subject:path}", response_model=reports.Graph)
+@router.get("/graph/{subject:any}", response_model=reports.Graph)
 def graph(request: Request, subject: Subject) -> Response:
     """What a subject links to."""
     return json_response(subject_reports.graph_report(services(request).backend.transport.view, subject))
 
 
-@router.get("/timeline/{subject:path}", response_model=reports.Timeline)
+@router.get("/timeline/{subject:any}", response_model=reports.Timeline)
 def timeline(request: Request, subject: Subject) -> Response:
     """A subject's latest calls and events."""
     snapshot = services(request).backend.transport.snapshot(subject)
     return json_response(subject_reports.timeline_report(snapshot or Snapshot(subject)))
 
 
-@router.get("/receipts/{subject:path}", response_model=reports.Receipts)
+@router.get("/receipts/{subject:any}", response_model=reports.Receipts)
 async def receipts(request: Request, subject: Subject, limit: Limit = 100) -> Response:
     """The texts that a run was given. They are read from Kafka, so this is slower than the other reads."""
     found = await services(request).backend.receipts(subject)

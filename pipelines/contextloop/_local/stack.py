@@ -3,18 +3,19 @@
 import dataclasses
 import fcntl
 import functools
+import http.client
 import logging
 import os
 import sys
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Self
 
 from contextloop._errors import InvalidSetting, Unavailable
 from contextloop._local.kafka import LIGHT_JVM, LocalKafka
-from contextloop._local.process import LOOPBACK, Child, is_listening, require_free
+from contextloop._local.process import LOOPBACK, Child, require_free
 from contextloop._local.supervisor import Service, Supervisor
 from contextloop._record import SECOND
 from contextloop._wire.admin import TopicAdmin
@@ -116,6 +117,7 @@ class LocalStack:
         commands = {str(loop): ["worker", loop, "--data", stores] for loop in Loop}
         if self._http_port:
             commands["gateway"] = ["serve", "--host", LOOPBACK, "--port", str(self._http_port)]
+            commands["gateway"] += ["--data", str(self.directory / "gateway")]
         return commands
 
     def _launch(self, name: str, arguments: Iterable[str]) -> Child:
@@ -130,7 +132,7 @@ class LocalStack:
             while not all(beat and beat.caught_up >= since for beat in heartbeats.latest.values()):
                 self._raise_if_hopeless(deadline)
                 heartbeats.listen(0.1)
-        while self._http_port and not is_listening(self._http_port):
+        while self._http_port and not _is_ready(self._http_port):
             self._raise_if_hopeless(deadline)
             time.sleep(0.1)
 
@@ -154,3 +156,12 @@ class LocalStack:
             process.terminate()
         for process in processes:
             process.wait(max(0, deadline - time.monotonic()))
+
+
+def _is_ready(port: int) -> bool:
+    with closing(http.client.HTTPConnection(LOOPBACK, port, timeout=5)) as connection:
+        try:
+            connection.request("GET", "/readyz")
+            return connection.getresponse().status == http.HTTPStatus.OK
+        except (OSError, http.client.HTTPException):
+            return False

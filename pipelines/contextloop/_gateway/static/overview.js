@@ -19,8 +19,8 @@ export function overviewView(wanted) {
       get("tools", { window: span, limit: SHOWN_TOOLS }),
       get("tools", { window: span, limit: SHOWN_TOOLS, dependencies: true }),
       get("incidents", { limit: 100 }),
-      get("playbooks", { limit: 4 }),
-      get("subjects", { limit: 6 }),
+      get("playbooks", { limit: 3 }),
+      get("subjects", { limit: 5 }),
     ]);
   const draw = ([tools, dependencies, { incidents }, playbooks, { subjects }]) => {
     const open = incidents.filter((incident) => !incident.resolved);
@@ -32,20 +32,20 @@ export function overviewView(wanted) {
           "div.stack",
           toolsCard(tools, span),
           dependencies.total > 0 && card("Dependencies", null, toolRows(dependencies, "Service")),
-          card("Latest subjects", seeAll("subjects"), subjectRows(subjects)),
         ),
         h(
           "div.stack",
           card(
             "Open incidents",
             seeAll("incidents"),
-            open.length ? open.slice(0, 3).map(incidentRow) : empty("None open", "Nothing is on fire."),
+            open.length ? open.slice(0, 3).map(incidentRow) : empty("None open", "Incidents come from Alertmanager, or from your own events."),
           ),
           card(
             "What fixed it",
             seeAll("playbooks"),
-            playbooks.total ? playbooks.playbooks.map((playbook) => playbookRow(playbook, 2)) : noPlaybooks(),
+            playbooks.total ? playbooks.playbooks.map((playbook) => playbookRow(playbook, 3)) : noPlaybooks(),
           ),
+          card("Latest subjects", seeAll("subjects"), subjectRows(subjects)),
         ),
       ),
     ];
@@ -64,7 +64,7 @@ function tiles(tools, open, playbooks, span) {
   return h(
     "div.tiles",
     tile("Tools down", number(down), `${having("degraded")} degraded, ${having("healthy")} healthy`, down && "bad"),
-    tile(`Calls, last ${WINDOWS[span]}`, number(calls), `${number(sum("blocked"))} more stopped by the guard`),
+    tile(`Calls, last ${WINDOWS[span]}`, number(calls), `${number(sum("blocked"))} stopped by the guard`),
     tile("Failure rate", calls ? percent(failures / calls) : "–", count(failures, "failed call")),
     tile("Open incidents", number(open.length), count(new Set(open.map((i) => i.kind)).size, "kind"), open.length && "warn"),
     tile("Playbooks", number(playbooks), "learned or written"),

@@ -48,7 +48,7 @@ function describe({ run, labels, updated }) {
   return [
     run && (run.ended ? outcome : badge("running", "accent")),
     run?.intent && badge(run.intent),
-    Object.moments(labels).map(([name, value]) => badge(`${name}: ${value}`)),
+    Object.entries(labels).map(([name, value]) => badge(`${name}: ${value}`)),
     run && h("span", `${count(run.calls, "call")}, ${run.failures} failed`),
     updated && h("span", "Updated ", ago(updated)),
   ];
