@@ -6,6 +6,8 @@ import time
 import contextloop
 from contextloop import testing
 
+PATIENCE = 60
+
 
 def connect(description):
     parser = argparse.ArgumentParser(description=description)
@@ -17,12 +19,17 @@ def connect(description):
     return contextloop.connect(options.brokers, namespace=options.namespace)
 
 
-def wait_for(client, subject, *phrases, patience=60):
+def wait_for(client, subject, *phrases):
     """On Kafka, what the loops make of an event takes a moment to come back."""
-    deadline = time.monotonic() + patience
-    while not all(phrase in (text := client.context(subject).text) for phrase in phrases):
+    wait_until(
+        lambda: all(phrase in client.context(subject).text for phrase in phrases),
+        lambda: f"{phrases} in:\n{client.context(subject).text}",
+    )
+
+
+def wait_until(condition, describe):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
         if time.monotonic() > deadline:
-            raise SystemExit(
-                f"waited {patience} s for {phrases}; are the loops running? The context:\n{text}"
-            )
-        time.sleep(0.05)
+            raise SystemExit(f"Are the loops running? Waited {PATIENCE} s for {describe()}")
+        time.sleep(0.02)
