@@ -1,0 +1,1 @@
+../helm/contextloop/files/alerts.yaml
