@@ -15,7 +15,7 @@ from contextloop._events.redaction import Redactor
 from contextloop._events.text import cut, cut_json, from_json, may_be_deep, pruned, well_formed
 from contextloop._events.times import LATEST
 
-_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 _ERROR_KINDS = (None, *get_args(t.ErrorKind))
 
 
