@@ -45,7 +45,15 @@ def _traffic(client, dice, now):
                 elif tool == "send_email" and step > 18 and index % 2:
                     error = "429 Too Many Requests"
                 elif tool == "run_query" and dice.random() < 0.16:
-                    _call(client, run, when - 0.4, tool, {"id": run, "columns": "customer_tier"}, NO_COLUMN, took)
+                    _call(
+                        client,
+                        run,
+                        when - 0.4,
+                        tool,
+                        {"id": run, "columns": "customer_tier"},
+                        NO_COLUMN,
+                        took,
+                    )
                     _call(client, run, when - 0.2, "describe_table", {"table": "orders"}, None, took / 9)
                 _call(client, run, when, tool, {"id": run}, error, took)
 

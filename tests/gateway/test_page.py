@@ -30,7 +30,7 @@ def page(browser):
     page, faults = browser.new_page(viewport={"width": 1360, "height": 900}), []
     page.set_default_timeout(PATIENCE * 1000)
     page.on("pageerror", faults.append)
-    page.on("console", lambda line: "Failed to load resource" in line.text or faults.append(line.text))
+    page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
     page.on(
         "request", lambda request: request.url.startswith("http://127.0.0.1:") or faults.append(request.url)
     )

@@ -131,9 +131,11 @@ class Mirror:
     def playbook(self, key: str) -> Playbook | None:
         return self.playbooks.get(key)
 
+    def failing_keys(self, since: int) -> list[str]:
+        return sorted(key for key, failed in self._last_failures.copy().items() if failed >= since)
+
     def failing(self, since: int) -> list[Semantic]:
-        keys = sorted(key for key, failed in self._last_failures.copy().items() if failed >= since)
-        return [record for key in keys if (record := self.semantics.get(key)) is not None]
+        return [record for key in self.failing_keys(since) if (record := self.semantics.get(key)) is not None]
 
     def age(self) -> float:
         """Seconds since every partition of both loops was last known to be caught up."""

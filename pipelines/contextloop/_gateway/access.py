@@ -70,6 +70,10 @@ class Access:
         if self._rights and not allowed_hosts and not _is_loopback(host):
             self._hosts.append("*")
 
+    @property
+    def has_tokens(self) -> bool:
+        return bool(self._rights)
+
     def right(self, token: str | None) -> Right:
         if not self._rights:
             return Right.ADMIN

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -25,6 +26,8 @@ from contextloop._gateway.mcp_server import Call, mcp_server
 from contextloop._gateway.refusals import Refusal, invalid
 from contextloop._gateway.services import Services, services
 
+# Threads mostly wait, for Kafka or for recall's index, so the default of four more than the cores is too few.
+_THREADS = 32
 _STATIC = Path(__file__).with_name("static")
 _PAGE = (_STATIC / "index.html").read_bytes()
 
@@ -60,10 +63,17 @@ def metrics() -> Response:
 
 class _Gateway(FastAPI):
     def openapi(self) -> dict[str, Any]:
-        document = super().openapi()
+        """It asks only for the credentials that this gateway checks."""
+        document, access = super().openapi(), self.state.services.access
         document["components"]["schemas"] |= event_schemas()
-        document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-        document["security"] = [{"token": []}]
+        document["components"]["securitySchemes"] = {
+            "token": {"type": "http", "scheme": "bearer"},
+            "signature": {"type": "apiKey", "in": "header", "name": "X-Hub-Signature-256"},
+        }
+        if access.has_tokens:
+            document["security"] = [{"token": []}]
+        if access.github_secret:
+            document["paths"]["/v1/github"]["post"]["security"] = [{"signature": []}]
         return document
 
 
@@ -86,6 +96,7 @@ def create_app(given: Services) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS))
         async with mcp.session_manager.run():
             pushing = asyncio.create_task(given.hub.run())
             yield

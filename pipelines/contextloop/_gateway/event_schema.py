@@ -21,7 +21,7 @@ SUBJECT = {
     "minLength": 1,
     "maxLength": limits.SUBJECT_CHARS,
     "pattern": f"^[^_{_BARRED}{_SPACES}]([^{_BARRED}]*[^{_BARRED}{_SPACES}])?$",
-    "examples": ["run/4711"],
+    "examples": ["doc/pricing"],
 }
 _ANY_JSON = ("arguments", "state", "value", "result", "error")
 _SPECIAL: dict[str, Schema] = {

@@ -18,6 +18,7 @@ from contextloop._gateway import metrics, reports
 from contextloop._gateway.backend import Backend
 from contextloop._gateway.refusals import Refusal
 from contextloop._gateway.subject_reports import context_report
+from contextloop._memory.semantic.tools import LIVE
 from contextloop._wire.topics import Topic
 
 MAX_SUBSCRIBERS = 10_000
@@ -187,8 +188,9 @@ class Hub:
                 for subscriber in group or ():
                     subscriber.mark(subject)
         keys = [(topic, name) for name in names]
-        if topic is Topic.SEMANTIC and names:
-            keys.append(_FAILING)
+        if topic is Topic.SEMANTIC and _FAILING in self._readers:
+            failing = self._backend.mirror.failing_keys(self._backend.transport.now() - LIVE)
+            keys += [] if names.keys().isdisjoint(failing) else [_FAILING]
         self._touch({subject for key in keys for subject in self._readers.get(key, ())})
 
     def _touch(self, subjects: Iterable[str]) -> None:

@@ -4,12 +4,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Depends, Header, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import BaseModel
 
 from contextloop._client.client import BUDGET
 from contextloop._events.types import Event, Forget
 from contextloop._gateway import reports
+from contextloop._gateway import source_schemas as formats
 from contextloop._gateway.access import Right
 from contextloop._gateway.backend import stored_report
 from contextloop._gateway.bodies import events_in
@@ -37,7 +38,6 @@ router = APIRouter(prefix="/v1", tags=["write"], responses=documented(400, 401, 
 Wait = Annotated[bool, Query(description="Answer only once the events are in all three memories.")]
 
 _PROTOBUF = "application/x-protobuf"
-_OBJECT = {"type": "object"}
 _EVENT_BYTES = 100
 _WRITE = [Depends(needs(Right.WRITE))]
 
@@ -91,8 +91,8 @@ async def forget(request: Request, wait: Wait = False) -> Response:
 @router.post(
     "/traces",
     dependencies=_WRITE,
-    responses={200: {"content": {"application/json": {"schema": _OBJECT}, _PROTOBUF: {}}}},
-    openapi_extra=takes({"application/json": _OBJECT, _PROTOBUF: {"type": "string", "format": "binary"}}),
+    responses={200: {"content": {"application/json": {"schema": {"type": "object"}}, _PROTOBUF: {}}}},
+    openapi_extra=takes(formats.TRACES),
 )
 async def traces(request: Request) -> Response:
     """OTLP/HTTP. Tool and agent spans become events; other spans are ignored."""
@@ -101,25 +101,34 @@ async def traces(request: Request) -> Response:
     return Response(media_type=_PROTOBUF) if protobuf else json_response({})
 
 
-def _webhook(path: str, **details: Any) -> Callable[[Any], Any]:
-    extra = takes({"application/json": _OBJECT})
-    return router.post(path, **{"response_model": reports.Stored, "openapi_extra": extra, **details})
-
-
-@_webhook("/alertmanager", dependencies=_WRITE)
+@router.post(
+    "/alertmanager",
+    response_model=reports.Stored,
+    dependencies=_WRITE,
+    openapi_extra=takes(formats.ALERTMANAGER),
+)
 async def alertmanager(request: Request) -> Response:
     """Alertmanager's webhook. Each alert opens or resolves an incident."""
     return json_response(await ingest(request, from_alertmanager, Right.WRITE))
 
 
-@_webhook("/cloudevents", dependencies=_WRITE)
+@router.post(
+    "/cloudevents",
+    response_model=reports.Stored,
+    dependencies=_WRITE,
+    openapi_extra=takes(formats.CLOUDEVENTS),
+)
 async def cloudevents(request: Request) -> Response:
     """CloudEvents in binary, structured or batch mode. A CDEvents deploy becomes a change."""
     return json_response(await ingest(request, partial(from_cloudevents, request.headers), right_of(request)))
 
 
-@_webhook("/github")
-async def github(request: Request, x_github_event: Annotated[str, Header(min_length=1)]) -> Response:
+@router.post(
+    "/github",
+    response_model=reports.Stored,
+    openapi_extra=takes(formats.GITHUB) | {"parameters": [formats.GITHUB_EVENT]},
+)
+async def github(request: Request) -> Response:
     """GitHub's deployment, push and release webhooks. With a secret set, the signature stands for a token."""
     secret = services(request).access.github_secret
     if not secret:
@@ -133,7 +142,12 @@ async def github(request: Request, x_github_event: Annotated[str, Header(min_len
     return json_response(await ingest(request, read, Right.WRITE))
 
 
-@_webhook("/claude-code", dependencies=_WRITE, response_model=dict[str, Any])
+@router.post(
+    "/claude-code",
+    response_model=dict[str, Any],
+    dependencies=_WRITE,
+    openapi_extra=takes(formats.CLAUDE_CODE),
+)
 async def claude_code(
     request: Request, guard: Literal["warn", "enforce"] = "warn", budget: Budget = BUDGET
 ) -> Response:

@@ -12,6 +12,7 @@ from contextloop._client.lookups import Key
 from contextloop._client.own_writes import PER_SUBJECT, STORED, Write, folded
 from contextloop._client.remote.protocol import Answer, Question, Stored, record_of
 from contextloop._client.sender import Position
+from contextloop._client.transport import STALE_SECONDS
 from contextloop._errors import Unavailable
 from contextloop._memory.episodic.records import Snapshot
 from contextloop._memory.procedural.records import Playbook
@@ -86,8 +87,8 @@ class Cache:
             if exchange.question.failing_since is not None:
                 self._failing = answer.failing
             for key, record in records.items():
-                if self._supersedes(key, record, exchange.asked):
-                    self._put(key, _Held(record, exchange.asked), answer)
+                if self._supersedes(key, new := _Held(record, exchange.asked), answer):
+                    self._put(key, new, answer)
             while len(self._held) > RECORDS:
                 self._held.popitem(last=False)
 
@@ -122,12 +123,14 @@ class Cache:
         held = self._held.get(key)
         return held.record if held else None
 
-    def _supersedes(self, key: Key, record: Stored | None, asked: float) -> bool:
-        """Answers can overtake one another, and one replica can lag behind another."""
+    def _supersedes(self, key: Key, new: _Held, answer: Answer) -> bool:
+        """An older record is from a replica that lags. If it persists, the topics were made anew."""
         held = self._held.get(key)
-        if held is None or held.record is None or record is None:
-            return held is None or asked >= held.asked or record is not None
-        return record.version >= held.record.version
+        if held is None or held.record is None or new.asked - held.asked > STALE_SECONDS:
+            return True
+        if new.record is None:
+            return key[0] is not Topic.EPISODIC or answer.folded[key[1]] >= held.record.version
+        return new.record.version >= held.record.version
 
     def _put(self, key: Key, held: _Held, answer: Answer) -> None:
         topic, name = key

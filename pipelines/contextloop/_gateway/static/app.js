@@ -9,6 +9,7 @@ import { subjectView } from "./subject.js";
 import { subjectsView } from "./subjects.js";
 
 const POLL_MS = 1000;
+const TOKEN = "\\s*[!-~]+\\s*";
 const main = document.querySelector("main");
 const notice = document.querySelector("#notice");
 let visit = 0;
@@ -46,7 +47,7 @@ function showFreshness({ status, age, namespace }) {
 }
 
 function signIn() {
-  const input = h("input", { type: "password", id: "token", required: true, pattern: "\\s*[!-~]+\\s*" });
+  const input = h("input", { type: "password", id: "token", autocomplete: "off", required: true, pattern: TOKEN });
   const submit = (event) => {
     event.preventDefault();
     setToken(input.value.trim());

@@ -28,7 +28,7 @@ export function playbookRow(playbook, mostFixes) {
     template && h("code.error", template),
     fixes.slice(0, mostFixes).map(fixRow),
     rules.map((rule) => h("blockquote", rule)),
-    !fixes.length && !rules.length && h("small", "Nothing has been tried yet."),
+    !fixes.length && !rules.length && h("small", "No fix has been seen yet."),
   );
 }
 
