@@ -3,8 +3,6 @@
 import uuid
 from datetime import UTC, datetime, timedelta
 
-from examples.connection import wait_until
-
 CLASS = {"class": "m5.large"}
 
 
@@ -25,24 +23,10 @@ class History:
         now = datetime.now(UTC)
         for number in range(100):
             self._past_incident(number, now - timedelta(hours=5 * (100 - number)))
-            if number % 5 == 4:
-                self._catch_up(number)
         self._today(now)
 
     def alert_clears(self):
         self._incident(self.instance, "now", "resolved", None)
-
-    def _catch_up(self, number):
-        """A service keeps its last 8 changes, so backfilled deploys must stay close to their incidents."""
-
-        def resolved():
-            snapshot = self.client.context(self.service).snapshot
-            mine = (
-                (each for each in snapshot.incidents if each.id == f"{self.tag}-{number}") if snapshot else ()
-            )
-            return any(incident.resolved for incident in mine)
-
-        wait_until(resolved, lambda: "the past incidents")
 
     def _past_incident(self, number, opened):
         """Seven in ten follow a deploy. People have tried waiting, a scale-up, a restart and a rollback."""

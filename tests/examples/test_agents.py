@@ -57,8 +57,7 @@ def test_the_incident_fits_in_300_tokens_and_the_agent_rolls_back(example):
 
 
 def test_without_the_past_incidents_the_same_agent_scales_up(monkeypatch):
-    for method in ("_past_incident", "_catch_up"):
-        monkeypatch.setattr(History, method, lambda *_: None)
+    monkeypatch.setattr(History, "_past_incident", lambda *_: None)
     with testing.connect() as client:
         history = History(client)
         history.tell()

@@ -78,3 +78,32 @@ def test_a_repeated_alert_is_one_incident_and_a_returning_one_is_two(scene):
         incident(scene, "1", status)
         scene.now += DAY
     assert [case.resolved is None for case in scene.view.semantic(KEY).stats.cases] == [False, True]
+
+
+@pytest.mark.parametrize("order", [(0, 1), (1, 0)])
+def test_a_backfill_may_bring_all_the_changes_before_or_after_all_the_incidents(scene, order):
+    def changes(number, ago):
+        if number % 10 < 7:
+            scene.emit("change", "service/a", {"kind": "deploy"}, ago=ago + 10 * MINUTE)
+
+    def incidents(number, ago):
+        incident(scene, str(number), ago=ago)
+        scene.call(f"run/{number}", "rollback", about=["instance/1"], ago=ago - MINUTE)
+        incident(scene, str(number), "resolved", ago=ago - 2 * MINUTE)
+
+    for index in order:
+        for number in range(100):
+            (changes, incidents)[index](number, (100 - number) * 5 * HOUR)
+    assert scene.view.semantic(KEY).stats.after_change == 70
+    assert fixes(scene) == {"rollback": (100, 100)}
+
+
+def test_later_deploys_on_a_subject_that_lags_do_not_displace_what_was_done(scene):
+    opening = {"id": "1", "kind": "high_cpu"}
+    for number in range(20):
+        scene.emit("change", "service/a", {"kind": "deploy"}, ago=number * MINUTE)
+    scene.emit("incident", "instance/1", opening, DAY, labels={"class": "m5.large"})
+    scene.call("run/1", "rollback", about=["instance/1"], ago=DAY - MINUTE)
+    scene.emit("incident", "instance/1", {"id": "1", "status": "resolved"}, DAY - 2 * MINUTE)
+    scene.emit("incident", "service/a", opening, DAY, labels={"class": "m5.large"})
+    assert fixes(scene) == {"rollback": (1, 1)}

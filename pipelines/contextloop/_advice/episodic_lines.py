@@ -6,9 +6,11 @@ from contextloop._advice.lines import Line, clock, named, quoted
 from contextloop._advice.reach import Reached
 from contextloop._events.text import clip, from_json
 from contextloop._memory.episodic import signals, state
+from contextloop._memory.episodic.parts import LAST_ACTIONS
 from contextloop._memory.episodic.records import Entry, Failure, Item
 from contextloop._record import DAY, HOUR
 
+_CHANGES = 3
 _HISTORY = 20
 _PREVIOUS_CHARS = 80
 _SHOWN_ELSEWHERE = frozenset({"fact", "link", "task", "change", "incident", "playbook"})
@@ -33,23 +35,25 @@ def failure_line(reached: Reached, failure: Failure, index: int, now: int) -> Li
 
 def _incidents(reached: Reached, now: int) -> Iterator[Line]:
     for incident in reached.visible(reached.snapshot.incidents):
+        if incident.resolved is not None and now - incident.resolved >= HOUR:
+            continue
         what = f"{_of(reached, incident)}{incident.kind or incident.id}"
         cause = f" (cause: {incident.cause})" if incident.cause else ""
         if incident.resolved is None:
             summary = f": {incident.summary}" if incident.summary else ""
             text = f"OPEN {what} since {clock(incident.opened or incident.time, now)}{summary}{cause}"
             yield Line("incident", text, 1, incident.time, text)
-        elif now - incident.resolved < HOUR:
+        else:
             text = f"RESOLVED {clock(incident.resolved, now)} {what}{cause}"
             yield Line("incident", text, 5.5, incident.time, text)
 
 
 def _changes(reached: Reached, now: int) -> Iterator[Line]:
-    for index, change in enumerate(reversed(reached.visible(reached.snapshot.changes))):
+    for index, change in enumerate(reversed(reached.visible(reached.snapshot.changes)[-_CHANGES:])):
         versions = " -> ".join(filter(None, (change.previous, change.version)))
         what = f"{_of(reached, change)}{change.kind} {versions}".rstrip()
         text = f"CHANGE {clock(change.time, now)} {what}" + (f": {change.summary}" if change.summary else "")
-        if index == 0 or now - change.time < DAY:
+        if index == 0 or now - change.time < 6 * HOUR:
             yield Line(
                 "change", text, (2.5 if now - change.time < DAY else 6) + 2.5 * index, change.time, text
             )
@@ -104,7 +108,7 @@ def _losses(reached: Reached, now: int) -> Iterator[Line]:
 def _history(reached: Reached, now: int) -> Iterator[Line]:
     """Messages and actions whatever their age, then the rest, where the last 5 minutes come first."""
     snapshot = reached.snapshot
-    messages, actions = reached.visible(snapshot.messages), reached.visible(snapshot.actions)
+    messages, actions = reached.visible(snapshot.messages), reached.visible(snapshot.actions)[-LAST_ACTIONS:]
     shown = {(entry.time, entry.type) for entry in messages}
     shown.update((failure.time, "tool_call") for failure in snapshot.failures)
     for index, entry in enumerate(reversed(messages)):

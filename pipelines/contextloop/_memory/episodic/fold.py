@@ -7,7 +7,7 @@ from contextloop._events.limits import LABELS
 from contextloop._events.text import clip, from_json
 from contextloop._memory.call import Call, read_call
 from contextloop._memory.episodic import failures, incidents, recoveries, rules, runs, signals, state
-from contextloop._memory.episodic.parts import CAPS, Arrival, append
+from contextloop._memory.episodic.parts import CAPS, LAST_ACTIONS, Arrival, append
 from contextloop._memory.episodic.records import Entry, Snapshot
 from contextloop._memory.keys import digest
 from contextloop._memory.observations import Observations
@@ -138,7 +138,7 @@ def _fold_call(snapshot: Snapshot, arrival: Arrival, call: Call, observations: O
         runs.count_call(snapshot.run, call)
     failures.note_call(snapshot, arrival, call, text, observations)
     if not call.read_only:
-        append(snapshot, "actions", entry)
+        append(snapshot, "actions", entry, LAST_ACTIONS if snapshot.run else None)
         if snapshot.incidents:
             incidents.report_around(snapshot, arrival.time, observations)
 

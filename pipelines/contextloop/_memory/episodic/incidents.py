@@ -5,6 +5,7 @@ merges the reports. So the order in which the alert, the deploy and the action a
 """
 
 import bisect
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -18,9 +19,13 @@ from contextloop._memory.observations import Observations
 from contextloop._memory.semantic.records import IncidentAction, IncidentCase
 from contextloop._record import MINUTE, Time
 
+_Summarised = TypeVar("_Summarised", ChangeState, IncidentState)
+
 CAUSE_WINDOW = 30 * MINUTE
 """A change is a candidate cause of the incidents that open within this time after it."""
+OPEN_INCIDENTS = 8
 _SUMMARY_CHARS = 200
+_SUMMARIES = 8
 
 
 def add_change(snapshot: Snapshot, arrival: Arrival, change: Change, observations: Observations) -> None:
@@ -31,6 +36,7 @@ def add_change(snapshot: Snapshot, arrival: Arrival, change: Change, observation
     snapshot.after_changes += _covered(snapshot.changes) - before
     if len(snapshot.changes) > CAPS["changes"]:
         drop(snapshot, "changes", 0)
+    snapshot.changes[:-_SUMMARIES] = map(_bare, snapshot.changes[:-_SUMMARIES])
     report_around(snapshot, arrival.time, observations)
 
 
@@ -53,8 +59,7 @@ def set_incident(snapshot: Snapshot, arrival: Arrival, incident: Incident, out: 
     state = new if old is None else _merge(old, new)
     snapshot.incidents.append(state)
     _report(snapshot, state, out)
-    if len(snapshot.incidents) > CAPS["incidents"]:
-        make_room(snapshot, "incidents", lambda item: item.resolved is not None)
+    _trim(snapshot)
 
 
 def report_around(snapshot: Snapshot, time: Time, observations: Observations) -> None:
@@ -64,6 +69,21 @@ def report_around(snapshot: Snapshot, time: Time, observations: Observations) ->
             incident.resolved or time
         ):
             _report(snapshot, incident, observations)
+
+
+def _trim(snapshot: Snapshot) -> None:
+    incidents = snapshot.incidents
+    still_open = [index for index, incident in enumerate(incidents) if incident.resolved is None]
+    if len(still_open) > OPEN_INCIDENTS:
+        drop(snapshot, "incidents", still_open[0])
+    elif len(incidents) > CAPS["incidents"]:
+        make_room(snapshot, "incidents", lambda incident: incident.resolved is not None)
+    incidents[:-_SUMMARIES] = [_bare(each) if each.resolved else each for each in incidents[:-_SUMMARIES]]
+
+
+def _bare(item: _Summarised) -> _Summarised:
+    """Older changes and incidents are kept only to be matched with each other."""
+    return replace(item, summary=None) if item.summary else item
 
 
 def _merge(old: IncidentState, new: IncidentState) -> IncidentState:

@@ -13,19 +13,24 @@ ItemT = TypeVar("ItemT", bound=Item)
 
 CAPS = {
     "recent": 100,
-    "actions": 5,
+    "actions": 32,
     "messages": 5,
     "logs": 12,
     "facts": 100,
     "links": 32,
     "tasks": 32,
-    "changes": 8,
-    "incidents": 8,
+    "changes": 100,
+    "incidents": 100,
     "failures": 16,
     "recoveries": 6,
     "rules": 64,
 }
-"""Every list of items in a snapshot, with the most that it holds."""
+"""Every list of items in a snapshot, with the most that it holds.
+
+Actions, changes and incidents reach far back because a backfill delivers them out of step with each other.
+"""
+LAST_ACTIONS = 5
+"""As many as a context shows, and all that a run keeps, since incidents happen to other subjects."""
 
 
 class Arrival(msgspec.Struct):
@@ -43,11 +48,11 @@ class Arrival(msgspec.Struct):
         return self.time, self.origin, self.owner
 
 
-def append(snapshot: Snapshot, part: str, item: Item) -> None:
+def append(snapshot: Snapshot, part: str, item: Item, cap: int | None = None) -> None:
     """Add the item to the end of a part, dropping the first if the part is full."""
     items = getattr(snapshot, part)
     items.append(item)
-    if len(items) > CAPS[part]:
+    while len(items) > (cap or CAPS[part]):
         drop(snapshot, part, 0)
 
 

@@ -165,7 +165,7 @@ class Snapshot(Record):
     run: Annotated[RunState | None, "The run, if the subject is one."] = None
     checkpoint: Annotated[RunCheckpoint | None, "The latest checkpoint."] = None
     recent: Annotated[list[Entry], "The last 100 events other than logs, in order of arrival."] = []
-    actions: Annotated[list[Entry], "The last 5 calls that were not reads, whatever their age."] = []
+    actions: Annotated[list[Entry], "The last calls that were not reads, whatever their age."] = []
     messages: Annotated[list[Entry], "The last 5 messages, whatever their age."] = []
     logs: Annotated[list[LogGroup], "Log-like signals, by template."] = []
     facts: Annotated[list[FactState], "Facts."] = []

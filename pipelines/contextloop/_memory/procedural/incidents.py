@@ -28,7 +28,7 @@ def rebuild(playbook: Playbook, stats: IncidentStats) -> None:
 
 def _attempts(case: IncidentCase) -> Iterator[Attempt]:
     assert case.resolved is not None
-    actions = [action for action in case.actions if action.time <= case.resolved]
+    actions = case.actions
     last = next((action for action in reversed(actions) if action.ok), None)
     cure = last.name if last and case.resolved - last.time <= TAKES_EFFECT else None
     if not actions or actions[0].time - case.opened >= LEFT_ALONE:

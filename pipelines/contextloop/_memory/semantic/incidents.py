@@ -74,5 +74,10 @@ def _absorb(case: IncidentCase, report: IncidentCase) -> None:
         )
     if (report.after_changes, report.watched) > (case.after_changes, case.watched):
         case.after_changes, case.watched = report.after_changes, report.watched
-    actions = {(action.time, action.name): action for action in case.actions + report.actions}
+    # A subject that has not heard of the resolution yet may report what was done long after it.
+    actions = {
+        (action.time, action.name): action
+        for action in case.actions + report.actions
+        if action.time <= (case.resolved or action.time)
+    }
     case.actions = [actions[key] for key in sorted(actions)[-_ACTIONS:]]
