@@ -4,6 +4,8 @@ TOOLS ?= $(HOME)/.cache/contextloop-tools
 
 BIN := $(CURDIR)/.venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraints constraints.txt
+# The tests start hundreds of processes, which would each compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(BIN):$(TOOLS)/bin:$(PATH)
 
 .PHONY: help demo test lint chaos bench tools schemas constraints
@@ -15,7 +17,9 @@ demo: .venv/.local ## Watch one worker's failure, and its fix, reach another
 	$(BIN)/python -m examples.demo
 
 test: lint ## Lint, then run the tests
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadscope --ignore tests/chaos
+	@# Its workers have a short session time-out, so it needs the machine to itself.
+	$(BIN)/pytest tests/chaos
 
 lint: .venv/.test ## Check style, types and the direction of imports
 	$(BIN)/ruff check .
@@ -30,7 +34,9 @@ bench: .venv/.test ## Measure speed beside the peers; pass options in ARGS
 	$(BIN)/python -m bench $(ARGS)
 
 tools: .venv/.test ## Install the programs that the tests run against (Debian, as root)
-	set -e; for script in .ci/tools/*.sh; do bash $$script $(TOOLS); done
+	@# The Collector's build takes as long as all the others.
+	set -e; bash .ci/tools/otelcol.sh $(TOOLS) & \
+	for script in $(filter-out %/otelcol.sh,$(wildcard .ci/tools/*.sh)); do bash $$script $(TOOLS); done; wait $$!
 
 schemas: .venv/.local ## Write schemas/ from the record classes
 	$(BIN)/python -m contextloop._wire.catalog schemas
