@@ -73,12 +73,16 @@ async def subscribe(port, subject, opened, delays):
 async def push(port, subjects, pause, expected, delays):
     """Stamp each subject in turn. The time runs from when it was due, so a slow answer hides nothing."""
     delays.clear()
-    start = time.monotonic_ns()
-    async with connection(port) as call:
-        for index, subject in enumerate(subjects):
-            due = start + int(index * pause * 1e9)
-            await asyncio.sleep((due - time.monotonic_ns()) / 1e9)
-            await call(request("/v1/events", fact(subject, "stamp", f"t{due}t")))
+    start, turns = time.monotonic_ns(), enumerate(subjects, 1)
+
+    async def one():
+        async with connection(port) as call:
+            for index, subject in turns:
+                due = start + int(index * pause * 1e9)
+                await asyncio.sleep((due - time.monotonic_ns()) / 1e9)
+                await call(request("/v1/events", fact(subject, "stamp", f"t{due}t")))
+
+    await asyncio.gather(*(one() for _ in range(CONNECTIONS)))
     deadline = time.monotonic() + 10
     while len(delays) < expected and time.monotonic() < deadline:
         await asyncio.sleep(0.05)
@@ -109,7 +113,7 @@ def history(subject):
     return [*(fact(subject, f"fact {n}", f"value {n}") for n in range(5)), *calls]
 
 
-async def measure(port, count, seconds):
+async def measure(port, gateway, count, seconds):
     subjects = [f"ticket/{index}" for index in range(count)]
     async with connection(port) as call:
         await call(request("/v1/events?wait=true", [event for each in subjects for event in history(each)]))
@@ -128,9 +132,12 @@ async def measure(port, count, seconds):
     }
     floor = None
     for name, messages in loads.items():
+        before = sum(gateway.cpu_times()[:2])
         rate, times = await hammer(port, messages, seconds)
+        cost = (sum(gateway.cpu_times()[:2]) - before) / len(times) * 1e6
         floor = floor or rate
-        print(f"{name}, {CONNECTIONS} connections: {rate:,.0f}/s ({rate / floor:.2f}), {quantiles(times)}")
+        figures = f"{rate:,.0f}/s ({rate / floor:.2f}), {quantiles(times)}, {cost:,.0f} µs of its CPU each"
+        print(f"{name}, {CONNECTIONS} connections: {figures}")
     print(f"Subscribers still connected: {sum(not stream.done() for stream in streams):,} of {count:,}")
     for stream in streams:
         stream.cancel()
@@ -167,7 +174,7 @@ def main(brokers, subscribers, seconds, subjects):
         data = rig.directory / "gateway"
         gateway = rig.start(sys.executable, "-m", "contextloop", "serve", "--port", port, "--data", data)
         wait_until_ready(gateway, rig.start_worker("fast"), rig.start_worker("slow"))
-        uvloop.run(measure(port, subscribers, seconds))
+        uvloop.run(measure(port, psutil.Process(gateway.pid), subscribers, seconds))
         measure_memory(rig, port, gateway, subjects)
 
 

@@ -51,6 +51,20 @@ def test_a_refused_event_is_reported_and_takes_no_other_with_it(gateway, name):
         assert client.context(name).snapshot.events == 20
 
 
+def test_recall_is_answered_by_the_gateways_index(gateway, replica, name):
+    with replica.connect() as client:
+        client.emit(
+            "fact", f"doc/{name}", {"name": "returns", "value": "Shoes can be sent back within 30 days."}
+        )
+        client._transport.settle(PATIENCE)
+        (hit,) = client.recall(
+            "how long do I have to return footwear", limit=1, kinds=["document"], timeout=PATIENCE
+        )
+        assert (hit.subject, hit.time.year > 2000) == (f"doc/{name}", True)
+    with gateway.connect() as client, pytest.raises(InvalidSetting, match="--no-recall"):
+        client.recall("anything")
+
+
 def test_a_gateway_that_hangs_is_waited_for_only_once(replica, name, monkeypatch):
     with replica.connect() as client:
         client.emit("fact", name, {"name": "size", "value": "xl"})

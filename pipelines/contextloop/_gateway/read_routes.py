@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import PlainTextResponse
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from contextloop._client.client import BUDGET
@@ -44,11 +44,16 @@ class Proposal(BaseModel):
     arguments: Any = Field(default={}, description="Any JSON.")
 
 
+def _whole(value: object) -> object:
+    """In JSON, 5.0 is an integer."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
 class Search(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
     query: str
-    limit: int = Field(default=hits.HITS, ge=1, le=hits.MAX_HITS)
+    limit: Annotated[int, Field(ge=1, le=hits.MAX_HITS), BeforeValidator(_whole)] = hits.HITS
     owner: str | None = Field(default=None, description="Also find this owner's items; `*` for everybody's.")
     scope: str | None = None
     kinds: list[hits.Kind] = Field(default=list(hits.KINDS), min_length=1)

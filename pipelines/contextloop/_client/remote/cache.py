@@ -12,11 +12,11 @@ from contextloop._client.lookups import Key
 from contextloop._client.own_writes import PER_SUBJECT, STORED, Write, folded
 from contextloop._client.remote.protocol import Answer, Question, Stored, record_of
 from contextloop._client.sender import Position
-from contextloop._client.transport import STALE_SECONDS
 from contextloop._errors import Unavailable
 from contextloop._memory.episodic.records import Snapshot
 from contextloop._memory.procedural.records import Playbook
 from contextloop._memory.semantic.records import Semantic
+from contextloop._wire.records import STALE_SECONDS
 from contextloop._wire.topics import Topic
 
 RECORDS = 4_096
