@@ -1,6 +1,7 @@
 import asyncio
 import contextlib
 import struct
+import time
 from types import SimpleNamespace
 
 import pytest
@@ -55,9 +56,11 @@ def test_a_damaged_batch_is_not_folded():
         spans(0, batch(0, 2)[:-2] + b"!\0")
 
 
-def test_partitions_with_a_backlog_take_turns():
+def turns_taken(monkeypatch, seconds_per_batch):
     """The broker's answer has room for two partitions, of two batches each."""
     received = []
+    clock = SimpleNamespace(time=time.time, monotonic=lambda: 1 + len(received) * seconds_per_batch)
+    monkeypatch.setattr(fetcher, "time", clock)
 
     class Reader:
         def __init__(self, number):
@@ -86,4 +89,12 @@ def test_partitions_with_a_backlog_take_turns():
     reading.readers.update({TopicPartition("topic", number): Reader(number) for number in range(5)})
     with contextlib.suppress(ExceptionGroup):
         asyncio.run(reading.run())
-    assert received == [0, 1, 0, 1, 2, 3, 2, 3, 4, 0, 4, 0]
+    return received
+
+
+def test_partitions_with_a_backlog_take_turns(monkeypatch):
+    assert turns_taken(monkeypatch, 0.001) == [0, 1, 0, 1, 2, 3, 2, 3, 4, 0, 4, 0]
+
+
+def test_an_answer_that_is_slow_to_fold_does_not_hold_up_the_other_partitions(monkeypatch):
+    assert turns_taken(monkeypatch, fetcher.HAND_OVER_SECONDS / 2) == [0, 1, 2, 3, 4, 0, 1, 2, 3, 4, 0, 1]

@@ -25,6 +25,8 @@ BATCH_RECORDS = 500
 # A partition that becomes wanted waits for the request in flight, so this is short.
 _POLL_MS = 100
 _RETRY_SECONDS = 0.1
+# A compressed answer can hold minutes of work, and the partitions that are not in it wait for the next.
+HAND_OVER_SECONDS = 2.0
 
 _log = logging.getLogger(__name__)
 
@@ -97,8 +99,12 @@ class Fetcher:
             raise trouble
 
     async def _hand_over(self, turns: deque[tuple[TopicPartition, Reader, Iterator[Batch]]]) -> None:
-        """One batch of each partition in turn, so that a quiet one does not wait behind a backlog."""
-        while turns:
+        """One batch of each partition in turn, so that a quiet one does not wait behind a backlog.
+
+        What is left when the time is up is fetched again.
+        """
+        deadline = time.monotonic() + HAND_OVER_SECONDS
+        while turns and time.monotonic() < deadline:
             place, reader, batches = turn = turns.popleft()
             batch = next(batches, None)
             if batch and self.readers.get(place) is reader and reader.fetch_from == batch.start:
