@@ -1,11 +1,13 @@
 """`python -m bench.soak`: peak memory under extreme loads, and memory over time under a steady one."""
 
 import itertools
+import os
 import re
 import statistics
 import sys
 import tempfile
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import click
@@ -25,7 +27,7 @@ from tests.support.workers import end_offsets, heartbeats, latest
 PARTS = ("runs", "million", "hot", "tools", "soak")
 
 _EVENTS_PER_RUN = 4
-_SOAK_EVENTS_PER_SECOND = 300
+_SOAK_EVENTS_PER_SECOND = 200
 # At this rate the default cache would still be filling in the second half.
 _SOAK_CACHE_MB = 8
 _SOAK_COLUMNS = 10
@@ -52,7 +54,8 @@ with contextloop.connect():
 @click.command(context_settings={"show_default": True})
 @click.argument("parts", nargs=-1, type=click.Choice(PARTS))
 @click.option("--minutes", default=20.0, type=click.FloatRange(0.5), help="The length of the soak.")
-def main(parts, minutes):
+@click.option("--brokers", help="A Kafka to use, in place of one started for the run.")
+def main(parts, minutes, brokers):
     """Run these parts, or all. Figures are resident MiB. Needs Linux."""
     workload = Workload(())
     click.echo(f"events: {workload.name}")
@@ -63,9 +66,14 @@ def main(parts, minutes):
         "tools": lambda rig: both_loops(rig, _distinct_tools(100_000)),
         "soak": lambda rig: soak(rig, workload, minutes * 60),
     }
-    with tempfile.TemporaryDirectory() as directory, LocalKafka(Path(directory)) as kafka:
+    # On a busy machine a short session can lapse, and the rebalance would empty the caches.
+    os.environ["CONTEXTLOOP_SESSION_TIMEOUT"] = "120"
+    with ExitStack() as stack:
+        if not brokers:
+            directory = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            brokers = stack.enter_context(LocalKafka(directory)).brokers
         for part in parts or PARTS:
-            with Rig(kafka.brokers) as rig:
+            with Rig(brokers) as rig:
                 for name, figure in measures[part](rig).items():
                     click.echo(f"{part}: {name}: {figure}")
 
@@ -74,7 +82,8 @@ def many_subjects(rig, events):
     count, worker = rig.load(framed(events)), rig.start_worker("fast")
     drain([worker], our_position(rig), count)
     folding = _peak(worker)
-    worker.kill()
+    worker.terminate()
+    worker.wait(60)
     successor = rig.start_worker("fast", "empty-disk")
     wait_until_ready(successor)
     return {"events": count, "peak while folding": folding, "peak while restoring": _peak(successor)}
@@ -102,6 +111,7 @@ def soak(rig, workload, seconds):
     children["agent"] = rig.start(sys.executable, "-c", _AGENT)
     children["client that keeps every subject"] = rig.start(sys.executable, "-c", _READER)
     wait_until_ready(*children.values())
+    position = our_position(rig)
     producer, topic = clients.producer(rig.settings), rig.settings.name(Topic.EVENTS)
     records, samples, began, sent = framed(workload.events(sys.maxsize)), [], time.monotonic(), 0
     while (elapsed := time.monotonic() - began) < seconds:
@@ -111,10 +121,10 @@ def soak(rig, workload, seconds):
             producer.produce(topic, value, subject)
         sent = due
         producer.poll(0)
+        position()
         samples.append((elapsed, [psutil.Process(c.pid).memory_info().rss for c in children.values()]))
         time.sleep(0.25)
-    ends = end_offsets(rig.settings, Topic.EVENTS)
-    figures = {"records of `events`": sum(ends.values())}
+    figures = {"records of `events` folded": position()}
     for index, name in enumerate(children):
         figures[name] = _trend([(at, sizes[index] / 2**20) for at, sizes in samples], seconds)
     return figures

@@ -19,7 +19,7 @@ from tests.chaos.workers import Crew
 from tests.support.kafka import read_topic, wait_until
 from tests.support.workers import end_offsets, latest
 
-PARTITIONS = 4
+PARTITIONS = 3
 HANG_SECONDS = 100
 """Less than a worker's own stall time-out, so that its exit cannot hide a hang."""
 
@@ -81,8 +81,7 @@ class Campaign:
         for number, name in enumerate(plan[:faults], 1):
             began = time.monotonic()
             self._load.goal = events * number // faults
-            assert any(self._faults[name](self) for _ in range(_TRIES)), f"{name} never landed"
-            self._report.landed[name] += 1
+            self.inject(name)
             if shuffler.random() >= _OVERLAP:
                 self.wait_recovered()
             self._say(f"{number:4} {name:28} {time.monotonic() - began:5.1f} s {self._load.sent:11,} events")
@@ -93,6 +92,11 @@ class Campaign:
         return self._judge()
 
     # For the faults.
+
+    def inject(self, name):
+        """A try can miss, as when its victim is fenced first."""
+        assert any(self._faults[name](self) for _ in range(_TRIES)), f"{name} never landed"
+        self._report.landed[name] += 1
 
     def wait(self, condition, what, besides=None, interval=0.02):
         """Meanwhile, restart any worker that exits."""

@@ -18,7 +18,6 @@ from tests.chaos.reader import SCHEMAS
 from tests.support.kafka import PATIENCE
 from tests.support.workers import set_topic_config
 
-_MOST_WORKERS = 4
 _EAGER_COMPACTION = {"segment.ms": "3000", "delete.retention.ms": "10000"}
 
 
@@ -65,8 +64,8 @@ def freeze_at(point, run, loop=None):
 
 
 def scale_out(run):
-    if len(run.crew.members) == _MOST_WORKERS:
-        scale_in(run)
+    if len(run.crew.members) > 2:
+        run.inject("scale in")
     run.victim()
     worker = run.crew.add(run.chance.choice(("fast", "slow", "all")))
     run.wait(lambda: worker.probe.fast or worker.probe.slow, "the new worker to commit rows")
@@ -75,7 +74,7 @@ def scale_out(run):
 
 def scale_in(run):
     if len(run.crew.members) == 2:
-        scale_out(run)
+        run.inject("scale out")
     worker, _ = run.victim(among=run.crew.members[2:])
     landed = _terminate(run, worker)
     run.crew.members.remove(worker)

@@ -56,7 +56,7 @@ class Worker:
 
 
 class Crew:
-    """Two workers that run both loops, and whichever others are added."""
+    """Two workers that run both loops, and at times a third."""
 
     def __init__(self, settings, directory, chance, fencing):
         self.settings, self.directory, self.fencing = settings, directory, fencing
