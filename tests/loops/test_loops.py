@@ -13,6 +13,7 @@ from contextloop._memory import keys
 from contextloop._memory.episodic.records import Snapshot
 from contextloop._memory.procedural.records import Playbook
 from contextloop._memory.semantic.records import Semantic
+from contextloop._memory.slow import CAPS
 from contextloop._wire import clients
 from contextloop._wire.partitioner import partition_of
 from contextloop._wire.records import DeadLetter
@@ -149,7 +150,8 @@ def test_forget_reaches_every_partition_and_cascades(settings):
     shared = [f"ticket/shared{number}" for number in range(6)]
     produce_keyed(settings, [(s, event("note", s, {"text": "public"})) for s in shared])
     produce_keyed(settings, [(owned[0], event("note", owned[0], {"text": "private"}, about=shared))])
-    assert all("private" in repr(snapshots(settings)[subject]) for subject in (owned[5], shared[5]))
+    before = snapshots(settings)
+    assert all("private" in repr(before[subject]) for subject in (owned[5], shared[5]))
     produce(settings, Topic.EVENTS, [event("forget", "user/alice")])
     found = snapshots(settings)
     assert all(found[subject].erased for subject in owned)
@@ -175,6 +177,15 @@ def test_a_tool_that_is_down_shows_in_the_metrics_until_it_is_back(settings, wor
     assert worker.metric("tools_down") == 1
     produce(settings, Topic.EVENTS, [call("run/down0", "pay")])
     wait_until(lambda: worker.metric("tools_down") == worker.metric("tool_down") == 0)
+
+
+def test_what_a_cap_keeps_from_being_learned_shows_in_the_metrics(settings, worker):
+    names = [f"job{number}" for number in range(CAPS["signal"] + 100)]
+    rules = [event("playbook", f"rules/{n}", {"when": {"signal": n}, "advice": "wait"}) for n in names]
+    produce_keyed(settings, [(f"rules/{name}", rule) for name, rule in zip(names, rules, strict=True)])
+    kept = sum(key.startswith("signal/") for key in learned(settings, Topic.PROCEDURAL, Playbook))
+    assert 0 < len(names) - kept == worker.metric("over_cap_total", kind="signal")
+    assert worker.metric("over_cap_total") == len(names) - kept
 
 
 def test_an_open_transaction_on_observations_holds_the_slow_heartbeat_back(settings):

@@ -5,13 +5,15 @@ from typing import Any
 
 from faust import StreamT
 
+from contextloop._engine import metrics
 from contextloop._engine.app import App
 from contextloop._engine.partition import Partition
 from contextloop._loops.outages import Outages, report
+from contextloop._memory.keys import SUSPECTS
 from contextloop._memory.observations import Observation
 from contextloop._memory.procedural.records import Playbook
 from contextloop._memory.semantic.records import Semantic
-from contextloop._memory.slow import SlowMemory
+from contextloop._memory.slow import CAPS, SlowMemory
 from contextloop._record import MILLISECOND, Time
 from contextloop._wire.codec import BadRecord
 from contextloop._wire.topics import Topic
@@ -27,6 +29,9 @@ class SlowLoop:
         self._playbooks = app.table(
             Topic.PROCEDURAL, app.avro(Playbook, Topic.PROCEDURAL), heartbeats=True, sweep=self._expire
         )
+        self._over_cap = {
+            kind: metrics.OVER_CAP.labels("suspects" if kind == SUSPECTS else kind) for kind in CAPS
+        }
         app.agent(app.source, name="slow")(self._agent)
         app.timer(1.0)(self._report_outages)
 
@@ -46,6 +51,9 @@ class SlowLoop:
                 keys.add(observation.key)
             memory.settle()
             partition.local(self._outages).note(keys)
+            while memory.refused:
+                kind, count = memory.refused.popitem()
+                self._over_cap[kind].inc(count)
 
     def _memory(self, partition: Partition) -> SlowMemory:
         tables = partition.rows(self._semantic), partition.rows(self._playbooks)
