@@ -5,7 +5,7 @@ import pytest
 
 from contextloop._errors import InvalidEvent
 from contextloop._events.types import ToolCall
-from contextloop._sources.claude_code import from_hook, parse_hook
+from contextloop._sources.claude_code import SessionLog, from_hook, parse_hook
 from contextloop._sources.outcome import tool_call
 from contextloop._sources.transcripts import from_transcript
 from tests.sources import samples
@@ -58,6 +58,22 @@ def test_a_bad_message_is_named():
 
 
 @pytest.mark.parametrize(
+    ("role", "reason"),
+    [("asistant", "did you mean 'assistant'"), ("Tools", "did you mean 'tool'"), (None, "is required")],
+)
+def test_a_misspelled_or_missing_role_is_named(role, reason):
+    with pytest.raises(InvalidEvent, match=reason) as caught:
+        from_transcript([samples.CHAT[1], {"role": role, "content": "Done"}])
+    assert caught.value.field == "messages[1].role"
+
+
+@pytest.mark.parametrize("role", ["system", "developer", "critic", "subtask_creator", "user_2"])
+def test_a_message_of_another_role_is_passed_over(role):
+    events = from_transcript([*samples.CHAT, {"role": role, "content": "Be brief"}])
+    assert [event.type for event in events] == RUN
+
+
+@pytest.mark.parametrize(
     ("output", "error", "code"),
     [
         ("Error executing tool f: boom", "Error executing tool f: boom", None),
@@ -102,6 +118,21 @@ def test_a_claude_code_log_gives_the_calls_that_ran(events_in):
     )
     assert failed.timestamp - started.timestamp == 12_000_000
     assert (read.payload.ok, read.payload.read_only) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("message", "field"),
+    [
+        (None, "message.content"),
+        ({"text": "Go on"}, "message.content"),
+        ({"content": [{"text": "Go on"}]}, "message.content[0].type"),
+        ({"content": [{"type": "tool_result", "id": "toolu_1"}]}, "message.content[0].tool_use_id"),
+    ],
+)
+def test_a_known_kind_of_log_line_in_an_unknown_shape_is_named(message, field):
+    with pytest.raises(InvalidEvent, match="is required") as caught:
+        SessionLog().read({"type": "user", "sessionId": "s1", "message": message})
+    assert caught.value.field == field
 
 
 def test_headless_output_is_read_as_a_log(events_in):

@@ -127,6 +127,12 @@ class _Use(msgspec.Struct):
     input: dict[str, Any] = {}
 
 
+class _Result(msgspec.Struct):
+    tool_use_id: str
+    content: Any = None
+    is_error: bool | None = None
+
+
 class SessionLog:
     """Reads the lines of session logs, or of `--output-format stream-json`, in order."""
 
@@ -169,22 +175,36 @@ class SessionLog:
                 ("run_ended", t.RunEnded(False if line.is_error else None), stable_id(line.uuid, "ended"))
             ]
         content = line.message.content if line.message else None
+        if content is None and line.type != "system":
+            raise InvalidEvent(f"is required of a line of type {line.type}", "message.content")
         steps: list[tuple[str, t.Payload, str]] = []
         if (text := text_of(content).strip()) and not (line.is_meta or line.is_summary):
             kind = "user_message_sent" if line.type == "user" else "agent_message_sent"
             steps.append((kind, t.Signal(to_json({"text": text})), stable_id(line.uuid, time, text)))
         for index, block in enumerate(content if isinstance(content, list) else ()):
-            if block.get("type") == "tool_use":
-                use = shaped(block, _Use, f"message.content[{index}]")
+            field = f"message.content[{index}]"
+            if "type" not in block:
+                raise InvalidEvent("is required", f"{field}.type")
+            if block["type"] == "tool_use":
+                use = shaped(block, _Use, field)
                 self._asked[use.id] = (use, time)
-            elif block.get("type") == "tool_result" and str(block.get("tool_use_id")) in self._asked:
-                use, began = self._asked.pop(str(block["tool_use_id"]))
-                failed, output = block.get("is_error") is True, text_of(block.get("content"))
-                if not (failed and _NEVER_RAN.match(output)):
-                    call = _call(use.name, use.input, output, failed)
-                    call.duration_ms = max(0, time - began) / MILLISECOND if time and began else None
-                    steps.append(("tool_call", call, identifier(use.id, limits.ID_CHARS)))
+            elif block["type"] == "tool_result":
+                result = shaped(block, _Result, field)
+                if call := self._call_answered_by(result, time):
+                    steps.append(("tool_call", call, identifier(result.tool_use_id, limits.ID_CHARS)))
         return steps
+
+    def _call_answered_by(self, result: _Result, time: Time | None) -> t.ToolCall | None:
+        """None if the call never ran, or was asked for before the log begins."""
+        if result.tool_use_id not in self._asked:
+            return None
+        use, began = self._asked.pop(result.tool_use_id)
+        failed, output = bool(result.is_error), text_of(result.content)
+        if failed and _NEVER_RAN.match(output):
+            return None
+        call = _call(use.name, use.input, output, failed)
+        call.duration_ms = max(0, time - began) / MILLISECOND if time and began else None
+        return call
 
 
 def _subject(session: str, agent: str | None) -> str:

@@ -1,5 +1,6 @@
 """Message transcripts as runs: OpenAI's chat and Responses forms, and Anthropic's."""
 
+import difflib
 from collections.abc import Iterator
 from typing import Any
 
@@ -19,6 +20,8 @@ _RUN_NAMES = ("run_id", "conversation_id", "session_id", "thread_id")
 _REQUESTS = ("tool_use", "mcp_tool_use", "function_call", "custom_tool_call")
 _RESULTS = ("tool_result", "mcp_tool_result", "function_call_output", "custom_tool_call_output")
 _SIGNALS = {"user": "user_message_sent", "assistant": "agent_message_sent"}
+_RESULT_ROLES = ("tool", "function")
+_ROLES = (*_SIGNALS, *_RESULT_ROLES)
 
 
 class _Function(msgspec.Struct):
@@ -109,8 +112,8 @@ def from_transcript(transcript: dict[str, Any] | list[Any]) -> list[t.Event]:
 def _steps_in(
     message: _Part, asked: dict[object, list[_Function]], field: str
 ) -> Iterator[tuple[str, t.Payload]]:
-    role = (message.role or "").strip().lower()
-    if role in ("tool", "function"):
+    role = _role_of(message, field)
+    if role in _RESULT_ROLES:
         # The oldest form of function calling has no ids: a result answers the last call of its name.
         yield from _answer(message, asked, message.tool_call_id or message.id or message.name)
         return
@@ -129,6 +132,16 @@ def _steps_in(
         elif part.type == "mcp_call":
             name = part.request(place).name
             yield "tool_call", tool_call(name, part.arguments, part.error or part.output, bool(part.error))
+
+
+def _role_of(message: _Part, field: str) -> str:
+    """Frameworks add roles of their own, such as `critic` or `user_2`, so only a near miss is refused."""
+    role = (message.role or "").strip().lower()
+    if not (role or message.type) and message.content is not None:
+        raise InvalidEvent("is required of a message", f"{field}.role")
+    if role not in _ROLES and role.isalpha() and (meant := difflib.get_close_matches(role, _ROLES, 1, 0.75)):
+        raise InvalidEvent(f"is {role!r}; did you mean {meant[0]!r}?", f"{field}.role")
+    return role
 
 
 def _parts_of(message: _Part, field: str) -> Iterator[tuple[_Part, str]]:
