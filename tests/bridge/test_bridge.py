@@ -16,7 +16,7 @@ from tests.bridge.harness import encoded
 from tests.sources.samples import CLOUDEVENT
 from tests.support.kafka import PATIENCE, produce, wait_until
 from tests.support.programs import server
-from tests.wire.stand_in import stand_in
+from tests.support.stand_in import stand_in
 
 PRICES = {"type": "fact", "subject": "product/{sku}", "payload": {"name": "price", "value": "{price}"}}
 

@@ -12,9 +12,9 @@ from click.testing import CliRunner
 
 from contextloop._cli.main import main
 from contextloop._local.process import free_ports
+from tests.support.commands import run, run_json
 from tests.support.fleet import connect, facts, settle
 from tests.support.kafka import PATIENCE
-from tests.wire.commands import run, run_json
 
 
 @pytest.fixture(scope="module")

@@ -13,11 +13,11 @@ from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
 
 from contextloop._wire.topics import Topic
 from examples.demo import story
+from tests.support.commands import run_json
 from tests.support.fleet import connect, settle
 from tests.support.kafka import PATIENCE, wait_until
 from tests.support.shared import AGENT_SETS, agent_events
 from tests.support.workers import Worker, heartbeats
-from tests.wire.commands import run_json
 
 
 def read_plainly(brokers, topic):

@@ -45,8 +45,13 @@ def test_probes_answer_during_recovery(settings, counter, tmp_path):
     assert worker.metric("state", state="running") == worker.metric("recovery_seconds_count") == 1
 
 
-def test_an_idle_worker_beats_sweeps_and_reports_its_offsets(settings, counter):
-    worker = counter(sweep_period=1)
+def test_an_idle_worker_beats_sweeps_reports_its_offsets_and_may_open_many_files(settings, counter):
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (1024, hard))
+    try:
+        worker = counter(sweep_period=1)
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
     produce_keyed(settings, [*ROUND, ("expired", b"+")])
     wait_folded(settings)
     ends, now = end_offsets(settings, Topic.EVENTS), time.time() * 1e6
@@ -65,18 +70,7 @@ def test_an_idle_worker_beats_sweeps_and_reports_its_offsets(settings, counter):
     process = psutil.Process(worker.process.pid)
     listening = [c.laddr.ip for c in process.net_connections() if c.status == psutil.CONN_LISTEN]
     assert listening == ["127.0.0.1"]
-
-
-def test_the_limit_on_open_files_is_raised(counter):
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (1024, hard))
-    try:
-        worker = counter()
-    finally:
-        resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
-    wait_until(
-        lambda: psutil.Process(worker.process.pid).rlimit(resource.RLIMIT_NOFILE)[0] >= min(hard, 4096)
-    )
+    assert process.rlimit(resource.RLIMIT_NOFILE)[0] >= min(hard, 4096)
 
 
 def test_a_standby_follows_and_takes_over_from_a_graceful_stop(settings, counter):

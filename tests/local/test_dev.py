@@ -11,8 +11,8 @@ import pytest
 import contextloop
 from contextloop._local.process import free_ports
 from contextloop._wire.settings import Settings
+from tests.support.commands import run_json
 from tests.support.kafka import PATIENCE, wait_until
-from tests.wire.commands import run_json
 
 
 def command(data, port, http_port):

@@ -14,6 +14,7 @@ import pytest
 from contextloop._memory.episodic.records import Snapshot
 from contextloop._wire.topics import Topic
 from tests.sources import samples
+from tests.support.commands import run_json
 from tests.support.kafka import fresh_namespace
 from tests.support.workers import Worker, records
 
@@ -66,14 +67,14 @@ def test_bad_events_are_named_and_the_rest_are_in_the_context_on_return(run, set
     assert "ACME" not in snapshots["doc/a"].facts[0].value
 
 
-def test_a_transcript_that_is_imported_twice_counts_once(run):
+def test_a_transcript_that_is_imported_twice_counts_once(run, settings):
     for arguments in (["-"], []):
         done = run("import", "--json", *arguments, input=json.dumps(samples.CHAT))
         assert (done.returncode, json.loads(done.stdout)) == (
             0,
             {"events": 6, "tool_calls": 2, "problems": 0},
         )
-    (tool,) = [row for row in json.loads(run("tools", "--json").stdout) if row["tool"] == "get_order"]
+    (tool,) = [row for row in run_json(settings, "tools") if row["tool"] == "get_order"]
     assert (tool["calls"], tool["failures"]) == (2, 1)
 
 

@@ -6,8 +6,8 @@ from contextloop._wire import clients
 from contextloop._wire.records import DeadLetter, dead_letter
 from contextloop._wire.store import SchemaStore
 from contextloop._wire.topics import MAX_RECORD_BYTES, Topic
+from tests.support.commands import run, run_json
 from tests.support.kafka import PATIENCE, produce, read_topic
-from tests.wire.commands import run, run_json
 
 
 @pytest.fixture

@@ -11,9 +11,9 @@ from contextloop._wire.records import Heartbeat, heartbeat_key
 from contextloop._wire.settings import Settings
 from contextloop._wire.store import SchemaStore
 from contextloop._wire.topics import CONTEXT_TOPICS, Loop, Topic
+from tests.support.commands import run, run_json
 from tests.support.kafka import PATIENCE, produce, unused_namespace
 from tests.support.workers import set_topic_config
-from tests.wire.commands import run, run_json
 
 
 def test_a_namespace_with_no_topics_is_told_to_create_them(brokers):

@@ -17,22 +17,28 @@ from confluent_kafka.schema_registry.common.serde import SchemaId
 from confluent_kafka.serialization import MessageField, SerializationContext
 
 import contextloop
+from contextloop._bridge.config import Source
+from contextloop._bridge.feed import Item
+from contextloop._bridge.translator import Translator
 from contextloop._errors import InvalidSetting, Unavailable
-from contextloop._events.types import Event
+from contextloop._events.admission import Admission
+from contextloop._events.types import Event, Fact
 from contextloop._local.process import free_ports
 from contextloop._local.stack import LocalStack
+from contextloop._sources.mapping import Rule
 from contextloop._wire import codec, framing
 from contextloop._wire.codec import BadRecord
 from contextloop._wire.records import Heartbeat
 from contextloop._wire.registry import Registry
 from contextloop._wire.schema import definition, schema_of
+from contextloop._wire.settings import Settings
 from contextloop._wire.store import SchemaStore
 from contextloop._wire.topics import Topic
+from tests.support.commands import run, run_json
 from tests.support.kafka import PATIENCE, produce, read_topic, wait_until
 from tests.support.programs import server
-from tests.wire.commands import run, run_json
+from tests.support.stand_in import stand_in
 from tests.wire.records import sample
-from tests.wire.stand_in import stand_in
 
 BEAT = sample(Heartbeat)
 
@@ -125,6 +131,23 @@ def id_in_header(payload, context, schema_id):
     """Confluent's header form with an id: its own function needs a GUID, which this Apicurio lacks."""
     context.headers.append((framing.SCHEMA_HEADER, schema_id.id_to_bytes()))
     return payload
+
+
+def test_the_bridge_reads_what_confluents_serializer_wrote(apicurio):
+    fields = [{"name": "sku", "type": "string"}, {"name": "price", "type": ["null", "long"]}]
+    schema = json.dumps({"type": "record", "name": "Price", "fields": fields})
+    confluent = SchemaRegistryClient({"url": apicurio})
+    serialize = AvroSerializer(confluent, schema, conf={"subject.name.strategy.type": "TOPIC"})
+    value = serialize({"sku": "a", "price": 9}, SerializationContext("prices", MessageField.VALUE))
+    rule = {"type": "fact", "subject": "product/{sku}", "payload": {"name": "price", "value": "{price}"}}
+    source = Source("prices", "avro", True, "", [Rule(rule, "map")])
+    item = Item(source, "origin", 0, 0, None, None, value, [])
+    translator = Translator(Settings(registry_url=apicurio), Admission())
+
+    (event,) = translator.events(item)
+    assert (event.subject, event.payload) == ("product/a", Fact("price", "9"))
+    with pytest.raises(BadRecord, match="no schema ids/999999"):
+        translator.events(item._replace(value=framing.by_id(999_999) + value[5:]))
 
 
 def test_a_subject_that_holds_something_incompatible_is_a_setting_error(registered):

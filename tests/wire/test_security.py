@@ -14,11 +14,11 @@ from contextloop._wire import clients
 from contextloop._wire.aiokafka_options import consumer_options
 from contextloop._wire.settings import Settings
 from contextloop._wire.topics import Topic
+from tests.support.commands import run, run_json
 from tests.support.kafka import PATIENCE, fresh_namespace, produce, read_topic, unused_namespace, wait_until
+from tests.support.stand_in import stand_in
 from tests.support.workers import Worker
-from tests.wire.commands import run, run_json
 from tests.wire.secured import SECRET, SecuredKafka, password, unsigned_token
-from tests.wire.stand_in import stand_in
 
 METHODS = ["TLS", "MUTUAL", "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"]
 TOKEN_START = unsigned_token("anyone")[:24]

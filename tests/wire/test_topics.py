@@ -1,3 +1,4 @@
+import logging
 import random
 import socket
 
@@ -13,6 +14,7 @@ from contextloop._wire.catalog import schema_files
 from contextloop._wire.partitioner import partition_of
 from contextloop._wire.settings import Settings
 from contextloop._wire.topics import Topic
+from tests.support.commands import run, run_json
 from tests.support.kafka import (
     PATIENCE,
     delete_topics,
@@ -22,7 +24,6 @@ from tests.support.kafka import (
     wait_until,
 )
 from tests.support.workers import set_topic_config
-from tests.wire.commands import run, run_json
 
 
 def test_topics_creates_once_and_publishes_the_schemas(brokers):
@@ -106,3 +107,10 @@ def test_a_wrong_address_fails_and_says_what_was_tried(listens, cause, caplog):
         with pytest.raises(Unavailable, match=rf"Kafka at {address} \(PLAINTEXT\).*{cause}"):
             clients.reach(Settings(brokers=address), 0.5)
     assert sum(message.startswith("FAIL ") for message in caplog.messages) <= 1
+
+
+def test_an_outage_is_logged_once_as_a_remark_and_once_as_an_error():
+    levels = [logging.INFO, logging.ERROR] * 20
+    records = [logging.LogRecord("", level, "", 0, "FAIL [client] no broker", (), None) for level in levels]
+    passed = filter(clients._OneFailureAtATime().filter, records)
+    assert [record.levelno for record in passed] == [logging.INFO, logging.ERROR]

@@ -22,17 +22,24 @@ REACH_TIMEOUT = 4.0
 
 
 class _OneFailureAtATime(logging.Filter):
-    """With Kafka away, librdkafka reports each attempt to connect: dozens a second."""
+    """With Kafka away, librdkafka reports each attempt to connect: dozens a second.
+
+    An outage opens with a mere remark that the connection closed, which must not silence the first error.
+    """
 
     _PAUSE = 30.0
-    _quiet_until = 0.0
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._quiet_until = {False: 0.0, True: 0.0}
 
     def filter(self, record: logging.LogRecord) -> bool:
         if not record.getMessage().startswith("FAIL "):
             return True
-        if time.monotonic() < self._quiet_until:
+        is_serious = record.levelno >= logging.WARNING
+        if time.monotonic() < self._quiet_until[is_serious]:
             return False
-        self._quiet_until = time.monotonic() + self._PAUSE
+        self._quiet_until[is_serious] = time.monotonic() + self._PAUSE
         return True
 
 
