@@ -8,6 +8,8 @@ from contextloop._record import Time
 BATCH_RECORDS = 1000
 BATCH_BYTES = 8 << 20
 WAIT_SECONDS = 0.25
+LAG_SECONDS = 2.0
+"""How often a feed measures its lag."""
 
 
 class Item(NamedTuple):

@@ -9,14 +9,13 @@ from confluent_kafka.admin import AdminClient
 
 from contextloop._bridge import metrics
 from contextloop._bridge.config import Config
-from contextloop._bridge.feed import BATCH_BYTES, BATCH_RECORDS, WAIT_SECONDS, Item
+from contextloop._bridge.feed import BATCH_BYTES, BATCH_RECORDS, LAG_SECONDS, WAIT_SECONDS, Item
 from contextloop._errors import InvalidSetting, Unavailable
 from contextloop._record import MILLISECOND, Time
 from contextloop._wire import clients
 from contextloop._wire.settings import Settings
 
 _TIMEOUT = 10.0
-_LAG_SECONDS = 2.0
 _REFUSALS = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED)
 _log = logging.getLogger(__name__)
 
@@ -114,7 +113,7 @@ class KafkaFeed:
         _log.info("assigned", extra={"fields": {"partitions": names}})
 
     def _measure_lag(self) -> None:
-        if time.monotonic() - self._measured < _LAG_SECONDS:
+        if time.monotonic() - self._measured < LAG_SECONDS:
             return
         self._measured = time.monotonic()
         lags = dict.fromkeys(self._config.topics, 0)

@@ -13,7 +13,7 @@ import redis
 
 from contextloop._bridge import metrics
 from contextloop._bridge.config import Config, Source
-from contextloop._bridge.feed import BATCH_RECORDS, WAIT_SECONDS, Item
+from contextloop._bridge.feed import BATCH_RECORDS, LAG_SECONDS, WAIT_SECONDS, Item
 from contextloop._errors import InvalidSetting, Unavailable
 from contextloop._events.text import to_json
 from contextloop._record import MILLISECOND, Time
@@ -22,7 +22,6 @@ from contextloop._sources.outcome import structure_of
 
 _CONSUMER = "bridge"
 _TIMEOUT = 4.0
-_LAG_SECONDS = 2.0
 # An id's two numbers share a mark's 18 digits.
 _SEQUENCES = 10**5
 _CLOCK = range(10**12, 10**13)
@@ -112,7 +111,7 @@ class RedisFeed:
 
     def _measure_lag(self) -> None:
         """Also makes the group again if its stream was deleted, or Redis lost its data."""
-        if time.monotonic() - self._measured < _LAG_SECONDS:
+        if time.monotonic() - self._measured < LAG_SECONDS:
             return
         for stream in self._config.streams:
             self._join(stream, "0")

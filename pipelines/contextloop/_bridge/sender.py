@@ -6,6 +6,7 @@ from confluent_kafka import KafkaError, Message
 
 from contextloop._bridge.feed import Item
 from contextloop._engine.marks import origin_header
+from contextloop._engine.producers import acquaint
 from contextloop._errors import ContextLoopError
 from contextloop._events.types import Event
 from contextloop._record import Time
@@ -14,8 +15,6 @@ from contextloop._wire.records import DeadLetter, dead_letter
 from contextloop._wire.settings import Settings
 from contextloop._wire.store import SchemaStore
 from contextloop._wire.topics import MAX_RECORD_BYTES, Topic
-
-_TIMEOUT = 10.0
 
 
 class Sender:
@@ -34,7 +33,7 @@ class Sender:
             "on_delivery": self._delivered,
         }
         self._producer = clients.producer(settings, properties)
-        self._producer.list_topics(self._events, _TIMEOUT)
+        acquaint(self._producer, [self._events])
 
     def send(self, item: Item, events: list[Event]) -> None:
         for index, event in enumerate(events):

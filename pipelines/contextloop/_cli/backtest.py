@@ -7,6 +7,7 @@ import click
 from contextloop._advice.backtest import Backtest, Flagged, Report, in_order
 from contextloop._cli import output
 from contextloop._cli.options import json_option
+from contextloop._client.client import BUDGET
 from contextloop._events.text import clip
 from contextloop._events.types import Event
 from contextloop._sources.files import Problem, read_file
@@ -20,7 +21,7 @@ _TEMPLATE_CHARS = 70
 @click.option(
     "--budget",
     type=click.IntRange(min=1),
-    default=500,
+    default=BUDGET,
     show_default=True,
     metavar="TOKENS",
     help="The budget of the contexts that are measured.",
