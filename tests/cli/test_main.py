@@ -50,6 +50,7 @@ def test_a_command_that_lacks_its_extra_names_it():
         (["context", "a", "--budget", "0"], "--budget"),
         (["context", "a", "--namespace", "a.b"], "use up to 100 letters"),
         (["tools", "--brokers", "localhost:99999"], "expected Kafka brokers as host:port"),
+        (["import", "-", "--brokers", "http://127.0.0.1:8080"], "does not work through a gateway"),
         (["watch", ""], "has 0 characters"),
         (["forget", "user/*"], "not a pattern"),
         (["emit", "fact", "a", "{name: x}"], "Quote JSON for the shell"),

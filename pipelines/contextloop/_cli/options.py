@@ -42,10 +42,15 @@ def _with_settings(command: Command, *, gateway: bool) -> Command:
     def with_settings(*arguments: Any, brokers: str | None, namespace: str | None, **options: Any) -> Any:
         try:
             settings = Settings.load(brokers=brokers, namespace=namespace)
-            if not (gateway and settings.brokers.lower().startswith(("http://", "https://"))):
+            if not settings.uses_gateway:
                 settings.broker_list()
         except InvalidSetting as error:
             raise click.UsageError(str(error)) from None
+        if settings.uses_gateway and not gateway:
+            raise click.UsageError(
+                "--brokers (CONTEXTLOOP_BROKERS) is a URL, and this command does not work through a gateway; "
+                "give it Kafka's brokers as host:port"
+            )
         return command(*arguments, settings=settings, **options)
 
     return with_settings

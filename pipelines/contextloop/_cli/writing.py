@@ -25,7 +25,7 @@ timeout_option = click.option(
 
 def deliver(settings: Settings, event: Event, *, wait: bool, timeout: float) -> None:
     """Store an admitted event that has an id and, with `wait`, see it through both loops."""
-    if settings.brokers.lower().startswith(("http://", "https://")):
+    if settings.uses_gateway:
         with loaded_client(settings, subjects=[]) as client:
             transport = client._transport
             transport.send(event)

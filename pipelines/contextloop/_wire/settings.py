@@ -98,6 +98,11 @@ class Settings:
         return f"{self.namespace}.{suffix}"
 
     @property
+    def uses_gateway(self) -> bool:
+        """Whether `brokers` is the URL of a gateway, which only a client may use."""
+        return self.brokers.lower().startswith(("http://", "https://"))
+
+    @property
     def uses_tls(self) -> bool:
         return self.tls or bool(self.tls_ca_file or self.tls_cert_file)
 
