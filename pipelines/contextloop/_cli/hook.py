@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from contextloop._cli.options import client_options
+from contextloop._client.client import BUDGET
 from contextloop._client.connection import connect
 from contextloop._client.run import GuardMode
 from contextloop._errors import ContextLoopError, Unavailable
@@ -43,7 +44,9 @@ class _NeverVetoes(click.Command):
     show_default=True,
     help="With `enforce`, a call that the guard blocks is denied.",
 )
-@click.option("--budget", type=click.IntRange(1), default=500, show_default=True, help="Tokens of context.")
+@click.option(
+    "--budget", type=click.IntRange(1), default=BUDGET, show_default=True, help="Tokens of context."
+)
 @click.option(
     "--timeout",
     type=click.FloatRange(0, min_open=True),
@@ -85,7 +88,7 @@ def _reply(settings: Settings, payload: Hook, guard: GuardMode, budget: int, tim
 
 def _knock(settings: Settings, timeout: float) -> None:
     """Kafka's client retries a refused connection for seconds, which would slow every step of a session."""
-    if "://" in settings.brokers:
+    if settings.uses_gateway:
         return
     brokers = settings.broker_list()
     for broker in brokers:

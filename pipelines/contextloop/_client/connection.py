@@ -66,7 +66,7 @@ def connect(
 def _transport(
     settings: Settings, token: str | None, subjects: Subjects, buffer: int
 ) -> "KafkaTransport | GatewayTransport":
-    if settings.brokers.lower().startswith(("http://", "https://")):
+    if settings.uses_gateway:
         from contextloop._client.remote.transport import GatewayTransport
 
         return GatewayTransport(settings, token, buffer)
