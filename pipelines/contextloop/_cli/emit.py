@@ -8,6 +8,7 @@ import click
 
 from contextloop._cli.options import client_options, json_option
 from contextloop._cli.output import print_json, say
+from contextloop._cli.process_options import redact_option
 from contextloop._cli.writing import deliver, timeout_option, wait_option
 from contextloop._errors import InvalidEvent
 from contextloop._events import limits
@@ -50,11 +51,14 @@ def _labels(_context: click.Context, _parameter: click.Parameter, pairs: tuple[s
 @click.option("--scope", metavar="NAME", help="Keeps statistics and playbooks apart, such as by repository.")
 @click.option("--owner", metavar="SUBJECT", help="Whose data this is, for `forget`.")
 @click.option("--label", "labels", multiple=True, metavar="NAME=VALUE", callback=_labels, help="Repeatable.")
+@redact_option
 @wait_option
 @timeout_option
 @client_options
 @json_option
-def emit(settings: Settings, wait: bool, timeout: float, as_json: bool, **fields: Any) -> None:
+def emit(
+    settings: Settings, redact: list[str], wait: bool, timeout: float, as_json: bool, **fields: Any
+) -> None:
     """Send one event, wait until it is in the context, and print its id.
 
     TYPE is tool_call, fact, link, task, change, incident, playbook, run_started, run_ended, or any other name
@@ -65,7 +69,7 @@ def emit(settings: Settings, wait: bool, timeout: float, as_json: bool, **fields
     contextloop emit change service/checkout '{"kind": "deploy", "version": "v2.1.3"}'
     """
     try:
-        event = Admission().admit(parse_event(fields | {"id": fields["id"] or uuid.uuid4().hex}))
+        event = Admission(redact).admit(parse_event(fields | {"id": fields["id"] or uuid.uuid4().hex}))
     except InvalidEvent as error:
         raise click.ClickException(f"the event is invalid: {error}") from None
     deliver(settings, event, wait=wait, timeout=timeout)
