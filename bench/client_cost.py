@@ -38,7 +38,7 @@ def client_round(brokers, workload):
 
 
 def neighbours_round(brokers, workload):
-    events = json.dumps([format_event(event) for event in workload.events(200, open_runs=10)])
+    events = json.dumps([format_event(event) for event in workload.events(100, open_runs=10)])
     python, figures = peers.neighbours(), {}
     for store in STORES:
         with Rig(brokers) as rig:

@@ -12,9 +12,9 @@ from bench.throughput import framed
 from bench.workload import OPEN_RUNS
 from contextloop._events.types import Event, Fact
 
-_EVENTS = 120_000
-_KEYS = 300_000
-_IDLE_SECONDS = 10
+_EVENTS = 60_000
+_KEYS = 150_000
+_IDLE_SECONDS = 6
 _IDLE_CLIENT = """
 import contextloop, time
 client = contextloop.connect()

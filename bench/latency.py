@@ -24,8 +24,8 @@ from contextloop._wire import clients
 from contextloop._wire.topics import Topic
 
 RATES = (50, 500, 5000)
-SECONDS = 8
-_WARM_UP = (1000, 6)
+SECONDS = 6
+_WARM_UP = (1000, 4)
 _PROBE_EVERY = 25
 
 

@@ -20,13 +20,13 @@ from contextloop._wire.records import is_heartbeat
 from contextloop._wire.schema import schema_of
 from contextloop._wire.topics import Topic
 
-# Each system gets 15 to 25 seconds of work.
+# Each system gets about 15 seconds of work.
 EVENTS = {
-    "engine": 2_000_000,
-    "kafka_streams": 2_000_000,
-    "product": 400_000,
-    "quix": 80_000,
-    "faust": 40_000,
+    "engine": 1_500_000,
+    "kafka_streams": 1_500_000,
+    "product": 200_000,
+    "quix": 70_000,
+    "faust": 20_000,
 }
 RATIOS = {
     "engine_vs_kafka_streams": ("engine", "kafka_streams"),
