@@ -241,6 +241,15 @@ def test_a_resumed_run_keeps_its_subjects_and_owner(alice, bob):
     assert [(call.name, call.owner) for call in calls(bob, "ticket/2")] == [("close_ticket", "user/rae")]
 
 
+def test_so_does_one_that_calls_before_it_reads(alice, bob):
+    alice.run("hasty", about=["ticket/hasty"], owner="user/rae")
+    settle(alice, bob)
+    with bob.run("hasty") as run:
+        run.call(sorted, [2, 1])
+    settle(bob)
+    assert [(call.name, call.owner) for call in calls(bob, "ticket/hasty")] == [("sorted", "user/rae")]
+
+
 def test_a_call_is_timed_and_recorded_with_its_arguments_by_name(alice):
     def pack(items, express=False):
         items.append("changed by the tool")

@@ -1,6 +1,5 @@
-"""Checkpoints, in memory and on Kafka. Each test has its own run, since they share a namespace."""
+"""Checkpoints, in memory, on Kafka and through a gateway. Each test has its own run in one namespace."""
 
-import functools
 import json
 import signal
 import subprocess
@@ -19,6 +18,7 @@ from contextloop.testing import Crash, inject
 from tests.controller import victim
 from tests.support import fleet
 from tests.support.deciders import Script
+from tests.support.gateway import Gateway
 from tests.support.kafka import PATIENCE, wait_until
 
 SECRET = "sk-ant-api03-" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7" * 2
@@ -30,15 +30,23 @@ def loops(brokers, tmp_path_factory):
         yield settings
 
 
-@pytest.fixture(scope="module", params=["memory", "kafka"])
-def pair(request):
+@pytest.fixture(scope="module", params=["memory", "kafka", "gateway"])
+def pair(request, tmp_path_factory):
     """Two clients of one context. On Kafka the second keeps only the subjects that its runs name."""
     if request.param == "memory":
         first = testing.connect()
         yield first, testing.Client(first._transport)
         return
-    connect = functools.partial(fleet.connect, request.getfixturevalue("loops"))
-    with connect() as first, connect(subjects=["nothing"]) as second:
+    loops = request.getfixturevalue("loops")
+    if request.param == "kafka":
+        with fleet.connect(loops) as first, fleet.connect(loops, subjects=["nothing"]) as second:
+            yield first, second
+        return
+    with (
+        Gateway(loops, tmp_path_factory.mktemp("gateway") / "data").wait_fresh() as gateway,
+        gateway.connect() as first,
+        gateway.connect() as second,
+    ):
         yield first, second
 
 

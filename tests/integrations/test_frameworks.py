@@ -97,6 +97,22 @@ def test_what_a_tool_raises_is_recorded_with_its_marks(client, drive):
     assert "tool/dependency/bank" in [record.key for record in client._transport.semantics()]
 
 
+def test_a_tool_is_blocked_while_its_dependency_is_down(client, drive, refund, refunds):
+    for _ in range(10):
+        client.run().record("balance", ok=False, error="connection refused", dependency="bank")
+
+    drive([contextloop.tool(dependency="bank")(refund)], [REFUND], guard="enforce")
+
+    assert (refunds, calls(client, "run/1")) == ([], [("refund", "blocked")])
+
+
+def test_an_answer_after_a_failed_call_does_not_count_as_ending_well(client, drive, refund):
+    drive([refund], [REFUND])
+
+    run = client.context("run/1").snapshot.run
+    assert (run.ended is not None, run.ok) == (True, None)
+
+
 def test_one_agents_failure_reaches_an_agent_of_another_framework(client, refund):
     DRIVERS["langchain"](client, [refund], [REFUND], about=["ticket/1"])
     requests, _ = DRIVERS["pydantic"](aio.Client(client), [refund], [], about=["ticket/1"])

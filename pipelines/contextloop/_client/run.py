@@ -11,7 +11,6 @@ from contextloop._client import tools
 from contextloop._client.transport import Context, log
 from contextloop._errors import ContextLoopError, InvalidEvent, InvalidSetting
 from contextloop._events.json_form import parse_event
-from contextloop._events.text import from_json, to_json
 from contextloop._events.types import ErrorKind
 from contextloop._memory.episodic.records import Snapshot
 from contextloop._memory.receipts import Receipt
@@ -77,7 +76,10 @@ class Run:
         self._ended = False
         self._last_call_failed = False
         transport = client._transport
-        self._adopt(None if transport.remote else transport.snapshot(self.subject))
+        # Starting a run never waits, so what only a gateway knows of it is adopted at the first read.
+        self._adopted = False
+        if not transport.remote:
+            self._recollect()
         self._release = transport.hold([self.subject, *self._about])
         try:
             self._emit("run_started", {"intent": intent, "reads": reads})
@@ -108,6 +110,7 @@ class Run:
 
     def check(self, tool: str, arguments: Any = None, *, dependency: str | None = None) -> Verdict:
         """Whether this run should make the call. Nothing is recorded."""
+        self._recollect()
         return self._client.check(self.subject, tool, arguments, dependency=dependency)
 
     def recall(
@@ -119,6 +122,7 @@ class Run:
         timeout: float = WAIT_SECONDS,
     ) -> list[Hit]:
         """`Client.recall` for this run's owner and scope. Unlike the rest, it waits and may raise."""
+        self._recollect()
         return self._client.recall(
             query, limit=limit, owner=self._owner, scope=self._scope, kinds=kinds, timeout=timeout
         )
@@ -184,34 +188,38 @@ class Run:
         if self._client._closed:
             return
         if error is None:
-            # The agent may have given up, and to call that a success would teach that the error needs no fix.
-            self.end(None if self._last_call_failed else True)
+            self._end_normally()
         else:
             # An interruption, such as Ctrl-C or a cancelled task, says nothing of how the run was going.
             self.end(False if isinstance(error, Exception) else None, tools.error_text(error))
 
-    def _begin(self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> "_Call":
+    def _end_normally(self) -> None:
+        # The agent may have given up, and to call that a success would teach that the error needs no fix.
+        self.end(None if self._last_call_failed else True)
+
+    def _begin(
+        self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> "OpenCall":
         if not callable(function):
             raise TypeError(
                 f"run.call takes a function, not {function!r}; record a named tool with run.record"
             )
         tool = tools.describe(function)
-        # A copy, since the tool may change its arguments.
-        arguments = from_json(to_json(tools.named_arguments(function, args, kwargs)))
+        arguments = tools.copied(tools.named_arguments(function, args, kwargs))
         self._guard(tool.name, arguments, tool.dependency)
-        return _Call(self, tool, arguments)
+        return OpenCall(self, tool, arguments)
 
-    def _guard(self, tool: str, arguments: Any, dependency: str | None = None) -> Verdict:
+    def _guard(self, tool: str, arguments: Any, dependency: str | None) -> None:
         """Apply the guard's mode to a call about to be made: record and raise a block, or note a warning."""
         if self._guard_mode == "off":
-            return Verdict("allow")
+            self._recollect()
+            return
         verdict = self.check(tool, arguments, dependency=dependency)
         if verdict.action == "block" and self._guard_mode == "enforce":
             self._record(tool, arguments, ok=False, blocked=True, error=verdict.reason, dependency=dependency)
             raise Blocked(verdict)
         if verdict.action != "allow" and verdict.reason and verdict.reason not in self._notes:
             self._notes.append(verdict.reason)
-        return verdict
 
     def _record(self, tool: str, arguments: Any, **outcome: Any) -> None:
         self._last_call_failed = not outcome["ok"]
@@ -223,16 +231,22 @@ class Run:
         event = parse_event({"type": type, "subject": self.subject, "payload": payload, **envelope})
         self._client._send_or_drop(event)
 
+    def _recollect(self) -> None:
+        """Adopt the run's snapshot, unless a read has. This may wait for a gateway."""
+        if not self._adopted:
+            self._adopt(self._client._transport.snapshot(self.subject))
+
     def _adopt(self, snapshot: Snapshot | None) -> None:
         """A resumed run keeps whatever it was not given anew."""
+        self._adopted = True
         if snapshot is not None and snapshot.run is not None:
             self._about = self._about or list(snapshot.run.about)
             self._scope = self._scope or snapshot.scope
             self._owner = self._owner or snapshot.owner
 
 
-class _Call:
-    """A call that the guard has let through."""
+class OpenCall:
+    """A call that the guard has let through, and whose outcome is still to come."""
 
     def __init__(self, run: Run, tool: tools.Tool, arguments: Any) -> None:
         self._run, self._tool, self._arguments = run, tool, arguments
@@ -249,19 +263,20 @@ class _Call:
         return result
 
     def finish(self, result: Any = None, error: Exception | None = None) -> None:
-        """Record the outcome. The call has had its effect, so nothing may keep that from the caller."""
+        self._record(ok=error is None, error=error, result=result)
+
+    def _record(self, **outcome: Any) -> None:
+        """The call has had its effect, so nothing may keep that from the caller."""
         duration_ms = (time.perf_counter() - self._started) * 1000
         name, dependency, read_only = self._tool
         try:
             self._run.record(
                 name,
                 self._arguments,
-                ok=error is None,
-                error=error,
-                result=result,
                 duration_ms=duration_ms,
                 read_only=read_only,
                 dependency=dependency,
+                **outcome,
             )
         except Exception:
             log.exception("could not record a call of %s", name)

@@ -73,10 +73,6 @@ class Sender:
         self._receipts_failed = False
 
     @property
-    def unstored(self) -> int:
-        return len(self._unstored)
-
-    @property
     def room(self) -> int:
         """How many more events the buffer takes."""
         return 0 if self._bytes >= BUFFER_BYTES else self._limit - len(self._unstored)

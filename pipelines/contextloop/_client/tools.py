@@ -6,6 +6,8 @@ import weakref
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
+from contextloop._events.text import from_json, to_json
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _MARK = "_contextloop_tool"
@@ -57,6 +59,11 @@ def named_arguments(
     names = [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
     rest = {"args": args[len(names) :]} if len(args) > len(names) else {}
     return {**dict(zip(names, args, strict=False)), **rest, **kwargs}
+
+
+def copied(arguments: Any) -> Any:
+    """The arguments as they will be recorded, safe from a tool that changes them."""
+    return from_json(to_json(arguments))
 
 
 def error_text(error: BaseException) -> str:

@@ -106,9 +106,6 @@ class Listeners:
         self._listeners[ticket] = (listener, subjects)
         return lambda: self._listeners.pop(ticket, None)
 
-    def clear(self) -> None:
-        self._listeners.clear()
-
     def notify(self, topic: Topic, key: str) -> None:
         for listener, subjects in self._listeners.copy().values():
             if topic is not Topic.EPISODIC or key in subjects:

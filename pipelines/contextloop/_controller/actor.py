@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from contextloop._client import tools
-from contextloop._client.run import Blocked, Run, _Call
+from contextloop._client.run import Blocked, OpenCall, Run
 from contextloop._controller.invoker import Invoker
 from contextloop._controller.policy import Policy, pauses
 from contextloop._controller.progress import Progress
 from contextloop._controller.steps import Call, Outcome, Status
-from contextloop._events.text import from_json, to_json
+from contextloop._events.text import to_json
 from contextloop._memory.call import fingerprint
 from contextloop._memory.calls import error_kind
 
@@ -84,7 +84,7 @@ class Actor:
         timed_out = in_doubt = False
         for tries, pause in enumerate(pauses(policy)):
             self.invoker.sleep(pause)
-            if tries and (self.change() or self._blocked(call)):
+            if tries and (self.change() or self._blocked(policy, call)):
                 break
             try:
                 return self._outcome(call, "ok", self._try(policy, call, key)), False
@@ -101,8 +101,7 @@ class Actor:
     def _try(self, policy: Policy, call: Call, key: str) -> Any:
         offered = {"idempotency_key": key, "scratch": self.scratch}
         given = {each: offered[each] for each in _parameters(policy.function) if each in offered}
-        # A copy of the arguments, since the tool may change them.
-        recording = _Call(self.run, tools.describe(policy.function), from_json(to_json(call.arguments)))
+        recording = OpenCall(self.run, tools.describe(policy.function), tools.copied(call.arguments))
         try:
             result = self.invoker.invoke(policy.function, policy.timeout, **{**call.arguments, **given})
         except Exception as error:
@@ -111,11 +110,12 @@ class Actor:
         recording.finish(result=result)
         return result
 
-    def _blocked(self, call: Call) -> bool:
+    def _blocked(self, policy: Policy, call: Call) -> bool:
         """Retries stop once the whole fleet has found the tool down."""
-        return (
-            self.run._guard_mode == "enforce" and self.run.check(call.tool, call.arguments).action == "block"
-        )
+        if self.run._guard_mode != "enforce":
+            return False
+        dependency = tools.describe(policy.function).dependency
+        return self.run.check(call.tool, call.arguments, dependency=dependency).action == "block"
 
     def _outcome(self, call: Call, status: Status, result: Any = None, error: str | None = None) -> Outcome:
         return Outcome(call, status, result, error, self.replayed)

@@ -7,6 +7,7 @@ from typing import Any
 
 from contextloop._client.run import Run
 from contextloop._client.subjects import Subjects
+from contextloop._client.tools import copied
 from contextloop._client.transport import log
 from contextloop._controller.actor import Actor, Outdated
 from contextloop._controller.invoker import Invoker
@@ -15,7 +16,7 @@ from contextloop._controller.progress import Completion, Progress, encode_state
 from contextloop._controller.steps import Call, Complete, Decision, Done, Outcome, Result, Step, Task, Wait
 from contextloop._controller.surroundings import UNKNOWN_CALL, Surroundings
 from contextloop._events import types
-from contextloop._events.text import from_json, to_json
+from contextloop._events.text import from_json
 from contextloop._memory.procedural.errors import replay
 from contextloop._record import Time
 from contextloop._wire.topics import Topic
@@ -62,6 +63,7 @@ class Loop:
 
     def _recover(self) -> None:
         """Finish the step that the last holder died in."""
+        self._run._recollect()
         progress = self._progress
         if unknown := progress.pending:
             call = unknown.call
@@ -159,7 +161,7 @@ class Loop:
         if not self._plan.replay:
             return []
         playbook = self._run.check(failed.call.tool, failed.call.arguments).playbook
-        steps = (playbook and replay(playbook, from_json(to_json(failed.call.arguments)))) or []
+        steps = (playbook and replay(playbook, copied(failed.call.arguments))) or []
         if any(tool not in self._plan.replay for tool, _ in steps):
             return []
         return [Call(tool, **arguments) for tool, arguments in steps]

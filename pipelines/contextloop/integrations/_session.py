@@ -1,15 +1,13 @@
 """What every framework's hooks do with a run: give it context, guard its calls and record them."""
 
 import asyncio
-import time
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, cast
 
 from contextloop._client import tools
 from contextloop._client.client import BUDGET, Client, check_budget
-from contextloop._client.run import Blocked, GuardMode, check_guard
+from contextloop._client.run import Blocked, GuardMode, OpenCall, check_guard
 from contextloop._controller.controller import RunOptions
-from contextloop._events.text import from_json, to_json
 from contextloop._sources.outcome import text_of, tool_call
 
 T = TypeVar("T")
@@ -57,40 +55,31 @@ class Session:
         worth_saying = "\n" in context.text or context.status == "stale"
         return f"{PREAMBLE}\n{context.text}" if worth_saying else None
 
-    def begin(self, name: str, arguments: Any, function: Callable[..., Any] | None = None) -> "OpenCall":
-        """Guard a call. Raises `Blocked`."""
-        call = OpenCall(self, name, arguments, function)
-        self.run._guard(name, call.arguments, call.tool.dependency)
-        return call
+    def begin(self, name: str, arguments: Any, function: Callable[..., Any] | None) -> "FrameworkCall":
+        """Guard and open a call. Raises `Blocked`. `function` may bear the marks of `contextloop.tool`."""
+        self.run._guard(name, arguments, _tool(name, function).dependency)
+        return self.open(name, arguments, function)
+
+    def open(self, name: str, arguments: Any, function: Callable[..., Any] | None) -> "FrameworkCall":
+        """Start timing a call that has passed the guard."""
+        return FrameworkCall(self.run, _tool(name, function), tools.copied(arguments))
 
     async def look_up(self, read: Callable[..., T], *args: Any) -> T:
         """Call `context` or `begin` from an event loop, which must not wait for a gateway."""
         return await asyncio.to_thread(read, *args) if self._remote else read(*args)
 
 
-class OpenCall:
-    """A call whose outcome is still to come. `function` may bear the marks of `contextloop.tool`."""
-
-    def __init__(
-        self, session: Session, name: str, arguments: Any, function: Callable[..., Any] | None
-    ) -> None:
-        self.tool = tools.Tool(name) if function is None else tools.describe(function)._replace(name=name)
-        # A copy, since the tool may change its arguments.
-        self.arguments = from_json(to_json(arguments))
-        self._run = session.run
-        self._started = time.perf_counter()
+class FrameworkCall(OpenCall):
+    """A call that a framework makes, and whose output or error it reports."""
 
     def returned(self, output: object) -> None:
         """Many tools return their errors, so output that plainly is one counts as a failure."""
-        read = tool_call(self.tool.name, None, output)
+        read = tool_call(self._tool.name, None, output)
         self._record(ok=read.ok, error=read.error, code=read.code, result=read.result)
 
     def failed(self, error: object) -> None:
         self._record(ok=False, error=error if isinstance(error, BaseException) else text_of(error))
 
-    def _record(self, **outcome: Any) -> None:
-        name, dependency, read_only = self.tool
-        took = (time.perf_counter() - self._started) * 1000
-        self._run.record(
-            name, self.arguments, duration_ms=took, read_only=read_only, dependency=dependency, **outcome
-        )
+
+def _tool(name: str, function: Callable[..., Any] | None) -> tools.Tool:
+    return tools.Tool(name) if function is None else tools.describe(function)._replace(name=name)

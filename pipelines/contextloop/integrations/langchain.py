@@ -20,7 +20,7 @@ from langgraph.types import Command
 
 from contextloop._client.plain import AnyClient, plain
 from contextloop._client.run import Blocked
-from contextloop.integrations._session import OpenCall, Options, Session, checked, refusal
+from contextloop.integrations._session import FrameworkCall, Options, Session, checked, refusal
 
 __all__ = ["ContextLoopMiddleware"]
 
@@ -58,7 +58,7 @@ class ContextLoopMiddleware(AgentMiddleware[_State, Any]):
         run = self._session(state).run
         with self._lock:
             self._sessions.pop(run.id, None)
-        run.end()
+        run._end_normally()
 
     async def aafter_agent(self, state: _State, runtime: Runtime[Any]) -> None:
         self.after_agent(state, runtime)
@@ -125,7 +125,7 @@ def _with_context(request: ModelRequest[Any], block: str | None) -> ModelRequest
     return request.override(messages=[*request.messages, HumanMessage(block)]) if block else request
 
 
-def _begin(session: Session, request: ToolCallRequest) -> OpenCall:
+def _begin(session: Session, request: ToolCallRequest) -> FrameworkCall:
     function = getattr(request.tool, "func", None) or getattr(request.tool, "coroutine", None)
     return session.begin(request.tool_call["name"], request.tool_call["args"], function)
 
@@ -136,7 +136,7 @@ def _refuse(request: ToolCallRequest, blocked: Blocked) -> ToolMessage:
 
 
 @contextmanager
-def _recording_errors(call: OpenCall) -> Iterator[None]:
+def _recording_errors(call: FrameworkCall) -> Iterator[None]:
     try:
         yield
     except GraphBubbleUp:  # An interrupt is no outcome: the call is made again on resuming.
@@ -146,7 +146,7 @@ def _recording_errors(call: OpenCall) -> Iterator[None]:
         raise
 
 
-def _record(call: OpenCall, request: ToolCallRequest, result: _ToolResult) -> _ToolResult:
+def _record(call: FrameworkCall, request: ToolCallRequest, result: _ToolResult) -> _ToolResult:
     update = result.update if isinstance(result, Command) else None
     messages = update.get("messages", []) if isinstance(update, dict) else [result]
     answers = {each.tool_call_id: each for each in messages if isinstance(each, ToolMessage)}

@@ -34,7 +34,7 @@ from contextloop._client.client import Client
 from contextloop._client.plain import AnyClient, plain
 from contextloop._client.run import Blocked
 from contextloop._sources.outcome import arguments_of
-from contextloop.integrations._session import OpenCall, Options, Session, checked, refusal
+from contextloop.integrations._session import FrameworkCall, Options, Session, checked, refusal
 
 __all__ = ["ContextLoopRunner"]
 
@@ -95,7 +95,7 @@ class _Hooks(RunHooks[Any]):
             client, config.group_id or session_id or arguments.get("conversation_id"), options
         )
         self.enforces = options.get("guard") == "enforce"
-        self._calls: dict[str, OpenCall] = {}
+        self._calls: dict[str, FrameworkCall] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -106,7 +106,10 @@ class _Hooks(RunHooks[Any]):
 
     def end(self, result: _Result) -> _Result:
         """With no final output, the run is waiting for an approval or was stopped."""
-        self.session.run.end(None if result.final_output is None else True)
+        if result.final_output is None:
+            self.session.run.end(None)
+        else:
+            self.session.run._end_normally()
         return result
 
     def abort(self, error: BaseException) -> None:
@@ -133,9 +136,7 @@ class _Hooks(RunHooks[Any]):
             session, function = self.session, getattr(tool, "__wrapped__", None)
             call = context.qualified_tool_name, arguments_of(context.tool_arguments), function
             # When enforcing, the guardrail has asked the guard already.
-            opened = (
-                OpenCall(session, *call) if self.enforces else await session.look_up(session.begin, *call)
-            )
+            opened = session.open(*call) if self.enforces else await session.look_up(session.begin, *call)
             self._calls[context.tool_call_id] = opened
         await self._theirs.on_tool_start(context, agent, tool)
 
@@ -180,7 +181,9 @@ def _hooks_of(context: RunContextWrapper[Any]) -> _Hooks | None:
 async def _guard(data: ToolInputGuardrailData) -> ToolGuardrailFunctionOutput:
     context = data.context
     if (hooks := _hooks_of(context)) and hooks.enforces:
-        call = context.qualified_tool_name, arguments_of(context.tool_arguments)
+        name = context.qualified_tool_name
+        tool = next((each for each in data.agent.tools if getattr(each, "qualified_name", "") == name), None)
+        call = name, arguments_of(context.tool_arguments), getattr(tool, "__wrapped__", None)
         try:
             await hooks.session.look_up(hooks.session.begin, *call)
         except Blocked as blocked:
