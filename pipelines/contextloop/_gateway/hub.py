@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from contextloop._client.lookups import Key, Lookups
+from contextloop._client.remote.protocol import MAX_PATTERNS
 from contextloop._client.subjects import Subjects
 from contextloop._client.transport import read_view
 from contextloop._gateway import metrics, reports
@@ -22,7 +23,6 @@ from contextloop._memory.semantic.tools import LIVE
 from contextloop._wire.topics import Topic
 
 MAX_SUBSCRIBERS = 10_000
-MAX_PATTERNS = 100
 MAX_PENDING = 10_000
 FLEET_SECONDS = 0.5
 """A busy tool changes many contexts, many times a second, so such changes are passed on this often."""

@@ -10,7 +10,7 @@ from fastapi import APIRouter, Query, Request, WebSocket, WebSocketDisconnect
 from fastapi.responses import StreamingResponse
 
 from contextloop._client.client import BUDGET
-from contextloop._client.remote.protocol import KEEP_ALIVE_SECONDS
+from contextloop._client.remote.protocol import KEEP_ALIVE_SECONDS, MAX_PATTERNS
 from contextloop._client.subjects import Subjects
 from contextloop._errors import ContextLoopError
 from contextloop._events.json_form import parse_event
@@ -18,7 +18,7 @@ from contextloop._gateway.access import Right
 from contextloop._gateway.backend import stored_report
 from contextloop._gateway.bodies import numbered
 from contextloop._gateway.gate import right_of
-from contextloop._gateway.hub import MAX_PATTERNS, Hub, Subscriber
+from contextloop._gateway.hub import Hub, Subscriber
 from contextloop._gateway.refusals import Refusal, documented, refusal_of
 from contextloop._gateway.services import Budget, Subject, off_loop, services
 

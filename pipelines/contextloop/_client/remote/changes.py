@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 import msgspec
 
 from contextloop._client.remote.link import NETWORK_ERRORS, Link
-from contextloop._client.remote.protocol import KEEP_ALIVE_SECONDS, PREFIX
+from contextloop._client.remote.protocol import KEEP_ALIVE_SECONDS, MAX_PATTERNS, PREFIX
 from contextloop._client.subjects import Subjects
 from contextloop._client.transport import log
 
@@ -59,7 +59,9 @@ class ChangeStream:
             self._stopping.wait(_RETRY_SECONDS)
 
     def _follow(self) -> None:
-        query = urlencode({"subject": self._subjects.patterns}, doseq=True)
+        # The gateway refuses more patterns than this, so then hear of everything, and choose here.
+        patterns = self._subjects.patterns if len(self._subjects.patterns) <= MAX_PATTERNS else ["*"]
+        query = urlencode({"subject": patterns}, doseq=True)
         with contextlib.closing(self._link.connect(3 * KEEP_ALIVE_SECONDS)) as connection:
             connection.connect()
             self._socket = connection.sock
@@ -74,4 +76,6 @@ class ChangeStream:
                 self._tried.set()
                 for line in response:
                     if line.startswith(b'data: "'):
-                        self._changed(msgspec.json.decode(line.removeprefix(b"data: "), type=str))
+                        subject = msgspec.json.decode(line.removeprefix(b"data: "), type=str)
+                        if subject in self._subjects:
+                            self._changed(subject)

@@ -17,6 +17,7 @@ from contextloop._wire.topics import Topic
 
 PREFIX = "/v1/client"
 KEEP_ALIVE_SECONDS = 15.0
+MAX_PATTERNS = 100
 
 Stored = Snapshot | semantic.Semantic | Playbook
 

@@ -1,0 +1,34 @@
+"""A gateway client's stream of changes, against a stand-in on loopback."""
+
+import queue
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from urllib.parse import parse_qs, urlsplit
+
+from contextloop._client.remote.changes import ChangeStream
+from contextloop._client.remote.link import Link
+from contextloop._client.remote.protocol import MAX_PATTERNS
+from contextloop._client.subjects import Subjects
+from contextloop._wire.settings import Settings
+from tests.support.kafka import PATIENCE
+
+
+def test_a_watch_of_more_subjects_than_a_gateway_takes_hears_of_just_those():
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.extend(parse_qs(urlsplit(self.path).query)["subject"])
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(b'retry: 1000\n\ndata: "doc/other"\n\ndata: "ticket/7"\n\n')
+
+    asked, heard = [], queue.Queue()
+    subjects = Subjects(f"ticket/{number}" for number in range(MAX_PATTERNS + 1))
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        link = Link(Settings(brokers=f"http://127.0.0.1:{server.server_port}"), None)
+        stream = ChangeStream(link, subjects, heard.put)
+        try:
+            assert heard.get(timeout=PATIENCE) == "ticket/7"
+        finally:
+            stream.close()
+    assert asked == ["*"]
