@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING
 from contextloop._errors import ContextLoopError, InvalidEvent, InvalidSetting, Unavailable
 
 if TYPE_CHECKING:
+    from contextloop import aio as aio
+    from contextloop import testing as testing
     from contextloop._advice.guard import Verdict
     from contextloop._client.client import Client
     from contextloop._client.connection import connect

@@ -133,7 +133,7 @@ async def _invoke(call: Callable[[], Any]) -> Any:
 class Client:
     """Get one from `connect`, or wrap a plain client, such as that of `contextloop.testing.connect()`."""
 
-    def __init__(self, plain: client.Client) -> None:
+    def __init__(self, plain: client.Client, /) -> None:
         self._plain = plain
 
     async def emit(self, type: str, subject: str, payload: Any = None, **envelope: Any) -> str:

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from contextloop.integrations import claude_code
+from contextloop._sources.claude_code import parse_hook
+from contextloop.integrations import _hook_replies, claude_code
 from tests.integrations.scripted_claude import run_claude
 from tests.support import fleet
 from tests.support.deciders import calls
@@ -25,8 +26,12 @@ def payload(event, session="s1", command="make test", **fields):
     return {"hook_event_name": event, "session_id": session, "cwd": "/src/shop", **call, **fields}
 
 
+def answer(client, payload, guard="warn"):
+    return _hook_replies.answer(client, parse_hook(json.dumps(payload).encode()), guard, budget=500)
+
+
 def fail(client, session="s1", error="Exit code 2\nmake: pytest: No such file or directory"):
-    return claude_code.answer(client, payload("PostToolUseFailure", session, error=error))
+    return answer(client, payload("PostToolUseFailure", session, error=error))
 
 
 def said(reply):
@@ -43,7 +48,7 @@ def test_a_failure_is_answered_with_what_fixed_it_for_other_sessions(client):
         fail(client, session)
         for command in ("pip install pytest", "make test"):
             done = payload("PostToolUse", session, command, tool_response={"stdout": "ok"})
-            assert claude_code.answer(client, done) == {}
+            assert answer(client, done) == {}
 
     text = said(fail(client))
     assert "FIX that error was fixed by Bash(pip install pytest) then retry 3/3" in text
@@ -52,25 +57,25 @@ def test_a_failure_is_answered_with_what_fixed_it_for_other_sessions(client):
 
 def test_a_session_is_not_told_what_its_transcript_holds(client):
     assert fail(client) == {}
-    assert claude_code.answer(client, payload("UserPromptSubmit", prompt="try again")) == {}
+    assert answer(client, payload("UserPromptSubmit", prompt="try again")) == {}
 
 
 def test_a_prompt_is_answered_with_the_fleets_trouble(client):
     for session in "abcdef":
         fail(client, session, "curl: (7) Connection refused")
-    assert "make" in said(claude_code.answer(client, payload("UserPromptSubmit", prompt="go")))
+    assert "make" in said(answer(client, payload("UserPromptSubmit", prompt="go")))
 
 
 def test_a_repeat_is_denied_only_when_enforcing_and_nothing_is_ever_allowed(client):
-    assert claude_code.answer(client, payload("PreToolUse"), guard="enforce") == {}
+    assert answer(client, payload("PreToolUse"), guard="enforce") == {}
     fail(client)
 
-    warned = claude_code.answer(client, payload("PreToolUse"))["hookSpecificOutput"]
-    denied = claude_code.answer(client, payload("PreToolUse"), guard="enforce")["hookSpecificOutput"]
+    warned = answer(client, payload("PreToolUse"))["hookSpecificOutput"]
+    denied = answer(client, payload("PreToolUse"), guard="enforce")["hookSpecificOutput"]
 
     assert set(warned) == {"hookEventName", "additionalContext"}
     assert denied["permissionDecision"] == "deny"
-    assert claude_code.answer(client, payload("PreToolUse"), guard="off") == {}
+    assert answer(client, payload("PreToolUse"), guard="off") == {}
     assert calls(client, "run/s1") == [("Bash", "failed"), ("Bash", "blocked")]
 
 

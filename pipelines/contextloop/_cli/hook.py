@@ -16,7 +16,7 @@ from contextloop._client.run import GuardMode
 from contextloop._errors import ContextLoopError, Unavailable
 from contextloop._sources.claude_code import Hook, parse_hook
 from contextloop._wire.settings import Settings
-from contextloop.integrations.claude_code import _answer, _reads_context
+from contextloop.integrations._hook_replies import answer, reads_context
 
 
 class _NeverVetoes(click.Command):
@@ -77,9 +77,9 @@ def _reply(settings: Settings, payload: Hook, guard: GuardMode, budget: int, tim
         client = connect(
             **vars(settings),
             subjects=[payload.subject],
-            timeout=timeout * 0.6 if _reads_context(payload) else 0,
+            timeout=timeout * 0.6 if reads_context(payload) else 0,
         )
-        if reply := _answer(client, payload, guard, budget):
+        if reply := answer(client, payload, guard, budget):
             click.echo(json.dumps(reply))
         client.flush(timeout)
     except ContextLoopError as error:

@@ -1,4 +1,4 @@
-"""What the read routes answer. These shapes are public; the stored records behind them are not."""
+"""What the read routes answer. These shapes are public, but for those that only the page's routes use."""
 
 from dataclasses import dataclass
 from typing import Annotated, Literal

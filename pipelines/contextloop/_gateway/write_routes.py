@@ -28,10 +28,11 @@ from contextloop._gateway.services import (
     takes,
 )
 from contextloop._sources.alertmanager import from_alertmanager
+from contextloop._sources.claude_code import parse_hook
 from contextloop._sources.cloudevents import from_cloudevents
 from contextloop._sources.github import from_github, signature_matches
 from contextloop._sources.otlp import from_otlp
-from contextloop.integrations.claude_code import answer
+from contextloop.integrations._hook_replies import answer
 
 router = APIRouter(prefix="/v1", tags=["write"], responses=documented(400, 401, 403, 413, 415, 422, 503))
 
@@ -152,8 +153,6 @@ async def claude_code(
     request: Request, guard: Literal["warn", "enforce"] = "warn", budget: Budget = BUDGET
 ) -> Response:
     """Claude Code's HTTP hooks. The answer hands it context, or with `guard=enforce` denies a call."""
-    backend, body = services(request).backend, await body_of(request)
-    reply, _ = await backend.storing(
-        lambda: answer(backend.client, body, guard=guard, budget=budget), "/v1/claude-code"
-    )
+    backend, hook = services(request).backend, parse_hook(await body_of(request))
+    reply, _ = await backend.storing(lambda: answer(backend.client, hook, guard, budget), "/v1/claude-code")
     return json_response(reply)

@@ -1,0 +1,155 @@
+"""What a release promises for ever, pinned line by line in `public.txt`.
+
+A line may be added, or gain a field or an optional argument, and none may go. After such a change,
+`python -m tests.test_public` rewrites the file.
+"""
+
+import asyncio
+import dataclasses
+import importlib
+import inspect
+import pkgutil
+import typing
+from pathlib import Path
+from types import SimpleNamespace
+
+import contextloop
+from contextloop import aio, testing
+from contextloop._gateway.access import Access
+from contextloop._gateway.app import create_app
+from contextloop._gateway.mcp_server import mcp_server
+from contextloop._gateway.services import Services
+from contextloop._wire.settings import Settings
+
+PINNED = Path(__file__).with_name("public.txt")
+HANDED_OUT = {
+    *(getattr(contextloop, name) for name in ("Client", "Context", "Outcome", "Result", "Run", "Step")),
+    *(getattr(contextloop, name) for name in ("Blocked", "InvalidEvent", "Task", "Verdict", "Watch")),
+    aio.Run,
+    aio.Watch,
+    testing.Client,
+}
+"""Users get these from us, so their constructors are not promised."""
+PROTOCOLS = ("__enter__", "__iter__", "__str__", "__aenter__", "__aiter__")
+
+
+def public_modules(package=contextloop):
+    yield package
+    for found in pkgutil.iter_modules(getattr(package, "__path__", ())):
+        if not found.name.startswith("_"):
+            yield from public_modules(importlib.import_module(f"{package.__name__}.{found.name}"))
+
+
+def signature(function):
+    """Names, kinds and defaults, with `**options` spelled out where a typed dict gives them."""
+    parameters = []
+    for each in inspect.signature(function).parameters.values():
+        if typing.get_origin(each.annotation) is typing.Unpack:
+            names = sorted(typing.get_args(each.annotation)[0].__optional_keys__)
+            parameters += [inspect.Parameter(name, each.KEYWORD_ONLY, default=...) for name in names]
+        elif each.name != "self":
+            parameters.append(each.replace(annotation=each.empty))
+    text = str(inspect.Signature(parameters)).replace("Ellipsis", "...")
+    return text + " async" * inspect.iscoroutinefunction(function)
+
+
+def class_lines(name, cls):
+    if issubclass(cls, BaseException):
+        yield f"{name} is a {', '.join(base.__name__ for base in cls.__bases__)}"
+    elif cls not in HANDED_OUT:
+        yield name + signature(cls.__init__)
+    if "__dataclass_fields__" in vars(cls):
+        yield f"{name} has {', '.join(field.name for field in dataclasses.fields(cls))}"
+    # What overrides a framework's base class is that framework's to name.
+    foreign = [base for base in cls.__mro__[:-1] if not base.__module__.startswith("contextloop")]
+    for member, value in sorted(vars(cls).items()):
+        if (member.startswith("_") and member not in PROTOCOLS) or any(hasattr(b, member) for b in foreign):
+            continue
+        if inspect.isfunction(value):
+            yield f"{name}.{member}{signature(value)}"
+        elif isinstance(value, property):
+            yield f"{name}.{member}"
+
+
+def python_lines():
+    for module in public_modules():
+        yield module.__name__
+        for member in module.__all__:
+            name, value = f"{module.__name__}.{member}", getattr(module, member)
+            yield from class_lines(name, value) if inspect.isclass(value) else [name + signature(value)]
+    yield f"contextloop.connect takes {', '.join(field.name for field in dataclasses.fields(Settings))}"
+
+
+def attribute_lines(client):
+    run = client.run()
+    blocked, invalid = contextloop.Blocked(run.check("tool")), contextloop.InvalidEvent("")
+    for name, instance in {
+        "Client": client,
+        "Run": run,
+        "Watch": client.watch(),
+        "Blocked": blocked,
+        "InvalidEvent": invalid,
+        "Controller": contextloop.Controller(client, print),
+        "aio.Client": aio.Client(client),
+        "aio.Run": aio.Client(client).run(),
+    }.items():
+        if attributes := [each for each in vars(instance) if not each.startswith("_")]:
+            yield f"contextloop.{name} has {', '.join(attributes)}"
+
+
+def references(value):
+    if isinstance(value, dict) and "$ref" in value:
+        yield value["$ref"].rpartition("/")[2]
+    elif isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from references(each)
+
+
+def fields(schema):
+    """Those that may be left out end in `?`."""
+    return ", ".join(name + "?" * (name not in schema.get("required", ())) for name in schema["properties"])
+
+
+def route_lines(client):
+    services = Services(SimpleNamespace(client=client), None, Access({}, "localhost"), 1, True)
+    document, answers = create_app(services).openapi(), []
+    for path, operations in sorted(document["paths"].items()):
+        for method, operation in operations.items():
+            if not operation.get("x-internal"):
+                query = [each["name"] for each in operation.get("parameters", ()) if each["in"] == "query"]
+                body = operation.get("requestBody", {}).get("content", {}).get("application/json", {})
+                taken = f" takes {fields(body['schema'])}" if "title" in body.get("schema", {}) else ""
+                yield f"{method.upper()} {path}{'?' * bool(query)}{'&'.join(query)}{taken}"
+                answers += references(operation["responses"])
+    schemas = document["components"]["schemas"]
+    for name in answers:  # The list grows as it is walked.
+        answers += [each for each in references(schemas[name]) if each not in answers]
+    for name in sorted(set(answers)):
+        yield f"HTTP {name} has {', '.join(schemas[name]['properties'])}"
+
+
+def mcp_lines(client):
+    for tool in asyncio.run(mcp_server(client, None).list_tools()):
+        yield f"MCP {tool.name}({fields(tool.input_schema)})"
+
+
+def surface():
+    with testing.connect() as client:
+        return [*python_lines(), *attribute_lines(client), *route_lines(client), *mcp_lines(client)]
+
+
+def test_the_public_surface_is_the_pinned_one():
+    assert surface() == PINNED.read_text().splitlines()
+
+
+def test_the_asyncio_client_has_every_call_of_the_plain_one():
+    for name in ("Client", "Run", "Watch"):
+        plain, twin = (
+            {each for each in vars(getattr(module, name)) if not each.startswith("_")}
+            for module in (contextloop, aio)
+        )
+        assert twin == plain
+
+
+if __name__ == "__main__":
+    PINNED.write_text("\n".join(surface()) + "\n")
