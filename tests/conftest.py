@@ -4,6 +4,15 @@ import pytest
 
 from tests.support.kafka import fresh_namespace
 
+SHARE_SERVERS = ("examples", "gateway")
+
+
+def pytest_collection_modifyitems(items):
+    """With `--dist loadgroup`, one process takes a module, or a whole folder that shares its servers."""
+    for item in items:
+        folder = item.path.parent
+        item.add_marker(pytest.mark.xdist_group(str(folder if folder.name in SHARE_SERVERS else item.path)))
+
 
 @pytest.fixture(scope="session", autouse=True)
 def _no_settings_from_the_shell():
