@@ -17,7 +17,7 @@ demo: .venv/.local ## Watch one worker's failure, and its fix, reach another
 	$(BIN)/python -m examples.demo
 
 test: lint ## Lint, then run the tests
-	$(BIN)/pytest --numprocesses 3 --dist loadscope --ignore tests/chaos
+	$(BIN)/pytest --numprocesses 3 --dist loadgroup --ignore tests/chaos
 	@# Its workers have a short session time-out, so it needs the machine to itself.
 	$(BIN)/pytest tests/chaos
 

@@ -7,6 +7,7 @@ from tests.support.kafka import fresh_namespace
 SHARE_SERVERS = ("examples", "gateway")
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """With `--dist loadgroup`, one process takes a module, or a whole folder that shares its servers."""
     for item in items:
