@@ -1,5 +1,6 @@
 """`make chaos`."""
 
+import math
 import shutil
 import tempfile
 from contextlib import closing
@@ -17,10 +18,11 @@ _EXAMPLES = 3
 @click.option("--seed", "seeds", multiple=True, type=int, default=[1], help="Repeat it for several runs.")
 @click.option("--faults", default=40, type=click.IntRange(1), help="For each seed.")
 @click.option("--events", default=200_000, type=click.IntRange(0), help="At least this many for each seed.")
+@click.option("--minutes", default=math.inf, help="End a seed's faults and events early, after this long.")
 @click.option("--brokers", default=1, type=click.Choice(list(FAULTS)))
 @click.option("--only", multiple=True, type=click.Choice(list(FAULTS[3])), help="Just this kind; repeatable.")
 @click.option("--fencing/--no-fencing", default=True, help="Without it, the oracle should find damage.")
-def main(seeds, faults, events, brokers, only, fencing):
+def main(seeds, faults, events, minutes, brokers, only, fencing):
     """Injure real workers and brokers under load, then check the context. Exits with 1 if it is wrong."""
     if not set(only) <= FAULTS[brokers].keys():
         raise click.UsageError("to kill two brokers, pass --brokers 3")
@@ -28,7 +30,7 @@ def main(seeds, faults, events, brokers, only, fencing):
         directory = Path(tempfile.mkdtemp(prefix="contextloop-chaos-"))
         click.echo(f"seed {seed}, brokers {brokers}; logs and disks stay in {directory} unless it passes")
         with closing(Campaign(directory, seed, brokers, fencing, click.echo)) as campaign:
-            report = campaign.run(faults, events, only)
+            report = campaign.run(faults, events, only, minutes * 60)
         _show(report)
         if report.findings or report.crashes:
             raise click.ClickException(f"seed {seed} failed")

@@ -1,5 +1,6 @@
 """One seed: brokers, workers, load and readers; the faults; and then the oracle."""
 
+import math
 import random
 import time
 from collections import Counter
@@ -72,20 +73,25 @@ class Campaign:
             stack.callback(self._load.close)
             self.close = stack.pop_all().close
 
-    def run(self, faults, events, kinds=()):
+    def run(self, faults, events, kinds=(), seconds=math.inf):
         """Raises `AssertionError` after a hang. Every kind comes once before any comes twice."""
         names, shuffler, plan = list(kinds or self._faults), random.Random(self._seed), []
+        # The kills are quick, and each may hit another interleaving, so later rounds have more of them.
+        kills = [name for name in names if name.startswith("kill") and "broker" not in name]
         while len(plan) < faults:
-            plan += shuffler.sample(names, len(names))
+            round_ = names + 2 * kills if plan else names
+            plan += shuffler.sample(round_, len(round_))
+        deadline = time.monotonic() + seconds
         self.wait_recovered()
         for number, name in enumerate(plan[:faults], 1):
-            began = time.monotonic()
+            if (began := time.monotonic()) > deadline:
+                break
             self._load.goal = events * number // faults
             self.inject(name)
             if shuffler.random() >= _OVERLAP:
                 self.wait_recovered()
             self._say(f"{number:4} {name:28} {time.monotonic() - began:5.1f} s {self._load.sent:11,} events")
-        while self._load.sent < events:
+        while self._load.sent < events and time.monotonic() < deadline:
             self.wait_recovered()
         self._load.finish()
         self._drain()

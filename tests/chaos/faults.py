@@ -55,11 +55,15 @@ def freeze(run):
 def freeze_at(point, run, loop=None):
     """The worker wakes with a stale checkpoint in hand, and only the fence keeps it from committing."""
     worker, loop = run.victim(loop)
-    if not (_spring(run, worker, f"{loop} {point}", signal.SIGSTOP) and _thaw_after_takeover(run, worker)):
+    if not _spring(run, worker, f"{loop} {point}", signal.SIGSTOP):
+        return False
+    commits = getattr(worker.probe, loop)
+    if not _thaw_after_takeover(run, worker):
         return False
     if run.crew.fencing:
         run.wait(lambda: worker.process.exitcode is not None, "the fenced worker to exit", besides=worker)
         return worker.process.exitcode == 1
+    run.wait(lambda: getattr(worker.probe, loop) > commits, "the stale checkpoint to commit")
     return True
 
 

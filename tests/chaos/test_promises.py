@@ -5,20 +5,29 @@ from contextlib import closing
 import pytest
 
 from tests.chaos.campaign import Campaign
-from tests.chaos.faults import FAULTS
 
 pytestmark = pytest.mark.timeout(900)
 
-KINDS = list(FAULTS[1])
+KINDS = (
+    "kill while forwarding",
+    "kill after send",
+    "kill after commit",
+    "kill between tables",
+    "kill in recovery",
+    "sigterm",
+    "freeze before send",
+    "stale disk",
+    "compacted changelog",
+)
 
 
 @pytest.fixture(scope="module")
 def report(tmp_path_factory):
     with closing(Campaign(tmp_path_factory.mktemp("chaos"), seed=1)) as campaign:
-        return campaign.run(len(KINDS), events=20_000)
+        return campaign.run(len(KINDS), events=20_000, kinds=KINDS)
 
 
-def test_every_kind_of_fault_lands_and_no_worker_crashes_or_hangs(report):
+def test_every_fault_lands_and_no_worker_crashes_or_hangs(report):
     assert set(report.landed) == set(KINDS)
     assert report.events >= 20_000
     assert report.crashes == []

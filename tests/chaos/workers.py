@@ -7,7 +7,7 @@ from collections import Counter
 
 from tests.chaos import launcher
 
-SESSION_SECONDS = 3
+SESSION_SECONDS = 5
 
 # Forking from a server that has done the imports saves each start over a second of CPU.
 _FORKS = multiprocessing.get_context("forkserver")
