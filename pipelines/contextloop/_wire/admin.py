@@ -1,5 +1,6 @@
 """Creates the topics of a namespace, and verifies them."""
 
+import contextlib
 import functools
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -17,6 +18,8 @@ from contextloop._wire.topics import CONFIGS, SINGLE_PARTITION, Topic
 
 DEFAULT_PARTITIONS = 12
 TIMEOUT = 30.0
+_DESCRIBE_TIMEOUTS = (1.0, 2.0, 3.0, 4.0, 5.0, 15.0)
+_UNANSWERED = (KafkaError._TIMED_OUT, KafkaError._TRANSPORT)
 _MEND = "run `contextloop topics --mend`"
 
 
@@ -50,9 +53,8 @@ class TopicAdmin:
     def describe(self, topics: Iterable[Topic] = Topic) -> dict[Topic, TopicState]:
         """Those of the topics that exist."""
         names = {self.settings.name(topic): topic for topic in topics}
-        futures = self.client.describe_topics(TopicCollection(list(names)), request_timeout=TIMEOUT)
         states = {}
-        for name, future in futures.items():
+        for name, future in self._ask_about(list(names)).items():
             if found := result(future, f"describe topic {name}", KafkaError.UNKNOWN_TOPIC_OR_PART):
                 states[names[name]] = TopicState(
                     id=str(found.topic_id),
@@ -62,6 +64,19 @@ class TopicAdmin:
                     under_replicated=sum(len(p.isr) < len(p.replicas) for p in found.partitions),
                 )
         return states
+
+    def _ask_about(self, names: list[str]) -> "dict[str, Future[Any]]":
+        """librdkafka asks the broker that it last heard called the controller, even once that one is dead.
+
+        Any other broker's metadata names a new one.
+        """
+        for timeout in _DESCRIBE_TIMEOUTS:
+            futures = self.client.describe_topics(TopicCollection(names), request_timeout=timeout)
+            if not any(_went_unanswered(future) for future in futures.values()):
+                break
+            with contextlib.suppress(KafkaException):
+                self.client.list_topics(names[0], _DESCRIBE_TIMEOUTS[0])
+        return futures
 
     def require(self, topics: Iterable[Topic]) -> dict[Topic, TopicState]:
         """Describe the topics, raising `InvalidSetting` if any is missing. Needs only the Describe ACL."""
@@ -172,6 +187,11 @@ def result(future: "Future[Any]", action: str, harmless: int | None = None) -> A
         denied = code in (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED)
         cure = "; check the namespace, and this user's ACLs" if denied else ""
         raise Unavailable(f"could not {action}: {clients.describe(error).rstrip('.')}{cure}") from None
+
+
+def _went_unanswered(future: "Future[Any]") -> bool:
+    error = future.exception()
+    return isinstance(error, KafkaException) and error.args[0].code() in _UNANSWERED
 
 
 def _wait(condition: Callable[[], bool], what: str) -> None:
