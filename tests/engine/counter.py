@@ -14,6 +14,7 @@ from pathlib import Path
 from contextloop._engine import assignment, worker
 from contextloop._engine.app import App
 from contextloop._engine.checkpoint import Checkpoint
+from contextloop._engine.fetcher import Fetcher
 from contextloop._engine.forwarder import TooLarge
 from contextloop._engine.logs import log_as_json
 from contextloop._engine.options import Options
@@ -87,6 +88,17 @@ def hold_recovery_until(path):
     Restorer.receive = held
 
 
+def hold_fetching_until(path):
+    original = Fetcher.run
+
+    async def held(fetcher):
+        while not Path(path).exists():
+            await asyncio.sleep(0.05)
+        await original(fetcher)
+
+    Fetcher.run = held
+
+
 def drop_batch(number):
     """As Faust's queues do around a rebalance."""
     original, delivered = App.deliver, []
@@ -108,7 +120,7 @@ def main():
     parser.add_argument("pairs", nargs="*")
     arguments = parser.parse_args()
     given = {name: json.loads(value) for name, value in (pair.split("=") for pair in arguments.pairs)}
-    for fault in (crash_after, hold_recovery_until, drop_batch):
+    for fault in (crash_after, hold_recovery_until, hold_fetching_until, drop_batch):
         if fault.__name__ in given:
             fault(given.pop(fault.__name__))
     assignment.TOPIC_CHECK_SECONDS = assignment.GROUP_OFFSET_SECONDS = 0.5

@@ -34,6 +34,8 @@ TOPIC_CHECK_SECONDS = 10.0
 # A partition that moved away in a rolling restart comes back within this time.
 UNUSED_STORE_SECONDS = 3600.0
 
+_Offsets = dict[TopicPartition, int]
+
 _log = logging.getLogger(__name__)
 
 
@@ -105,23 +107,23 @@ class Assignment:
     async def _open_stores(self) -> None:
         app = self._app
         held = self.actives | self.standbys
-        places = [TopicPartition(app.source_name, number) for number in self.actives]
-        places += [TopicPartition(t.faust.changelog_topic_name, n) for t in app.typed_tables for n in held]
+        places = [TopicPartition(t.faust.changelog_topic_name, n) for t in app.typed_tables for n in held]
         # These are high watermarks, so someone else's open transaction cannot hide committed rows.
-        self._starts, self._ends = await asyncio.gather(
-            self._kafka.beginning_offsets(places), self._kafka.end_offsets(places)
-        )
+        starts, ends = await self._bounds(places)
         for number in held:
             stores = self.stores[number] = {}
             for table in app.typed_tables:
                 store = stores[table] = Store(table.faust, number)
                 place = TopicPartition(store.topic, number)
-                if store.align(self._topic_ids[store.topic], self._starts[place], self._ends[place]):
+                if store.align(self._topic_ids[store.topic], starts[place], ends[place]):
                     app.metrics.store_wipes.inc()
-                self.restorers[place] = Restorer(store, self._ends[place], app.metrics)
+                self.restorers[place] = Restorer(store, ends[place], app.metrics)
                 await asyncio.sleep(0)
         self._fetcher.readers.update(self.restorers)
         self._is_open = True
+
+    async def _bounds(self, places: list[TopicPartition]) -> tuple[_Offsets, _Offsets]:
+        return await asyncio.gather(self._kafka.beginning_offsets(places), self._kafka.end_offsets(places))
 
     async def _restore_and_fold(self, number: int) -> None:
         app = self._app
@@ -131,7 +133,7 @@ class Assignment:
             del self.restorers[place]
             self._fetcher.readers.pop(place, None)
         tables = {table: Rows(table, store) for table, store in self.stores[number].items()}
-        progress = self._resume(number, tables[app.progress].get(PROGRESS_KEY))
+        progress = await self._resume(number, tables[app.progress].get(PROGRESS_KEY))
         app.cache_budget.members.extend(tables.values())
         partition = Partition(app, number, self._writers[number], list(tables.values()), progress)
         self.partitions[number] = self._fetcher.readers[TopicPartition(app.source_name, number)] = partition
@@ -139,9 +141,11 @@ class Assignment:
             app.metrics.recovery_seconds.observe(time.monotonic() - self._began_at)
         await partition.keep_checkpointing()
 
-    def _resume(self, number: int, saved: Progress | None) -> Progress:
+    async def _resume(self, number: int, saved: Progress | None) -> Progress:
         place = TopicPartition(self._app.source_name, number)
-        source = Source(place.topic, self._starts[place], self._ends[place], self._count, self._topic_ids)
+        # Not before recovery: a worker that froze in it restores a newer owner's position, which is no gap.
+        starts, ends = await self._bounds([place])
+        source = Source(place.topic, starts[place], ends[place], self._count, self._topic_ids)
         has_rows = any(next(store.keys(), None) for store in self.stores[number].values())
         progress, gaps = resume(saved, source, has_rows=has_rows)
         if gaps and time.time() > self._app.options.accept_gap_until:
