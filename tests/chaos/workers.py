@@ -51,8 +51,8 @@ class Worker:
 
     def last_words(self):
         lines = self.log.read_text().splitlines()
-        critical = [json.loads(line)["message"] for line in lines if '"level":"critical"' in line]
-        return critical[0] if critical else f"unexpected exit code {self.process.exitcode}"
+        failures = [json.loads(line)["message"] for line in lines if "contextloop._engine.failure" in line]
+        return failures[0] if failures else f"unexpected exit code {self.process.exitcode}"
 
 
 class Crew:
