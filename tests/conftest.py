@@ -1,10 +1,16 @@
 import os
+import signal
 
 import pytest
 
 from tests.support.kafka import fresh_namespace
 
 SHARE_SERVERS = ("examples", "gateway")
+
+
+def pytest_configure():
+    """A shell's background job ignores Ctrl-C, and so would every process that the tests send it to."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -20,8 +20,12 @@ def on_kafka(request):
 
 @contextmanager
 def through_a_gateway(request):
+    """With loops of its own, since the same tests have used these names on Kafka."""
     directory = request.getfixturevalue("tmp_path_factory").mktemp("gateway")
-    with Gateway(request.getfixturevalue("loops"), directory / "gateway").wait_fresh() as gateway:
+    with (
+        kafka_fleet.running_loops(request.getfixturevalue("brokers"), directory) as settings,
+        Gateway(settings, directory / "gateway").wait_fresh() as gateway,
+    ):
         yield gateway.connect
 
 
