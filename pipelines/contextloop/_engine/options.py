@@ -19,7 +19,8 @@ class Options:
     health_host: str = "127.0.0.1"
     health_port: int | None = None
 
-    checkpoint_interval: float = 0.2
+    checkpoint_interval: float = 0.35
+    """A failure waits for one in each loop, within a second in all. More of them delay the live records."""
     heartbeat_interval: float = 1.0
     """Also the longest time between checkpoints under backlog."""
     checkpoint_timeout: float = 45.0
