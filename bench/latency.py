@@ -11,8 +11,10 @@ import multiprocessing
 import sys
 import time
 from collections import defaultdict
+from typing import NamedTuple
 
 import contextloop
+from bench.draining import our_position
 from bench.rig import Rig, quantile, require_running
 from bench.systems.relay import QUICK_PRODUCER, quick_consumer
 from bench.throughput import framed
@@ -22,20 +24,30 @@ from contextloop._events.json_form import format_event
 from contextloop._memory import keys
 from contextloop._wire import clients
 from contextloop._wire.topics import Topic
+from tests.support.kafka import wait_until
+from tests.support.workers import end_offsets
 
-RATES = (50, 500, 5000)
-SECONDS = 6
-_WARM_UP = (1000, 4)
 _PROBE_EVERY = 25
 
 
-def latency_round(brokers, workload, rates=RATES):
+class Phase(NamedTuple):
+    label: str | None
+    """Names its figures; None if it has none."""
+    rate: int
+    seconds: int = 6
+
+
+_PROBING = Phase(None, 500)
+# The highest rate comes last, since it may leave a backlog.
+PHASES = (Phase(None, 1000, 4), Phase("50", 50), Phase("500", 500), _PROBING, Phase("5000", 5000))
+
+
+def latency_round(brokers, workload):
     figures = {}
-    phases = [_WARM_UP, *((rate, SECONDS) for rate in rates)]
-    events = list(workload.events(sum(rate * seconds for rate, seconds in phases) + 500 * SECONDS))
+    events = list(workload.events(sum(phase.rate * phase.seconds for phase in PHASES)))
     for name, measure in (("floor", _floor), ("latency", _product)):
         with Rig(brokers) as rig:
-            delays = measure(rig, events, phases)
+            delays = measure(rig, events)
         for label, milliseconds in delays.items():
             for share, suffix in ((0.5, "p50"), (0.99, "p99")):
                 figures[f"{name}_{label}_{suffix}_ms"] = quantile(milliseconds, share)
@@ -45,62 +57,65 @@ def latency_round(brokers, workload, rates=RATES):
     return figures
 
 
-def _floor(rig, events, phases):
+def _floor(rig, events):
     relay = rig.start_system(sys.executable, "-m", "bench.systems.relay")
     producer, topic = clients.producer(rig.settings, QUICK_PRODUCER), rig.settings.name(Topic.EVENTS)
 
-    def send(record):
+    def send(record, _phase):
         producer.produce(topic, record[1], record[0])
         producer.poll(0)
         return record[0]
 
     with _reader(_read_bare, rig.settings) as arrivals:
-        schedule = _send_phases(iter(list(framed(events))), phases, send)
+        schedule = _send_phases(iter(list(framed(events))), send)
+        producer.flush()
+        _wait_until_drained(lambda: sum(end_offsets(rig.settings, Topic.LIVE).values()), len(events))
     require_running(relay)
     return _delays(rig, schedule, arrivals)
 
 
-def _product(rig, events, phases):
+def _product(rig, events):
     workers = [rig.start_worker("fast"), rig.start_worker("slow")]
     # The sender follows no topic, so that the cores hold one reader, as they do for the floor.
     client = contextloop.Client(KafkaTransport(rig.settings, Subjects([])))
     forms, probes = iter([format_event(event) for event in events]), {}
     counter = itertools.count()
 
-    def send(form):
+    def send(form, phase):
+        if phase is _PROBING and (number := next(counter)) % _PROBE_EVERY == 0:
+            probes[keys.tool_key(f"probe{number}", None)] = time.monotonic()
+            client.emit("tool_call", "run/probe", {"tool": f"probe{number}", "ok": False, "error": "no"})
         client.emit(**form)
         return form["subject"]
 
-    def send_and_fail(form):
-        if (number := next(counter)) % _PROBE_EVERY == 0:
-            probes[keys.tool_key(f"probe{number}", None)] = time.monotonic()
-            client.emit("tool_call", "run/probe", {"tool": f"probe{number}", "ok": False, "error": "no"})
-        return send(form)
-
     with _reader(_read_client, rig.settings) as arrivals, client:
-        schedule = _send_phases(forms, phases, send)
-        _send_phases(forms, [(500, SECONDS)], send_and_fail)
-        time.sleep(2)
+        schedule = _send_phases(forms, send)
+        client.flush()
+        _wait_until_drained(our_position(rig), len(events) + len(probes))
     require_running(*workers)
     fleet = [(arrivals[key][0][1] - sent) * 1000 for key, sent in probes.items()]
     return {**_delays(rig, schedule, arrivals), "fleet": fleet}
 
 
-def _send_phases(items, phases, send):
-    """Returns each subject's events in order, as (rate, scheduled time). Warm-up has no rate."""
+def _send_phases(items, send):
+    """Returns each subject's events in order, as (the phase's label, the scheduled time)."""
     schedule = defaultdict(list)
     gc.collect()
     gc.freeze()
-    for phase in phases:
-        rate, seconds = phase
+    for phase in PHASES:
+        time.sleep(2)
         start = time.monotonic()
-        for index, item in enumerate(itertools.islice(items, rate * seconds)):
-            due = start + index / rate
+        for index, item in enumerate(itertools.islice(items, phase.rate * phase.seconds)):
+            due = start + index / phase.rate
             if (early := due - time.monotonic()) > 0:
                 time.sleep(early)
-            schedule[send(item)].append((None if phase is _WARM_UP else rate, due))
-        time.sleep(3 if rate >= 1000 else 1)
+            schedule[send(item, phase)].append((phase.label, due))
     return schedule
+
+
+def _wait_until_drained(position, total):
+    wait_until(lambda: position() >= total, "the last events", interval=0.5)
+    time.sleep(1)
 
 
 def _delays(rig, schedule, arrivals):
@@ -109,10 +124,10 @@ def _delays(rig, schedule, arrivals):
     for message in clients.read_topic(rig.settings, Topic.EVENTS, 30):
         offsets[message.key().decode()].append(message.offset())
     for subject, sends in schedule.items():
-        for (rate, due), offset in zip(sends, offsets[subject], strict=False):
+        for (label, due), offset in zip(sends, offsets[subject], strict=False):
             index = bisect.bisect_left(arrivals[subject], (offset, 0))
-            if rate is not None:
-                delays[rate].append((arrivals[subject][index][1] - due) * 1000)
+            if label is not None:
+                delays[label].append((arrivals[subject][index][1] - due) * 1000)
     return delays
 
 
