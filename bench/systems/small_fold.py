@@ -3,7 +3,7 @@
 import zlib
 from typing import Annotated
 
-from contextloop._record import Record, Sealed
+from contextloop._record import Record, Sealed, Time
 
 KEPT = 20
 
@@ -13,7 +13,7 @@ class Call(Record):
 
     id: Annotated[str, "Unique."]
     subject: Annotated[str, "Also the record's key."]
-    time: Annotated[int, "Microseconds."]
+    time: Annotated[Time, "When it was made."]
     type: Annotated[str, "Always `tool_call`."]
     source: Annotated[str, "Who made it."]
     tool: Annotated[str, "The tool."]
@@ -27,7 +27,7 @@ class Kept(Sealed):
     """One of the last calls."""
 
     id: Annotated[str, "The call's id."]
-    time: Annotated[int, "Its time."]
+    time: Annotated[Time, "Its time."]
     tool: Annotated[str, "Its tool."]
     ok: Annotated[bool, "Whether it succeeded."]
     text: Annotated[str, "The start of its error, or of its arguments."]

@@ -20,14 +20,17 @@ HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 
 
-class Record(msgspec.Struct):
-    """An Avro record."""
+class Record(msgspec.Struct, gc=False):
+    """An Avro record. Records form trees, so the garbage collector need not follow them."""
 
 
 class _EncodingSlot:
     __slots__ = ("_encoding",)
-    _encoding: bytes
+    _encoding: bytes | None
 
 
 class Sealed(Record, _EncodingSlot):
     """A record that is replaced and never changed, so the codec may keep its encoding on it."""
+
+    def __post_init__(self) -> None:
+        self._encoding = None

@@ -17,6 +17,7 @@ from contextloop._wire.catalog import USES
 from contextloop._wire.codec import BadRecord
 from contextloop._wire.resolution import resolver
 from contextloop._wire.schema import definition, schema_of
+from contextloop._wire.varint import long
 from tests.wire.records import as_avro, records, sample
 
 seeded = settings(derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
@@ -31,7 +32,7 @@ class Nothing(Record):
     pass
 
 
-class Frozen(Sealed, frozen=True, kw_only=True):
+class Named(Sealed, kw_only=True):
     flag: bool = False
     data: bytes
 
@@ -41,7 +42,7 @@ class Everything(Record):
     number: int
     real: float
     choice: Literal["a", "b"]
-    either: Leaf | Nothing | Frozen | None
+    either: Leaf | Nothing | Named | None
     leaves: list[Leaf]
     nested: dict[str, list[dict[str, int | None]]]
     maybe: Time | None = None
@@ -59,12 +60,6 @@ class Numbers(Record):
 
 CLASSES = [Everything, *dict.fromkeys(cls for cls, _ in USES)]
 each_class = pytest.mark.parametrize("cls", CLASSES, ids=lambda cls: cls.__name__)
-
-
-def long(number):
-    out = bytearray()
-    varint.write_long(out, number)
-    return bytes(out)
 
 
 @each_class
@@ -92,12 +87,11 @@ def test_agrees_with_apache_avro_and_fastavro(cls):
 def test_numbers_at_every_width_match_apache_avro(bit):
     near = [(1 << bit) - 1, 1 << bit, random.Random(bit).getrandbits(bit + 1)]
     for number in [n for n in near + [-n for n in near] if -(1 << 63) <= n < 1 << 63]:
-        expected, as_time = io.BytesIO(), bytearray()
+        expected = io.BytesIO()
         avro.io.BinaryEncoder(expected).write_long(number)
-        varint.write_time(as_time, number)
-        assert long(number) == as_time == expected.getvalue()
+        assert long(number) == expected.getvalue()
         for read in varint.read_long, varint.read_time:
-            assert read(b"x" + long(number) + bytes(9), 1) == (number, 1 + len(as_time))
+            assert read(b"x" + long(number) + bytes(9), 1) == (number, 1 + len(long(number)))
 
 
 @each_class
@@ -140,7 +134,7 @@ def test_every_truncation_is_refused(cls):
         (Text, b"\x02ab", "1 bytes are left over"),
         (Text, b"\xff" * 100_000, "longer than 64 bits"),
         (Numbers, long(1 << 60) + bytes(10), "count of"),
-        (Frozen, b"\x02\x00", "not a boolean"),
+        (Named, b"\x02\x00", "not a boolean"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -151,6 +145,13 @@ def test_hostile_bytes_are_named_and_allocate_nothing_large(cls, data, cause):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 5_000_000
+
+
+@pytest.mark.parametrize("length", [0, 63, 64, 127, 128, 511, 512, 8191, 8192, 20_000])
+def test_text_of_every_width_of_length_comes_back(length):
+    data = codec.encode(Text("x" * length))
+    assert data == long(length) + b"x" * length
+    assert codec.decode(Text, data) == Text("x" * length)
 
 
 def test_reads_arrays_written_in_sized_blocks():

@@ -5,9 +5,11 @@ from typing import Any, TypeVar
 
 from contextloop._errors import ContextLoopError
 from contextloop._record import Record
-from contextloop._wire.compiler import Read, reader_of, writer_of
+from contextloop._wire.compiler import leading_reader_of, reader_of, writer_of
 
 R = TypeVar("R", bound=Record)
+
+_SHORT = "it ends too soon"
 
 
 class BadRecord(ContextLoopError, ValueError):
@@ -16,37 +18,39 @@ class BadRecord(ContextLoopError, ValueError):
 
 def encode(record: Record, prefix: bytes = b"") -> bytes:
     """Raises `ValueError` if a field holds what its type does not allow."""
-    out = bytearray(prefix)
     try:
-        writer_of(type(record))(out, record)
+        return prefix + writer_of(type(record))(record)
     except (AttributeError, TypeError, ValueError, struct.error) as error:
         raise ValueError(f"cannot encode this {type(record).__name__}: {error}") from error
-    return bytes(out)
 
 
 def decode(cls: type[R], data: bytes, start: int = 0) -> R:
     """The record that fills `data` from `start` on. Time and memory are linear in the size of `data`."""
     record: R
-    record, end = run(reader_of(cls), cls, data, start)
-    if end < len(data):
-        raise _malformed(cls, f"{len(data) - end} bytes are left over")
+    try:
+        record, end = reader_of(cls)(data, start)
+    except (IndexError, ValueError, struct.error) as error:
+        raise _malformed(cls, error) from None
+    if end != len(data):
+        raise _malformed(cls, _SHORT if end > len(data) else f"{len(data) - end} bytes are left over")
     return record
 
 
-def run(read: Read, cls: type[Record], data: bytes, start: int) -> tuple[Any, int]:
-    """Call a generated reader, turning each way that it can fail into `BadRecord`."""
+def peek(cls: type[Record], names: tuple[str, ...], data: bytes, start: int) -> tuple[Any, ...]:
+    """These fields of the record, without decoding or checking what follows them."""
+    values: tuple[Any, ...]
     try:
-        value, end = read(data, start)
-    except (IndexError, struct.error):
-        raise _malformed(cls, "it ends too soon") from None
-    except UnicodeDecodeError:
-        raise _malformed(cls, "a string is not UTF-8") from None
-    except ValueError as error:
-        raise _malformed(cls, str(error)) from None
+        values, end = leading_reader_of(cls, names)(data, start)
+    except (IndexError, ValueError, struct.error) as error:
+        raise _malformed(cls, error) from None
     if end > len(data):
-        raise _malformed(cls, "it ends too soon")
-    return value, end
+        raise _malformed(cls, _SHORT)
+    return values
 
 
-def _malformed(cls: type[Record], cause: str) -> BadRecord:
+def _malformed(cls: type[Record], cause: Exception | str) -> BadRecord:
+    if isinstance(cause, IndexError | struct.error):
+        cause = _SHORT
+    elif isinstance(cause, UnicodeDecodeError):
+        cause = "a string is not UTF-8"
     return BadRecord(f"not a valid Avro {cls.__name__}: {cause}")

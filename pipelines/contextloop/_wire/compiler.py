@@ -10,43 +10,41 @@ import itertools
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NoReturn
 
 from contextloop._record import Record, Sealed
 from contextloop._wire import varint
 from contextloop._wire.shapes import Shape, fields_of
 
-Write = Callable[[bytearray, Any], None]
+Write = Callable[[Any], bytes]
 Read = Callable[[bytes, int], tuple[Any, int]]
 
 _DOUBLE = struct.Struct("<d")
 _HELPERS = {
-    "write_long": varint.write_long,
-    "write_time": varint.write_time,
+    "join": b"".join,
+    "SMALL": varint.SMALL,
+    "long": varint.long,
+    "time": varint.time,
+    # By a length's first byte: how far on the value ends, or 0 if the length is negative or goes on.
+    "STRIDE": tuple(0 if byte & 0x81 else 1 + (byte >> 1) for byte in range(256)),
     "read_long": varint.read_long,
     "read_time": varint.read_time,
     "read_span": varint.read_span,
     "read_count": varint.read_count,
     "pack_double": _DOUBLE.pack,
     "unpack_double": _DOUBLE.unpack_from,
-    # The slot's own setter, which works on a frozen record too.
-    "keep_encoding": inspect.getattr_static(Sealed, "_encoding").__set__,
 }
 
 
 @functools.cache
 def writer_of(cls: type[Record]) -> Write:
-    """`write(out, record)` appends the record's Avro body to `out`."""
-    code = _WriteCode("write(out, record)")
-    sealed = issubclass(cls, Sealed)
-    if sealed:
-        with code.block("if encoding := getattr(record, '_encoding', None):"):
-            code.add("out += encoding", "return")
-        code.add("start = len(out)")
-    for field in fields_of(cls):
-        code.add(f"value = record.{field.name}")
-        code.write(field.shape, "value")
-    code.add("keep_encoding(record, bytes(out[start:]))" if sealed else "return")
+    """`write(record)` returns the record's Avro body."""
+    code = _WriteCode("write(record)")
+    body = _joined([part for field in fields_of(cls) for part in code.parts(field.shape, f"record.{field.name}")])
+    if issubclass(cls, Sealed):
+        code.add(f"record._encoding = body = {body}", "return body")
+    else:
+        code.add(f"return {body}")
     return code.compile(cls)
 
 
@@ -57,15 +55,17 @@ def reader_of(cls: type[Record]) -> Read:
     On bad data it raises `ValueError`, `IndexError` or `struct.error`, or returns a position past the end.
     """
     code = _ReadCode("read(data, at)")
-    code.add("start = at")
+    sealed = issubclass(cls, Sealed)
+    if sealed:
+        code.add("start = at")
     values = code.read_fields(cls, len(fields_of(cls)))
     arguments = [
         f"{name}={values[name]}" if parameter.kind is parameter.KEYWORD_ONLY else values[name]
         for name, parameter in inspect.signature(cls).parameters.items()
     ]
     code.add(f"record = {code.bind(cls)}({', '.join(arguments)})")
-    if issubclass(cls, Sealed):
-        code.add("keep_encoding(record, data[start:at])")
+    if sealed:
+        code.add("record._encoding = data[start:at]")
     code.add("return record, at")
     return code.compile(cls)
 
@@ -115,74 +115,70 @@ class _Code:
 
 
 class _WriteCode(_Code):
-    def write(self, shape: Shape, value: str) -> None:
+    """A body is one `join` of expressions, which takes the interpreter far fewer steps than appending."""
+
+    def parts(self, shape: Shape, value: str) -> list[str]:
+        """Expressions for the bytes of a value, to be evaluated in order."""
         match shape.kind:
+            case "null":
+                return []
             case "boolean":
-                self.add(f"out.append(1 if {value} else 0)")
+                return [rf"(b'\1' if {value} else b'\0')"]
             case "long":
-                self._long(value, f"0 <= {value} < 64")
+                return [f"(SMALL[number] if 0 <= (number := {value}) < {len(varint.SMALL)} else long(number))"]
             case "time":
-                self.add(f"write_time(out, {value})")
+                return [f"time({value})"]
             case "double":
-                self.add(f"out += pack_double({value})")
+                return [f"pack_double({value})"]
             case "string":
                 # A lone surrogate, which a Python string can hold and UTF-8 cannot, becomes "?".
-                self.add(f"text = {value}.encode('utf-8', 'replace')")
-                self._sized("text")
+                return [_length(f"text := {value}.encode('utf-8', 'replace')"), "text"]
             case "bytes":
-                self._sized(value)
+                return [_length(value), value]
             case "array" | "map":
-                self._collection(shape, value)
+                return [rf"({self.bind(_collection_writer(shape))}({value}) if {value} else b'\0')"]
             case "union":
-                self._union(shape, value)
+                return [self._union(shape, value)]
             case "record":
-                self.add(f"{self.bind(writer_of(shape.record))}(out, {value})")
+                write = f"{self.bind(writer_of(shape.record))}({value})"
+                return [f"({value}._encoding or {write})" if issubclass(shape.record, Sealed) else write]
 
-    def _long(self, value: str, is_small: str) -> None:
-        self.add(f"if {is_small}: out.append({value} + {value})", f"else: write_long(out, {value})")
-
-    def _length(self, value: str) -> None:
-        self.add(f"size = len({value})")
-        self._long("size", "size < 64")
-
-    def _sized(self, value: str) -> None:
-        self._length(value)
-        self.add(f"out += {value}")
-
-    def _collection(self, shape: Shape, value: str) -> None:
-        part, item = shape.parts[0], self.variable("item")
-        with self.block(f"if {value}:"):
-            self._length(value)
-            if shape.kind == "map":
-                with self.block(f"for key, {item} in {value}.items():"):
-                    self.write(Shape("string"), "key")
-                    self.write(part, item)
-            else:
-                with self.block(f"for {item} in {value}:"):
-                    self._item(part, item)
-        self.add("out.append(0)")
-
-    def _item(self, shape: Shape, item: str) -> None:
-        if issubclass(shape.record, Sealed):
-            # Nearly all of a snapshot's entries were encoded before: spare each the call.
-            with self.block("try:"):
-                self.add(f"out += {item}._encoding")
-            with self.block("except AttributeError:"):
-                self.write(shape, item)
-        else:
-            self.write(shape, item)
-
-    def _union(self, shape: Shape, value: str) -> None:
+    def _union(self, shape: Shape, value: str) -> str:
         optional = sum(branch.kind != "null" for branch in shape.parts) == 1
+        choices, otherwise = [], f"{self.bind(_refuse_branch)}({value})"
         for index, branch in enumerate(shape.parts):
+            written = " + ".join([repr(varint.long(index)), *self.parts(branch, value)])
             if branch.kind == "null":
-                test = f"{value} is None"
+                choices.append(f"{written} if {value} is None")
+            elif optional:
+                otherwise = written
             else:
-                test = f"{value} is not None" if optional else f"type({value}) is {self.bind(branch.record)}"
-            with self.block(f"{'elif' if index else 'if'} {test}:"):
-                self.add(f"out.append({2 * index})")
-                self.write(branch, value)
-        self.add(f"else: raise TypeError(f'{{type({value}).__name__}} is not a branch of its union')")
+                choices.append(f"{written} if type({value}) is {self.bind(branch.record)}")
+        return f"({' else '.join([*choices, otherwise])})"
+
+
+def _collection_writer(shape: Shape) -> Write:
+    """For an array or a map that is not empty."""
+    code = _WriteCode("write(items)")
+    item = code.parts(shape.parts[0], "item")
+    if shape.kind == "map":
+        each = f"{_joined([*code.parts(Shape('string'), 'key'), *item])} for key, item in items.items()"
+    else:
+        each = f"{' + '.join(item)} for item in items"
+    code.add(rf"return {_length('items')} + join([{each}]) + b'\0'")
+    return code.compile(shape.parts[0].record)
+
+
+def _length(value: str) -> str:
+    return f"(SMALL[size] if (size := len({value})) < {len(varint.SMALL)} else long(size))"
+
+
+def _joined(parts: list[str]) -> str:
+    return f"join(({''.join(part + ', ' for part in parts)}))"
+
+
+def _refuse_branch(value: object) -> NoReturn:
+    raise TypeError(f"{type(value).__name__} is not a branch of its union")
 
 
 class _ReadCode(_Code):
@@ -199,8 +195,8 @@ class _ReadCode(_Code):
             case "null":
                 self.add(f"{target} = None")
             case "boolean":
-                self.add("byte = data[at]; at += 1", f"{target} = byte == 1")
-                self.add("if byte > 1: raise ValueError(f'{byte} at byte {at - 1} is not a boolean')")
+                self.add(f"if not data[at]: {target} = False", f"elif data[at] == 1: {target} = True")
+                self.add("else: raise ValueError(f'{data[at]} at byte {at} is not a boolean')", "at += 1")
             case "long":
                 self._varint(f"{target}, at = read_long(data, at)", f"{target} = byte >> 1; at += 1")
             case "time":
@@ -208,8 +204,11 @@ class _ReadCode(_Code):
             case "double":
                 self.add(f"{target}, = unpack_double(data, at); at += 8")
             case "string" | "bytes":
-                self._varint("first, at = read_span(data, at)", "first = at + 1; at = first + (byte >> 1)")
-                self.add(f"{target} = data[first:at]" + (".decode()" if shape.kind == "string" else ""))
+                decode = ".decode()" if shape.kind == "string" else ""
+                self.add(
+                    f"if stride := STRIDE[data[at]]: {target} = data[at + 1 : (at := at + stride)]{decode}",
+                    f"else: first, at = read_span(data, at); {target} = data[first:at]{decode}",
+                )
             case "array" | "map":
                 self._collection(shape, target)
             case "union":
@@ -235,8 +234,8 @@ class _ReadCode(_Code):
         self.add("at += 1")
 
     def _union(self, shape: Shape, target: str) -> None:
-        self.add("byte = data[at]; at += 1")
         for index, branch in enumerate(shape.parts):
-            with self.block(f"{'elif' if index else 'if'} byte == {2 * index}:"):
+            with self.block(f"elif data[at] == {2 * index}:" if index else "if not data[at]:"):
+                self.add("at += 1")
                 self._read(branch, target)
-        self.add("else: raise ValueError(f'byte {at - 1} names no branch of its union')")
+        self.add("else: raise ValueError(f'byte {at} names no branch of its union')")

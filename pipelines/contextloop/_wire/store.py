@@ -13,7 +13,6 @@ from contextloop._errors import Unavailable
 from contextloop._record import Record
 from contextloop._wire import codec, framing
 from contextloop._wire.codec import BadRecord, R
-from contextloop._wire.compiler import leading_reader_of
 from contextloop._wire.framing import Headers
 from contextloop._wire.records import Heartbeat
 from contextloop._wire.schema import Schema, full_name, parse, schema_of
@@ -63,7 +62,7 @@ class Reader(Generic[R]):
             if not value.startswith(usual):
                 record = self.decode(value)
                 return tuple(getattr(record, name) for name in names)
-            return tuple(codec.run(leading_reader_of(self._cls, names), self._cls, value, len(usual))[0])
+            return codec.peek(self._cls, names, value, len(usual))
 
         return peek
 

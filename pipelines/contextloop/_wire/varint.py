@@ -1,31 +1,33 @@
 """Avro's zig-zag varints, for the cases that generated code does not handle in line."""
 
-import struct
+import functools
 
-# Every time from 1978 to 3111 takes eight bytes, so those are moved seven bits a byte all at once.
-_EIGHT_BYTES = range(1 << 48, 1 << 55)
-_CONTINUES = 0x0080808080808080
-_WORD = struct.Struct("<Q")
+# The top bit of every byte but the last, by the number of bytes.
+_CONTINUES = tuple(int.from_bytes(b"\x80" * (size - 1), "little") for size in range(9))
+_EIGHT_BYTES = _CONTINUES[8]
 
 
-def write_long(out: bytearray, number: int) -> None:
+def long(number: int) -> bytes:
+    if 0 <= number < 1 << 55:
+        # Up to eight bytes are spread out seven bits a byte all at once.
+        bits = (number & 0x7FFFFFF) << 1 | number >> 27 << 32
+        bits = bits & 0x00003FFF00003FFF | (bits & 0x0FFFC0000FFFC000) << 2
+        bits = bits & 0x007F007F007F007F | (bits & 0x3F803F803F803F80) << 1
+        size = number.bit_length() // 7 + 1
+        return (bits | _CONTINUES[size]).to_bytes(size, "little")
     if not -(1 << 63) <= number < 1 << 63:
         raise ValueError("an integer does not fit in 64 bits")
-    rest = number << 1 ^ number >> 63
+    out, rest = bytearray(), number << 1 ^ number >> 63
     while rest > 0x7F:
         out.append(rest & 0x7F | 0x80)
         rest >>= 7
     out.append(rest)
+    return bytes(out)
 
 
-def write_time(out: bytearray, time: int) -> None:
-    if not _EIGHT_BYTES.start <= time < _EIGHT_BYTES.stop:
-        write_long(out, time)
-        return
-    bits = (time & 0x7FFFFFF) << 1 | time >> 27 << 32
-    bits = bits & 0x00003FFF00003FFF | (bits & 0x0FFFC0000FFFC000) << 2
-    bits = bits & 0x007F007F007F007F | (bits & 0x3F803F803F803F80) << 1
-    out += _WORD.pack(bits | _CONTINUES)
+SMALL = tuple(map(long, range(512)))
+time = functools.lru_cache(1024)(long)
+"""An event's time goes into several records."""
 
 
 def read_long(data: bytes, at: int) -> tuple[int, int]:
@@ -44,8 +46,9 @@ def read_long(data: bytes, at: int) -> tuple[int, int]:
 
 
 def read_time(data: bytes, at: int) -> tuple[int, int]:
+    """Every time from 1978 to 3111 takes eight bytes."""
     bits = int.from_bytes(data[at : at + 8], "little")
-    if bits & 0x8080808080808081 != _CONTINUES or at + 8 > len(data):
+    if bits & 0x8080808080808081 != _EIGHT_BYTES or at + 8 > len(data):
         return read_long(data, at)
     bits = bits & 0x007F007F007F007F | (bits & 0x7F007F007F007F00) >> 1
     bits = bits & 0x00003FFF00003FFF | (bits & 0x3FFF00003FFF0000) >> 2
@@ -53,7 +56,10 @@ def read_time(data: bytes, at: int) -> tuple[int, int]:
 
 
 def read_span(data: bytes, at: int) -> tuple[int, int]:
-    """Where the string or bytes at this position start and end."""
+    """Where the string or bytes at this position start and end, if its length is not one plain byte."""
+    low = data[at]
+    if not low & 1 and (high := data[at + 1]) < 0x80:
+        return at + 2, at + (low >> 1) + (high << 6) - 62
     length, start = read_long(data, at)
     if not 0 <= length <= len(data) - start:
         raise ValueError(f"a length of {length} at byte {at} does not fit the data")
