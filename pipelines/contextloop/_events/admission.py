@@ -16,11 +16,16 @@ from contextloop._events.text import cut, cut_json, from_json, may_be_deep, prun
 from contextloop._events.times import LATEST
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+_PLAIN_SUBJECT = re.compile(rf"(?!_)[!-~]{{1,{limits.SUBJECT_CHARS}}}").fullmatch
 _ERROR_KINDS = (None, *get_args(t.ErrorKind))
+_CLEAN_CHARS = 512
+_CLEAN_TEXTS = 4096
 
 
 def check_subject(subject: str, field: str = "subject") -> None:
     """Raise `InvalidEvent` unless this can name a subject."""
+    if _PLAIN_SUBJECT(subject):
+        return
     _check_identifier(subject, field, limits.SUBJECT_CHARS)
     if subject[0] == "_":
         raise InvalidEvent("starts with `_`, which is kept for heartbeats", field)
@@ -28,11 +33,23 @@ def check_subject(subject: str, field: str = "subject") -> None:
         raise InvalidEvent("starts or ends with white space; remove it", field)
 
 
+class _Clean(set[str]):
+    """Short texts that have lately come through unchanged, and so hold no secret. Many come again."""
+
+    def remember(self, text: str) -> None:
+        if len(text) <= _CLEAN_CHARS:
+            if len(self) >= _CLEAN_TEXTS:
+                self.clear()
+            self.add(text)
+
+
 class Admission:
     """Admits events, redacting the built-in secrets and whatever matches `patterns`."""
 
     def __init__(self, patterns: Sequence[str] = ()) -> None:
         self._redactor = Redactor(patterns)
+        self._clean_text = _Clean()
+        self._clean_json = _Clean()
         self._payloads: dict[type, Callable[[Any], None]] = {
             t.RunStarted: self._run_started,
             t.RunEnded: self._run_ended,
@@ -50,41 +67,58 @@ class Admission:
 
     def admit(self, event: t.Event) -> t.Event:
         """Make the event fit to store, in place, and return it. Raises `InvalidEvent`."""
-        _check_identifier(event.type, "type", limits.NAME_CHARS)
-        expected = t.PAYLOADS.get(event.type, t.Signal)
-        if type(event.payload) is not expected:
-            found = type(event.payload).__name__
-            raise InvalidEvent(f"type `{event.type}` takes a {expected.__name__}, not a {found}", "payload")
+        kind = type(event.payload)
+        if kind is not t.PAYLOADS.get(event.type):
+            _check_signal(event.type, kind)
         check_subject(event.subject)
         if event.about:
             event.about = [
                 other for other in _subjects(event.about, "about", limits.ABOUT) if other != event.subject
             ]
-        event.id, event.scope, event.owner = event.id or None, event.scope or None, event.owner or None
         if event.id:
             _check_identifier(event.id, "id", limits.ID_CHARS)
+        else:
+            event.id = None
         if event.scope:
             _check_identifier(event.scope, "scope", limits.SUBJECT_CHARS)
+        else:
+            event.scope = None
         if event.owner:
             check_subject(event.owner, "owner")
-        _check_time(event.timestamp, "timestamp")
-        event.source = event.source and cut(well_formed(event.source), limits.NAME_CHARS)
+        else:
+            event.owner = None
+        if event.timestamp is not None:
+            _check_time(event.timestamp, "timestamp")
+        if event.source:
+            event.source = _short(event.source)
         if event.labels:
             _check_count(event.labels, "labels", limits.LABELS)
             labels = self._redactor.value(pruned(event.labels, limits.EVENT_BYTES))
             event.labels = pruned(labels, limits.NAME_CHARS)
-        self._payloads[expected](event.payload)
+        self._payloads[kind](event.payload)
         return event
 
     def json(self, text: str, field: str = "payload.arguments") -> str:
         """JSON text as it is stored: canonical, redacted and bounded."""
+        if text in self._clean_json:
+            return text
         value = _decode(text, field)
         if may_be_deep(text):
             value = pruned(value, limits.EVENT_BYTES)
-        return cut_json(self._redactor.value(value), limits.JSON_CHARS)
+        admitted = cut_json(self._redactor.value(value), limits.JSON_CHARS)
+        if admitted == text:
+            self._clean_json.remember(text)
+        return admitted
 
     def _text(self, text: str | None, limit: int = limits.SUMMARY_CHARS) -> str | None:
-        return cut(self._redactor.text(well_formed(text)), limit) if text else None
+        if not text:
+            return None
+        if text not in self._clean_text:
+            redacted = self._redactor.text(well_formed(text))
+            if redacted == text:
+                self._clean_text.remember(text)
+            text = redacted
+        return text if len(text) <= limit else cut(text, limit)
 
     def _name(self, name: str, field: str) -> str:
         admitted = self._text(name.strip(), limits.NAME_CHARS)
@@ -113,17 +147,22 @@ class Admission:
     def _tool_call(self, call: t.ToolCall) -> None:
         call.tool = self._name(call.tool, "tool")
         call.arguments = self.json(call.arguments)
-        call.error = self._text(call.error, limits.ERROR_CHARS)
-        # Memory keeps only a glimpse of a result, unless it has to stand in for the error.
-        call.result = self._text(
-            call.result, limits.RESULT_CHARS if call.ok or call.error else limits.ERROR_CHARS
-        )
-        call.code = call.code and cut(well_formed(call.code), limits.NAME_CHARS)
-        call.dependency = self._text(call.dependency, limits.NAME_CHARS)
-        call.receipt = call.receipt and cut(well_formed(call.receipt), limits.NAME_CHARS)
+        if call.error is not None:
+            call.error = self._text(call.error, limits.ERROR_CHARS)
+        if call.result is not None:
+            # Memory keeps only a glimpse of a result, unless it has to stand in for the error.
+            limit = limits.RESULT_CHARS if call.ok or call.error else limits.ERROR_CHARS
+            call.result = self._text(call.result, limit)
+        if call.code:
+            call.code = _short(call.code)
+        if call.dependency is not None:
+            call.dependency = self._text(call.dependency, limits.NAME_CHARS)
+        if call.receipt:
+            call.receipt = _short(call.receipt)
         if call.error_kind not in _ERROR_KINDS:
             raise InvalidEvent(f"expected one of {', '.join(get_args(t.ErrorKind))}", "payload.error_kind")
-        _check_range(call.duration_ms, "duration_ms", 0, limits.SECONDS * 1000)
+        if call.duration_ms is not None:
+            _check_range(call.duration_ms, "duration_ms", 0, limits.SECONDS * 1000)
 
     def _fact(self, fact: t.Fact) -> None:
         fact.name = self._name(fact.name, "name")
@@ -180,6 +219,19 @@ class Admission:
 
     def _signal(self, signal: t.Signal) -> None:
         signal.data = self.json(signal.data, "payload")
+
+
+def _check_signal(name: str, kind: type) -> None:
+    _check_identifier(name, "type", limits.NAME_CHARS)
+    expected = t.PAYLOADS.get(name, t.Signal)
+    if kind is not expected:
+        raise InvalidEvent(f"type `{name}` takes a {expected.__name__}, not a {kind.__name__}", "payload")
+
+
+def _short(name: str) -> str:
+    if name.isascii() and len(name) <= limits.NAME_CHARS:
+        return name
+    return cut(well_formed(name), limits.NAME_CHARS)
 
 
 def _decode(text: str, field: str) -> Any:

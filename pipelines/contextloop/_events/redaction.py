@@ -78,7 +78,7 @@ _CONTEXTS = {
     "identified ": (r"identified (?:with \w{1,40} )?by '([^'\n]++)",),
     "-----begin ": (r"-----begin [a-z ]{0,20}private key[a-z ]{0,8}-----((?:[^-]|-(?!----))++)",),
 }
-_IN_CONTEXT = tuple((hint, tuple(map(re.compile, patterns))) for hint, patterns in _CONTEXTS.items())
+_IN_CONTEXT = {hint: tuple(map(re.compile, patterns)) for hint, patterns in _CONTEXTS.items()}
 
 _VENDOR_TOKEN = re.compile(
     r"(?:(?<![A-Za-z0-9])|(?<=\\[nt]))(?:"
@@ -135,7 +135,7 @@ class Redactor:
             secret = isinstance(name, str) and _is_secret_name(name[-_LONGEST_NAME:]) and _may_be_secret(item)
             if isinstance(key, str) and (self._patterns or len(key) >= len(_LONG_WORD)):
                 key = self.text(key)
-            redacted[key] = REDACTED if secret else self.value(item)
+            redacted[key] = REDACTED if secret else self.text(item) if type(item) is str else self.value(item)
         return redacted
 
 
@@ -185,13 +185,22 @@ def _secret_spans(text: str) -> list[_Span]:
         if hint in lowered:
             spans += _named_values(text, lowered)
             break
-    for hint, patterns in _IN_CONTEXT:
+    for hint in _IN_CONTEXT:
         if hint in lowered:
-            spans += [match.span(1) for pattern in patterns for match in pattern.finditer(lowered)]
-    words, end = plain.translate(_WORD_BYTES) + b" ", 0
+            spans += [match.span(1) for pattern in _IN_CONTEXT[hint] for match in pattern.finditer(lowered)]
+    words = plain.translate(_WORD_BYTES)
+    if _LONG_WORD in words:
+        spans += _vendor_tokens(text, words + b" ")
+    return spans
+
+
+def _vendor_tokens(text: str, words: bytes) -> list[_Span]:
+    spans, end = [], 0
     while (start := words.find(_LONG_WORD, end)) >= 0:
         end = words.index(b" ", start)
-        spans += [match.span() for match in _VENDOR_TOKEN.finditer(text, start, end)]
+        while token := _VENDOR_TOKEN.search(text, start, end):
+            spans.append(token.span())
+            start = token.end()
     return spans
 
 

@@ -8,6 +8,8 @@ import msgspec
 
 from contextloop._events import limits
 
+_PROSE_KEYS = ("message", "text", "content", "msg", "line", "body")
+
 _encode = msgspec.json.Encoder(enc_hook=str, order="sorted").encode
 from_json = msgspec.json.Decoder().decode
 
@@ -45,6 +47,26 @@ def to_json(value: object) -> str:
 def as_text(value: object) -> str:
     """A string as it is, and any other value as JSON text."""
     return value if isinstance(value, str) else to_json(value)
+
+
+def describe(value: Any) -> str:
+    """A JSON value as an agent reads it best: an object as `name=value, ...`, text as itself."""
+    if not isinstance(value, dict):
+        return "" if value is None else as_text(value)
+    if len(value) == 1:
+        ((name, item),) = value.items()
+        if isinstance(item, str):
+            return item if item and name in _PROSE_KEYS else f"{name}={item}"
+    return ", ".join([f"{name}={as_text(item)}" for name, item in value.items()])
+
+
+def prose(value: Any) -> str | None:
+    """The text of a JSON object that is a message."""
+    if isinstance(value, dict):
+        for key in _PROSE_KEYS:
+            if isinstance(text := value.get(key), str):
+                return text
+    return None
 
 
 def pruned(value: Any, chars: int) -> Any:

@@ -2,8 +2,8 @@
 
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeVar
 
 from faust import StreamT
 from msgspec.structs import replace
@@ -17,14 +17,20 @@ from contextloop._errors import InvalidEvent
 from contextloop._events.admission import Admission
 from contextloop._events.json_form import decode_event
 from contextloop._events.types import Event, Forget
+from contextloop._memory.call import Call
 from contextloop._memory.episodic.fold import event_time
 from contextloop._memory.episodic.records import Ownership, Snapshot
-from contextloop._memory.fast import FastMemory, targets
+from contextloop._memory.fast import FastMemory, read_calls, targets
 from contextloop._memory.observations import Observation
 from contextloop._record import MILLISECOND, Time
 from contextloop._wire.codec import BadRecord
 from contextloop._wire.framing import is_avro
 from contextloop._wire.topics import Topic
+
+_REFUSALS = (BadRecord, InvalidEvent, TooLarge)
+_DIRECT = Route.DIRECT  # Looking up an enum's member is slow.
+
+T = TypeVar("T")
 
 
 class FastLoop:
@@ -49,31 +55,37 @@ class FastLoop:
 
     async def _agent(self, stream: StreamT[Any]) -> None:
         async for partition, records in self._app.batches(stream):
+            # A stage at a time over the whole batch, which keeps each stage's code in the processor's cache.
             memory = partition.local(self._memory)
-            for record in records:
+            decoded = _sift(partition, self._read, zip(records, records, strict=True))
+            admitted = _sift(partition, self._admit, decoded)
+            calls = read_calls([event for _, event in admitted])
+            for (record, event), call in zip(admitted, calls, strict=True):
                 try:
-                    self._route(partition, memory, record, self._read(record))
-                except (BadRecord, InvalidEvent, TooLarge) as error:
+                    self._route(partition, memory, record, event, call)
+                except _REFUSALS as error:
                     partition.dead_letter(record, str(error))
 
     def _read(self, record: Record) -> Event:
         value, headers = record.value, record.headers or None
         if not value:
             raise BadRecord("the record has no value; expected an event as Avro or JSON")
-        return self._admit(self._decode(value, headers) if is_avro(value, headers) else decode_event(value))
+        return self._decode(value, headers) if is_avro(value, headers) else decode_event(value)
 
-    def _route(self, partition: Partition, memory: FastMemory, record: Record, event: Event) -> None:
+    def _route(
+        self, partition: Partition, memory: FastMemory, record: Record, event: Event, call: Call | None
+    ) -> None:
         """Apply the event to its targets here, and forward it to the rest. A refusal changes nothing."""
         # The end of the broker's millisecond, so that it does not round down a producer's finer timestamp.
         appended = Time((record.timestamp + 1) * MILLISECOND - 1)
         version = partition.version_base + record.offset
-        route = route_of(record) if record.headers else Route.DIRECT
+        route = route_of(record) if record.headers else _DIRECT
         if isinstance(event.payload, Forget):
             self._forget(partition, memory, event, appended, version, is_broadcast=route is Route.BROADCAST)
-        elif route is not Route.DIRECT:
-            memory.apply(event, _target_of_copy(partition, record, event), appended, version)
+        elif route is not _DIRECT:
+            memory.apply(event, _target_of_copy(partition, record, event), appended, version, call)
         elif not event.about and partition.is_home(event.subject):
-            memory.apply(event, event.subject, appended, version)
+            memory.apply(event, event.subject, appended, version, call)
         else:
             subjects = targets(event)
             if away := [subject for subject in subjects if not partition.is_home(subject)]:
@@ -82,7 +94,7 @@ class FastLoop:
                 )
             for subject in subjects:
                 if subject not in away:
-                    memory.apply(event, subject, appended, version)
+                    memory.apply(event, subject, appended, version, call)
 
     def _forget(
         self,
@@ -119,6 +131,19 @@ class FastLoop:
 
     def _expire_ownership(self, partition: Partition, row: str, _ownership: Ownership) -> None:
         partition.local(self._memory).expire_ownership(row, Time(time.time_ns() // 1000))
+
+
+def _sift(
+    partition: Partition, stage: Callable[[T], Event], items: Iterable[tuple[Record, T]]
+) -> list[tuple[Record, Event]]:
+    """The records that pass a stage, each with its event. The rest become dead letters."""
+    passed = []
+    for record, item in items:
+        try:
+            passed.append((record, stage(item)))
+        except _REFUSALS as error:
+            partition.dead_letter(record, str(error))
+    return passed
 
 
 def _target_of_copy(partition: Partition, record: Record, event: Event) -> str:

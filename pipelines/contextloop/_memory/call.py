@@ -1,37 +1,48 @@
 """A tool call, read once for all the folds that need to know what it means."""
 
+import functools
 from typing import Any
 
 import msgspec
 
-from contextloop._events.text import from_json
+from contextloop._events.text import describe, from_json
 from contextloop._events.types import ErrorKind, ToolCall
 from contextloop._memory import calls
 from contextloop._memory.keys import digest
 
+_REMEMBERED_CALLS = 2048
+_REMEMBERED_CHARS = 768
 
-class Error(msgspec.Struct):
+
+class Error(msgspec.Struct, gc=False):
     """Why a call failed. `line` may hold private values; `template` does not."""
 
     error_class: str
     template: str
     kind: ErrorKind
     line: str
+    may_pass: bool
+    """Waiting is the cure, so the failure says nothing against the call."""
+    blamed: bytes | None
+    """The digest of the name in the arguments that the error repeats."""
 
 
-class Call(msgspec.Struct):
-    """A call's event payload, with what follows from it. `error` is None unless it was made and failed."""
+class Call(msgspec.Struct, gc=False):
+    """What follows from a call's text. Identical calls may share one, so none is changed.
 
-    payload: ToolCall
+    `error` is None unless the call was made and failed.
+    """
+
+    tool: str
     arguments: Any
+    text: str
+    """The arguments as an agent reads them."""
+    fingerprint: bytes
+    names: bytes
+    """The digests of the names in the arguments."""
     operation: str
     read_only: bool
-    error: Error | None
-    fingerprint: bytes
-
-    @property
-    def found_outage(self) -> bool:
-        return self.error is not None and self.error.kind == "unavailable"
+    error: Error | None = None
 
 
 def fingerprint(tool: str, arguments: str) -> bytes:
@@ -40,19 +51,44 @@ def fingerprint(tool: str, arguments: str) -> bytes:
 
 
 def read_call(payload: ToolCall) -> Call:
-    arguments = from_json(payload.arguments)
-    operation, read_only = calls.classify(payload.tool, arguments)
-    if payload.read_only is not None:
-        read_only = payload.read_only
-    failed = not payload.ok and not payload.blocked
-    error = _read_error(payload, arguments, operation) if failed else None
-    return Call(payload, arguments, operation, read_only, error, fingerprint(payload.tool, payload.arguments))
-
-
-def _read_error(payload: ToolCall, arguments: Any, operation: str) -> Error:
+    arguments = payload.arguments
+    if payload.ok or payload.blocked:
+        read = _remembered if len(arguments) <= _REMEMBERED_CHARS else _read
+        return read(payload.tool, arguments, payload.read_only)
     text = payload.error or payload.result or ""
-    wordless = f"failed with code {payload.code}" if payload.code else "failed"
+    read = _remembered if len(arguments) + len(text) <= _REMEMBERED_CHARS else _read
+    return read(payload.tool, arguments, payload.read_only, (text, payload.code, payload.error_kind))
+
+
+def _read(
+    tool: str,
+    arguments: str,
+    read_only: bool | None,
+    failure: tuple[str, str | None, ErrorKind | None] | None = None,
+) -> Call:
+    values = from_json(arguments)
+    operation, plainly_reads = calls.classify(tool, values)
+    return Call(
+        tool,
+        values,
+        describe(values),
+        digest(tool, arguments),
+        calls.name_digests(calls.names_in(arguments)),
+        operation,
+        plainly_reads if read_only is None else read_only,
+        failure and _read_error(operation, values, *failure),
+    )
+
+
+_remembered = functools.lru_cache(_REMEMBERED_CALLS)(_read)
+
+
+def _read_error(operation: str, arguments: Any, text: str, code: str | None, kind: ErrorKind | None) -> Error:
+    wordless = f"failed with code {code}" if code else "failed"
     line = calls.error_line(text) or wordless
     template = calls.error_template(text, arguments) or wordless
-    kind = payload.error_kind or calls.error_kind(payload.code, text)
-    return Error(digest(operation, template).hex(), template, kind, line)
+    kind = kind or calls.error_kind(code, text)
+    may_pass = kind == "throttled" or calls.may_pass(line)
+    blamed = calls.blamed_name(line, template, arguments)
+    error_class = digest(operation, template).hex()
+    return Error(error_class, template, kind, line, may_pass, blamed and calls.name_digests([blamed]))

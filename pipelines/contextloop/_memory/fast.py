@@ -4,9 +4,10 @@ Forgetting reaches every partition, each of which looks the owner up in its own 
 remembers the erasure for a day, and ignores the owner's events from before it that arrive late.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
 
-from contextloop._events.types import Event, Forget
+from contextloop._events.types import Event, Forget, ToolCall
+from contextloop._memory.call import Call, read_call
 from contextloop._memory.episodic import erasure
 from contextloop._memory.episodic.fold import event_time, fold, renew
 from contextloop._memory.episodic.records import Ownership, Snapshot
@@ -22,6 +23,11 @@ def targets(event: Event) -> list[str]:
     return [event.subject] if isinstance(event.payload, Forget) else [event.subject, *event.about]
 
 
+def read_calls(events: Iterable[Event]) -> list[Call | None]:
+    """The part of folding admitted events that needs no state."""
+    return [read_call(event.payload) if isinstance(event.payload, ToolCall) else None for event in events]
+
+
 class FastMemory:
     """The fold of one partition.
 
@@ -35,27 +41,31 @@ class FastMemory:
         self._owners = owners
         self.observations = Observations(shared_arguments)
 
-    def apply(self, event: Event, subject: str, appended: Time, version: int) -> Snapshot | None:
-        """Apply an admitted event, other than `forget`, to one of its targets.
+    def apply(
+        self, event: Event, subject: str, appended: Time, version: int, call: Call | None = None
+    ) -> Snapshot | None:
+        """Apply an admitted event, other than `forget`, to one of its targets. `call` is from `read_calls`.
 
         Returns the snapshot, or None if the event is a repeat or its owner has been forgotten.
         """
-        owners = [] if event.subject == subject else [event.subject]
-        if event.owner is not None and event.owner != subject:
-            owners.append(event.owner)
-        if owners and any(self._forgotten(owner, event_time(event, appended)) for owner in owners):
-            return None
         snapshot = self._snapshots.get(subject) or Snapshot(subject)
-        late = event.subject != subject or snapshot.erased
-        if late and self._forgotten(subject, event_time(event, appended)):
-            return None
-        if not fold(snapshot, event, appended, self.observations):
+        owners: Sequence[str] = ()
+        if event.subject != subject or event.owner is not None or snapshot.erased:
+            owners = [each for each in (event.subject, event.owner) if each is not None and each != subject]
+            late = [subject] if event.subject != subject or snapshot.erased else []
+            time = event_time(event, appended)
+            for each in (*owners, *late):
+                if self._forgotten(each, time):
+                    return None
+        if not fold(snapshot, event, appended, self.observations, call):
             return None
         for owner in owners:
             row = owner + _SEPARATOR + subject
             if self._owners.get(row) is None:
                 self._owners.put(row, Ownership(appended))
-        return self._store(snapshot, version)
+        snapshot.version = version
+        self._snapshots.put(subject, snapshot)
+        return snapshot
 
     def forget(self, event: Event, appended: Time, version: int) -> tuple[list[Snapshot], list[Event]]:
         """Do this partition's part of a `forget`, which every partition must be given. A repeat is harmless.

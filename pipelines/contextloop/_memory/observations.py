@@ -1,12 +1,15 @@
 """What the fast loop tells the slow loop: one mergeable delta per key, however many events were behind it."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
+from operator import itemgetter
 from typing import Annotated, TypeVar
 
 from msgspec.structs import replace
 
-from contextloop._memory import calls, keys
-from contextloop._memory.call import Call
+from contextloop._events.types import ToolCall
+from contextloop._memory import keys
+from contextloop._memory.call import Call, Error
 from contextloop._memory.procedural.records import ErrorDelta, RuleDelta
 from contextloop._memory.semantic import tools, windows
 from contextloop._memory.semantic.records import (
@@ -24,6 +27,11 @@ from contextloop._record import Record, Time
 Delta = ToolDelta | IntentDelta | IncidentDelta | ErrorDelta | RuleDelta | SuspectDelta
 DeltaT = TypeVar("DeltaT", bound=Delta)
 T = TypeVar("T")
+
+_Name = tuple[str, str | None, bool]
+"""A tool or a dependency: its name, its scope, and whether it is a dependency."""
+_Made = tuple[Time, str, str, Error | None, float | None, bool]
+"""A call's time, subject, operation, error and duration, and whether it was blocked."""
 
 _ITEMS_PER_RECORD = 100
 
@@ -45,39 +53,42 @@ class Observations:
     def __init__(self, shared_arguments: Collection[str] = ()) -> None:
         self.shared_arguments = frozenset(shared_arguments)
         self._pending: dict[str, Observation] = {}
-
-    def __bool__(self) -> bool:
-        return bool(self._pending)
+        # Nearly every event adds to these two, so they take it as it is, and `drain` does the rest.
+        self._calls: defaultdict[_Name, list[_Made]] = defaultdict(list)
+        self._trials: defaultdict[tuple[str, str | None], list[Trial]] = defaultdict(list)
+        self._dependencies: dict[_Name, str] = {}
 
     def drain(self) -> list[Observation]:
         """Take all that has gathered, as records that each fit in a Kafka message."""
-        pending, self._pending = self._pending, {}
-        return [replace(each, delta=part) for each in pending.values() for part in _split(each.delta)]
+        drained = []
+        for (name, scope, is_dependency), made in self._calls.items():
+            key = (keys.dependency_key if is_dependency else keys.tool_key)(name, scope)
+            delta = ToolDelta(name, is_dependency, self._dependencies.get((name, scope, is_dependency)))
+            drained += [Observation(key, scope, part) for part in _count(delta, made)]
+        for (operation, scope), trials in self._trials.items():
+            key = keys.suspects_key(operation, scope)
+            drained += [Observation(key, scope, SuspectDelta(operation, part)) for part in _chunks(trials)]
+        drained += [
+            replace(each, delta=part) for each in self._pending.values() for part in _split(each.delta)
+        ]
+        for gathered in (self._calls, self._trials, self._dependencies, self._pending):
+            gathered.clear()
+        return drained
 
-    def call(self, subject: str, call: Call, time: Time, scope: str | None) -> None:
+    def call(self, subject: str, payload: ToolCall, call: Call, time: Time, scope: str | None) -> None:
         """Count a call, for its tool and for its dependency."""
-        tool, dependency, error = call.payload.tool, call.payload.dependency, call.error
-        sample = None
-        if not call.payload.blocked:
-            error_class, kind = (error.error_class, error.kind) if error else (None, None)
-            sample = Sample(time, keys.digest(subject), error_class, kind, call.payload.duration_ms)
-        delta = self._delta(keys.tool_key(tool, scope), scope, lambda: ToolDelta(tool))
-        _count(delta, call, time, sample)
-        if dependency is not None:
-            delta.dependency = dependency
-            key = keys.dependency_key(dependency, scope)
-            _count(self._delta(key, scope, lambda: ToolDelta(dependency, True)), call, time, sample)
+        made = (time, subject, call.operation, call.error, payload.duration_ms, payload.blocked)
+        self._calls[call.tool, scope, False].append(made)
+        if payload.dependency is not None:
+            self._dependencies[call.tool, scope, False] = payload.dependency
+            self._calls[payload.dependency, scope, True].append(made)
 
     def trial(self, call: Call, again: bool, time: Time, scope: str | None) -> None:
         """Report a call's outcome, in digests, to its operation's suspects."""
-        trial = Trial(
-            time, call.fingerprint, calls.name_digests(calls.names_in(call.payload.arguments)), again
-        )
-        if error := call.error:
-            blamed = calls.blamed_name(error.line, error.template, call.arguments)
-            trial.error_class, trial.blamed = error.error_class, blamed and calls.name_digests([blamed])
-        key = keys.suspects_key(call.operation, scope)
-        self._delta(key, scope, lambda: SuspectDelta(call.operation)).trials.append(trial)
+        trial = Trial(time, call.fingerprint, call.names, again)
+        if call.error is not None:
+            trial.error_class, trial.blamed = call.error.error_class, call.error.blamed
+        self._trials[call.operation, scope].append(trial)
 
     def intent(self, intent: str, scope: str | None) -> IntentDelta:
         return self._delta(keys.intent_key(intent, scope), scope, lambda: IntentDelta(intent))
@@ -99,27 +110,44 @@ class Observations:
         return observation.delta  # type: ignore[return-value]  # A key has one kind of delta.
 
 
-def _count(delta: ToolDelta, call: Call, time: Time, sample: Sample | None) -> None:
-    start = Time(time - time % windows.FINEST)
-    name = str(start)
-    bucket = delta.buckets.get(name)
-    if bucket is None:
-        bucket = delta.buckets[name] = Bucket(start)
-    if sample is None:
-        bucket.blocked += 1
-        return
-    windows.count(bucket, sample)
-    delta.samples.append(sample)
-    if (error := call.error) and error.error_class not in delta.error_classes:
-        delta.error_classes[error.error_class] = ErrorClass(error.error_class, call.operation, error.template)
+def _count(delta: ToolDelta, made: list[_Made]) -> Iterator[ToolDelta]:
+    buckets: dict[int, Bucket] = {}
+    classes: dict[str, ErrorClass] = {}
+    for time, _subject, operation, error, duration_ms, blocked in made:
+        start = time - time % windows.FINEST
+        bucket = buckets.get(start) or buckets.setdefault(start, Bucket(Time(start)))
+        if blocked:
+            bucket.blocked += 1
+        elif error is None:
+            windows.count(bucket, None, duration_ms)
+        else:
+            windows.count(bucket, error.error_class, duration_ms)
+            if error.error_class not in classes:
+                classes[error.error_class] = ErrorClass(error.error_class, operation, error.template)
+    latest = sorted([each for each in made if not each[-1]], key=itemgetter(0))[-tools.SAMPLES :]
+    samples = [_sample(each) for each in latest]
+    for chunk in _chunks(list(buckets.values())):
+        for bucket in chunk:
+            windows.trim_errors(bucket)
+        named = {name for bucket in chunk for name in bucket.errors}
+        named.update(sample.error_class for sample in samples if sample.error_class)
+        yield replace(
+            delta,
+            buckets={str(bucket.start): bucket for bucket in chunk},
+            samples=samples,
+            error_classes={name: classes[name] for name in sorted(named)},
+        )
+        samples = []
+
+
+def _sample(made: _Made) -> Sample:
+    time, subject, _operation, error, duration_ms, _blocked = made
+    error_class, kind = (error.error_class, error.kind) if error else (None, None)
+    return Sample(time, keys.digest(subject), error_class, kind, duration_ms)
 
 
 def _split(delta: Delta) -> Iterator[Delta]:
     match delta:
-        case ToolDelta():
-            yield from _split_calls(delta)
-        case SuspectDelta():
-            yield from (replace(delta, trials=trials) for trials in _chunks(delta.trials))
         case IntentDelta():
             yield from (replace(delta, runs=runs) for runs in _chunks(delta.runs))
         case IncidentDelta():
@@ -130,18 +158,6 @@ def _split(delta: Delta) -> Iterator[Delta]:
             first, *rest = _chunks(delta.attempts)
             yield replace(delta, attempts=first)
             yield from (replace(delta, failures=0, attempts=attempts, retries=[]) for attempts in rest)
-
-
-def _split_calls(delta: ToolDelta) -> Iterator[ToolDelta]:
-    samples = tools.latest(delta.samples)
-    for bucket in delta.buckets.values():
-        windows.trim_errors(bucket)
-    for buckets in _chunks(list(delta.buckets.items())):
-        named = {name for _, bucket in buckets for name in bucket.errors}
-        named.update(sample.error_class for sample in samples if sample.error_class)
-        classes = {name: delta.error_classes[name] for name in sorted(named)}
-        yield replace(delta, buckets=dict(buckets), samples=samples, error_classes=classes)
-        samples = []
 
 
 def _chunks(items: list[T]) -> list[list[T]]:

@@ -38,14 +38,13 @@ def decode(cls: type[R], data: bytes, start: int = 0) -> R:
 
 def peek(cls: type[Record], names: tuple[str, ...], data: bytes, start: int) -> tuple[Any, ...]:
     """These fields of the record, without decoding or checking what follows them."""
-    values: tuple[Any, ...]
     try:
         values, end = leading_reader_of(cls, names)(data, start)
     except (IndexError, ValueError, struct.error) as error:
         raise _malformed(cls, error) from None
     if end > len(data):
         raise _malformed(cls, _SHORT)
-    return values
+    return tuple(values)
 
 
 def _malformed(cls: type[Record], cause: Exception | str) -> BadRecord:

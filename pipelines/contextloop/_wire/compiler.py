@@ -40,7 +40,9 @@ _HELPERS = {
 def writer_of(cls: type[Record]) -> Write:
     """`write(record)` returns the record's Avro body."""
     code = _WriteCode("write(record)")
-    body = _joined([part for field in fields_of(cls) for part in code.parts(field.shape, f"record.{field.name}")])
+    body = _joined(
+        [part for field in fields_of(cls) for part in code.parts(field.shape, f"record.{field.name}")]
+    )
     if issubclass(cls, Sealed):
         code.add(f"record._encoding = body = {body}", "return body")
     else:
@@ -125,7 +127,9 @@ class _WriteCode(_Code):
             case "boolean":
                 return [rf"(b'\1' if {value} else b'\0')"]
             case "long":
-                return [f"(SMALL[number] if 0 <= (number := {value}) < {len(varint.SMALL)} else long(number))"]
+                return [
+                    f"(SMALL[number] if 0 <= (number := {value}) < {len(varint.SMALL)} else long(number))"
+                ]
             case "time":
                 return [f"time({value})"]
             case "double":

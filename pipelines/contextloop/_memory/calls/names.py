@@ -3,6 +3,7 @@
 import struct
 import zlib
 
+from contextloop._memory.calls.memo import memoised
 from contextloop._memory.calls.templates import texts_in
 
 _LONGEST_TEXT = 1_000
@@ -28,13 +29,22 @@ def name_digests(names: list[bytes]) -> bytes:
 
 def blamed_name(line: str, template: str, arguments: object) -> bytes | None:
     """The first name in the arguments' values that the error line repeats as one of its variable parts."""
-    used = set(names_in(" ".join(texts_in(arguments))))
-    fixed = set(names_in(template))
+    used, fixed = set(names_in(" ".join(texts_in(arguments)))), _fixed_names(template)
     for word in names_in(line):
+        if word in fixed and b"." not in word:
+            continue
         said = word.rstrip(b".")
         # A server may qualify the name that it was given: `users` comes back as `shop.users`.
         name = said if said in used else said.rpartition(b".")[2]
-        shortest = _SHORTEST_NUMBER if name.isdigit() else _SHORTEST_NAME
-        if name in used and name not in fixed and len(name) >= shortest:
+        if (
+            name in used
+            and name not in fixed
+            and len(name) >= (_SHORTEST_NUMBER if name.isdigit() else _SHORTEST_NAME)
+        ):
             return name
     return None
+
+
+@memoised
+def _fixed_names(template: str) -> frozenset[bytes]:
+    return frozenset(names_in(template))

@@ -49,7 +49,7 @@ def _describe(tool: str, arguments: object) -> tuple[str, bool]:
             if name in arguments and (script := _script(arguments[name])):
                 return shell.describe(script)
         for name in QUERY_ARGUMENTS:
-            if isinstance(statement := arguments.get(name), str):
+            if name in arguments and isinstance(statement := arguments[name], str):
                 verb, reads, unmistakable = sql.describe(statement)
                 # A search box takes a `query` too, and "update on my order" is not SQL.
                 if verb and (unmistakable or name == "sql" or _is_database(tool)):

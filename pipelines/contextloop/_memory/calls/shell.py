@@ -6,9 +6,8 @@ and reads a character at a time in Python, so the tokenizer is one expression of
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from contextloop._memory.calls.memo import memoised
 from contextloop._memory.calls.vocabulary import word_set
 
 _LONGEST_COMMAND = 32_768
@@ -16,7 +15,8 @@ _MOST_TOKENS = 400
 
 _TOKEN = re.compile(
     r"""(?:[ \t\r]|\\\n)*+(?:
-      (?P<comment>\#[^\n]*+)
+      (?P<plain>(?:[^\s;|&()<>"'\\\#]++(?:[ ]++|\Z))++)
+    | (?P<comment>\#[^\n]*+)
     | <<-?[ \t]*+\\?["']?(?P<heredoc>\w++)["']?
     | (?P<harmless>\d?>&[\d-]|[\d&]?>>?[ \t]*+/dev/null|<++(?!\())
     | (?P<write>[\d&]?>[>|&]?)
@@ -26,11 +26,11 @@ _TOKEN = re.compile(
     | \s)""",
     re.VERBOSE | re.DOTALL,
 )
-_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*+=")
+# An assignment, or an option or duration of a wrapper.
+_BEFORE_PROGRAM = re.compile(r"[A-Za-z_]\w*+=|-.*\Z|[\d.]+[smhd]?\Z")
 _PROGRAM = re.compile(r"[a-z][a-z0-9_.+-]{0,31}")
 _PYTHON = re.compile(r"(python|pip)[\d.]*")
 _SUBCOMMAND = re.compile(r"[a-z][a-z0-9-]{1,19}")
-_WRAPPER_OPTION = re.compile(r"-.*|[\d.]+[smhd]?")
 
 
 _WRAPPERS = word_set("sudo env time timeout nice nohup exec xargs do then else if elif while until ! {")
@@ -61,59 +61,65 @@ _WRITES_WHEN = {
 _SED_IN_PLACE = re.compile(r"-[a-zA-Z]*i|--in-place")
 
 
-@dataclass(slots=True)
-class _Command:
-    words: list[str] = field(default_factory=list)
-    writes: bool = False
-
-    @property
-    def program(self) -> str:
-        return self.words[0].strip("\"'").rpartition("/")[2] if self.words else ""
+class _Command(NamedTuple):
+    program: str
+    words: list[str]
+    writes: bool
 
 
-@memoised
 def describe(script: str) -> tuple[str, bool]:
     """The script's main program (empty if it names none), and whether all of it plainly only reads."""
-    commands = list(_commands(script[:_LONGEST_COMMAND]))
-    if not commands:
-        return "", False
-    main = next((command for command in commands if not _prepares(command)), None)
-    main = main or next((command for command in commands if command.writes), commands[0])
     hides_commands = len(script) > _LONGEST_COMMAND or "$(" in script or "`" in script or "…[cut" in script
+    main, reads, prelude = None, not hides_commands, []
+    for command in _commands(script[:_LONGEST_COMMAND]):
+        reads = reads and _reads(command)
+        if main is None and _prepares(command):
+            prelude.append(command)
+        elif main is None:
+            main = command
+        if main and not reads:
+            break
+    if main is None:
+        if not prelude:
+            return "", False
+        main = next((command for command in prelude if command.writes), prelude[0])
     # A `cd` on its own moves a lasting shell; before a reader it only says where to read.
-    reads = main.program != "cd" and all(_reads(command) for command in commands)
-    return _name(main), reads and not hides_commands
+    return _name(main), reads and main.program != "cd"
 
 
 def _commands(script: str) -> Iterator[_Command]:
-    command, position, heredoc = _Command(), 0, ""
+    words: list[str] = []
+    writes, position, heredoc = False, 0, ""
     for _ in range(_MOST_TOKENS):
         token = _TOKEN.match(script, position)
         if token is None:
             break
         position, kind = token.end(), token.lastgroup
-        if kind == "word":
-            _add_word(command, token["word"])
+        if kind == "plain":
+            words += token[kind].split()
+        elif kind == "word":
+            words.append(token[kind])
         elif kind == "write":
-            command.writes = True
+            writes = True
         elif kind == "heredoc":
-            heredoc = token["heredoc"]
+            heredoc = token[kind]
         elif kind in ("separator", "newline"):
-            if command.words or command.writes:
+            if command := _command(words, writes):
                 yield command
-            command = _Command()
+            words, writes = [], False
             if heredoc and kind == "newline":
                 position, heredoc = _after_heredoc(script, position, heredoc), ""
     else:
-        command.writes = True  # The rest is unread, so it may do anything.
-    if command.words or command.writes:
+        writes = True  # The rest is unread, so it may do anything.
+    if command := _command(words, writes):
         yield command
 
 
-def _add_word(command: _Command, word: str) -> None:
-    leading = not command.words
-    if not (leading and (word in _WRAPPERS or _ASSIGNMENT.match(word) or _WRAPPER_OPTION.fullmatch(word))):
-        command.words.append(word)
+def _command(words: list[str], writes: bool) -> _Command | None:
+    for index, word in enumerate(words):
+        if word not in _WRAPPERS and not _BEFORE_PROGRAM.match(word):
+            return _Command(word.strip("\"'").rpartition("/")[2], words[index:], writes)
+    return _Command("", [], True) if writes else None
 
 
 def _after_heredoc(script: str, position: int, delimiter: str) -> int:

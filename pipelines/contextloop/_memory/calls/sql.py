@@ -5,7 +5,6 @@ Failed statements are often not valid in any dialect, so this reads tokens and b
 
 import re
 
-from contextloop._memory.calls.memo import memoised
 from contextloop._memory.calls.vocabulary import word_set
 
 _LONGEST_STATEMENT = 32_768
@@ -38,7 +37,6 @@ _OBJECTS = word_set(
 )
 
 
-@memoised
 def describe(statement: str) -> tuple[str, bool, bool]:
     """The verb (empty if there is none), whether it only reads, and whether it could not be English."""
     code = _NOT_CODE.sub(" ? ", statement[:_LONGEST_STATEMENT]).lstrip("? \t\r\n")

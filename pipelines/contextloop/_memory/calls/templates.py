@@ -1,8 +1,6 @@
 """The template of a failed call's error: with the operation, it names the error class."""
 
 import re
-from collections.abc import Iterator
-from itertools import islice
 
 from contextloop._memory.calls.error_lines import is_plain_output, uncut_error_line
 from contextloop._memory.calls.masks import NAME, mask
@@ -20,19 +18,21 @@ def error_template(error: str, arguments: object) -> str:
         return ""
     line = uncut_error_line(error)
     lowered = line.lower()
-    for value in islice(texts_in(arguments), _MOST_VALUES):
+    for value in texts_in(arguments)[:_MOST_VALUES]:
         if _SHORTEST_VALUE <= len(value) <= len(line) and value.lower() in lowered and _reads_as_prose(value):
             line = re.sub(rf"(?i)(?<![\w<-]){re.escape(value)}(?![\w>-])", NAME, line)
     return mask(line)
 
 
-def texts_in(value: object) -> Iterator[str]:
+def texts_in(value: object) -> list[str]:
     """Every string and number in decoded JSON, as text, keys aside."""
-    if isinstance(value, str) or type(value) is int:
-        yield str(value)
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from texts_in(item)
+    texts = []
+    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else (value,):
+        if isinstance(item, str) or type(item) is int:
+            texts.append(str(item))
+        elif isinstance(item, dict | list):
+            texts += texts_in(item)
+    return texts
 
 
 def _reads_as_prose(value: str) -> bool:

@@ -3,10 +3,9 @@
 from msgspec.structs import replace
 
 from contextloop._events.text import clip
-from contextloop._memory import calls
 from contextloop._memory.call import Call
 from contextloop._memory.episodic import recoveries
-from contextloop._memory.episodic.parts import Arrival, append, take
+from contextloop._memory.episodic.parts import Arrival, append
 from contextloop._memory.episodic.records import Failure, Snapshot
 from contextloop._memory.observations import Observations
 from contextloop._memory.procedural.records import Retry
@@ -14,34 +13,36 @@ from contextloop._memory.procedural.records import Retry
 _ARGUMENT_CHARS = 160
 
 
-def note_call(snapshot: Snapshot, arrival: Arrival, call: Call, text: str, out: Observations) -> None:
-    """Take a call that was made. `text` is its arguments as an agent reads them."""
-    failures = snapshot.failures
-    old = take(failures, lambda failure: failure.fingerprint == call.fingerprint) if failures else None
-    if old is not None and old.origin != arrival.origin:
-        old = None
-    unchanged = old is not None and not old.changed_since
-    if arrival.origin is None and not call.found_outage:
+def note_call(snapshot: Snapshot, arrival: Arrival, call: Call, out: Observations) -> None:
+    """Take a call that was made."""
+    failures, error, old = snapshot.failures, call.error, None
+    for failure in failures:
+        if failure.fingerprint == call.fingerprint:
+            failures.remove(failure)
+            old = failure if failure.origin == arrival.origin else None
+            break
+    if arrival.origin is None and (error is None or error.kind != "unavailable"):
         _observe(arrival, call, old, out)
-        recoveries.note_call(snapshot, arrival, call, out)
-    if call.error is None:
+        if snapshot.recoveries or error is not None:
+            recoveries.note_call(snapshot, arrival, call, out)
+    if error is None:
         if failures and not call.read_only:
             note_change(snapshot)
         return
     failure = Failure(
         *arrival.stamp,
         fingerprint=call.fingerprint,
-        tool=call.payload.tool,
+        tool=call.tool,
         operation=call.operation,
-        arguments=clip(text, _ARGUMENT_CHARS),
-        error=call.error.line,
-        error_class=call.error.error_class,
-        error_kind=call.error.kind,
+        arguments=clip(call.text, _ARGUMENT_CHARS),
+        error=error.line,
+        error_class=error.error_class,
+        error_kind=error.kind,
         scope=arrival.scope,
         count=old.count + 1 if old else 1,
         changed_since=False,
-        template=call.error.template,
-        retried=unchanged,
+        template=error.template,
+        retried=old is not None and not old.changed_since,
     )
     append(snapshot, "failures", failure)
 
@@ -63,5 +64,5 @@ def _observe(arrival: Arrival, call: Call, old: Failure | None, out: Observation
             delta.retries.append(Retry(first=not old.retried, ok=call.error is None))
         if call.error is not None:
             return
-    if call.error is None or not (call.error.kind == "throttled" or calls.may_pass(call.error.line)):
+    if call.error is None or not call.error.may_pass:
         out.trial(call, old is not None, arrival.time, arrival.scope)

@@ -4,7 +4,7 @@ import copy
 
 from contextloop._events import types as t
 from contextloop._events.limits import LABELS
-from contextloop._events.text import clip, from_json
+from contextloop._events.text import clip, describe, from_json
 from contextloop._memory.call import Call, read_call
 from contextloop._memory.episodic import failures, incidents, recoveries, rules, runs, signals, state
 from contextloop._memory.episodic.parts import CAPS, LAST_ACTIONS, Arrival, append
@@ -16,6 +16,7 @@ from contextloop._record import DAY, Time
 IDS_SEEN = 256
 RUN_IDLE = 7 * DAY
 SUBJECT_IDLE = 30 * DAY
+_SEEN_BYTES = 8 * (IDS_SEEN - 1)
 _TEXT_CHARS = 90
 _RESULT_CHARS = 40
 _ERROR_CHARS = 90
@@ -41,21 +42,23 @@ def fork(snapshot: Snapshot) -> Snapshot:
     return twin
 
 
-def fold(snapshot: Snapshot, event: t.Event, appended: Time, observations: Observations) -> bool:
+def fold(
+    snapshot: Snapshot, event: t.Event, appended: Time, observations: Observations, call: Call | None = None
+) -> bool:
     """Apply an admitted event, other than `forget`, in place. Returns False if its id has been seen.
 
     The snapshot is that of the event's subject or of one that it is `about`. Only the first counts the
-    event in `observations`. The version is the caller's to set.
+    event in `observations`. The version is the caller's to set. `call` is the event's, if it has been read.
     """
     if event.id is not None:
         mark = digest(event.subject, event.id)
         if mark in snapshot.seen:
             return False
-        snapshot.seen = snapshot.seen[-8 * (IDS_SEEN - 1) :] + mark
+        snapshot.seen = snapshot.seen[-_SEEN_BYTES:] + mark
     arrival = _receive(snapshot, event, appended)
     payload = event.payload
     if isinstance(payload, t.ToolCall):
-        _fold_call(snapshot, arrival, read_call(payload), observations)
+        _fold_call(snapshot, arrival, payload, call or read_call(payload), observations)
     elif isinstance(payload, t.Signal):
         signals.add_signal(snapshot, arrival, payload)
     else:
@@ -85,7 +88,7 @@ def renew(snapshot: Snapshot, now: Time) -> None:
 
 
 def _receive(snapshot: Snapshot, event: t.Event, appended: Time) -> Arrival:
-    time = event_time(event, appended)
+    time = appended if event.timestamp is None else event_time(event, appended)
     own = event.subject == snapshot.subject
     if snapshot.earliest is None or snapshot.updated is None:
         snapshot.erased = False
@@ -109,34 +112,36 @@ def _receive(snapshot: Snapshot, event: t.Event, appended: Time) -> Arrival:
     return Arrival(event, time, None, event.owner or snapshot.owner, snapshot.scope)
 
 
-def _fold_call(snapshot: Snapshot, arrival: Arrival, call: Call, observations: Observations) -> None:
-    payload = call.payload
-    text = signals.describe(call.arguments)
+def _fold_call(
+    snapshot: Snapshot, arrival: Arrival, payload: t.ToolCall, call: Call, observations: Observations
+) -> None:
+    blocked, own = payload.blocked, arrival.origin is None
     if call.error is not None:
         outcome: str | None = clip(call.error.line, _ERROR_CHARS)
-    elif payload.blocked:
+    elif blocked:
         outcome = payload.error and clip(payload.error, _ERROR_CHARS)
     else:
         outcome = payload.result and clip(payload.result, _RESULT_CHARS)
-    ok = payload.ok and not payload.blocked
     entry = Entry(
-        *arrival.stamp,
+        arrival.time,
+        arrival.origin,
+        arrival.owner,
         "tool_call",
-        payload.tool,
-        clip(text, _TEXT_CHARS),
-        ok,
+        call.tool,
+        clip(call.text, _TEXT_CHARS),
+        payload.ok and not blocked,
         outcome,
-        payload.blocked,
+        blocked,
         payload.receipt,
     )
     append(snapshot, "recent", entry)
-    if arrival.origin is None:
-        observations.call(snapshot.subject, call, arrival.time, arrival.scope)
-    if payload.blocked:
+    if own:
+        observations.call(snapshot.subject, payload, call, arrival.time, arrival.scope)
+    if blocked:
         return
-    if arrival.origin is None and snapshot.run is not None:
+    if own and snapshot.run is not None:
         runs.count_call(snapshot.run, call)
-    failures.note_call(snapshot, arrival, call, text, observations)
+    failures.note_call(snapshot, arrival, call, observations)
     if not call.read_only:
         append(snapshot, "actions", entry, LAST_ACTIONS if snapshot.run else None)
         if snapshot.incidents:
@@ -182,7 +187,7 @@ def _entry(arrival: Arrival) -> Entry:
         case t.RunEnded():
             text, ok = payload.summary, payload.ok
         case t.Fact():
-            name, text = payload.name, signals.describe(from_json(payload.value or '"removed"'))
+            name, text = payload.name, describe(from_json(payload.value or '"removed"'))
         case t.Link():
             name, text = payload.relation, payload.target + (" removed" if payload.removed else "")
         case t.Task():

@@ -33,7 +33,7 @@ LAST_ACTIONS = 5
 """As many as a context shows, and all that a run keeps, since incidents happen to other subjects."""
 
 
-class Arrival(msgspec.Struct):
+class Arrival(msgspec.Struct, gc=False):
     """An event as one subject receives it, with the scope and owner that it inherits filled in."""
 
     event: Event

@@ -11,7 +11,7 @@ from contextloop._events.text import to_json
 from contextloop._events.types import RunEnded
 from contextloop._memory import calls
 from contextloop._memory.call import Call, Error
-from contextloop._memory.episodic.parts import Arrival, append, take
+from contextloop._memory.episodic.parts import Arrival, append
 from contextloop._memory.episodic.records import Move, Recovery, Snapshot
 from contextloop._memory.keys import digest
 from contextloop._memory.observations import Observations
@@ -28,14 +28,19 @@ _PARAMETER = re.compile(r"[A-Za-z_][A-Za-z_-]{0,39}\d?")
 
 def note_call(snapshot: Snapshot, arrival: Arrival, call: Call, out: Observations) -> None:
     """Take a call of the subject's own that was made and found no outage."""
-    if snapshot.recoveries:
-        if ended := take(snapshot.recoveries, lambda recovery: recovery.operation == call.operation):
-            moves = _leading_to(ended, call, out.shared_arguments)
-            _observe(snapshot, arrival, ended, moves, call.error is None, out)
-        if call.error is None and not calls.is_note(call.payload.tool):
-            snapshot.recoveries = [_add(each, call, out.shared_arguments) for each in snapshot.recoveries]
-    if call.error is not None:
-        _open(snapshot, arrival, call, call.error, out)
+    recoveries, error = snapshot.recoveries, call.error
+    digests = None if error is None else _digests(call)
+    for recovery in recoveries:
+        if recovery.operation == call.operation:
+            recoveries.remove(recovery)
+            moves = _leading_to(recovery, call, digests, out.shared_arguments)
+            _observe(snapshot, arrival, recovery, moves, error is None, out)
+            break
+    if error is not None:
+        _open(snapshot, arrival, call, error, digests or {}, out)
+    elif recoveries and not calls.is_note(call.tool):
+        for index, recovery in enumerate(recoveries):
+            recoveries[index] = _add(recovery, call, out.shared_arguments)
 
 
 def note_run_end(snapshot: Snapshot, arrival: Arrival, ended: RunEnded, out: Observations) -> None:
@@ -48,7 +53,14 @@ def note_run_end(snapshot: Snapshot, arrival: Arrival, ended: RunEnded, out: Obs
     snapshot.recoveries = []
 
 
-def _open(snapshot: Snapshot, arrival: Arrival, call: Call, error: Error, out: Observations) -> None:
+def _open(
+    snapshot: Snapshot,
+    arrival: Arrival,
+    call: Call,
+    error: Error,
+    digests: dict[str, bytes],
+    out: Observations,
+) -> None:
     recovery = Recovery(
         *arrival.stamp,
         operation=call.operation,
@@ -57,7 +69,7 @@ def _open(snapshot: Snapshot, arrival: Arrival, call: Call, error: Error, out: O
         scope=arrival.scope,
         fingerprint=call.fingerprint,
         read_only=call.read_only,
-        arguments=_digests(call),
+        arguments=digests,
     )
     append(snapshot, "recoveries", recovery)
     out.error(error.error_class, call.operation, error.template, arrival.scope).failures += 1
@@ -66,28 +78,32 @@ def _open(snapshot: Snapshot, arrival: Arrival, call: Call, error: Error, out: O
 def _add(recovery: Recovery, call: Call, shared: Collection[str]) -> Recovery:
     """Keep each operation once, and at the cap let a write take the place of the last read."""
     moves = recovery.moves
-    same = next((move for move in moves if move.step.operation == call.operation), None)
-    if call.read_only and (same or len(moves) == STEPS):
+    known = call.operation in [move.step.operation for move in moves]
+    if call.read_only and (known or len(moves) == STEPS):
         return recovery
-    if same is None and len(moves) == STEPS and (reads := [move for move in moves if move.read_only]):
+    if not known and len(moves) == STEPS and (reads := [move for move in moves if move.read_only]):
         moves = [move for move in moves if move is not reads[-1]]
-    if same is None and len(moves) < STEPS:
-        move = Move(Step(call.payload.tool, call.operation), call.read_only, _usage(recovery, call, shared))
+    if not known and len(moves) < STEPS:
+        move = Move(Step(call.tool, call.operation), call.read_only, _usage(recovery, call, shared))
         return replace(recovery, moves=[*moves, move])
     return recovery if recovery.abridged else replace(recovery, abridged=True)
 
 
-def _leading_to(recovery: Recovery, call: Call, shared: Collection[str]) -> list[Move]:
+def _leading_to(
+    recovery: Recovery, call: Call, digests: dict[str, bytes] | None, shared: Collection[str]
+) -> list[Move]:
     """The moves of the attempt that ends with this call of the failed operation."""
-    tool, operation = call.payload.tool, call.operation
+    tool, operation = call.tool, call.operation
     if call.fingerprint == recovery.fingerprint:
         # If anything was written, that is what an unchanged call could notice, and the reads were looking.
         writes = [move for move in recovery.moves if not move.read_only]
         return [*(writes or recovery.moves), Move(Step(tool, operation, "retry"), call.read_only, [])]
-    before, after = recovery.arguments, _digests(call)
+    before, after = recovery.arguments, digests or _digests(call)
     changed = sorted(name for name in before.keys() | after.keys() if before.get(name) != after.get(name))
     step = Step(tool, operation, "change", changed[:_CHANGED])
-    return [*recovery.moves, Move(step, call.read_only, _usage(recovery, call, shared))]
+    # Only a fix that worked is replayed.
+    usage = _usage(recovery, call, shared) if call.error is None else None
+    return [*recovery.moves, Move(step, call.read_only, usage)]
 
 
 def _observe(
@@ -134,6 +150,6 @@ def _usage(recovery: Recovery, call: Call, shared: Collection[str]) -> list[Argu
 
 
 def _may_share(call: Call, name: str, shared: Collection[str]) -> bool:
-    tool = call.payload.tool
+    tool = call.tool
     is_command = call.operation != tool and name in calls.OPERATION_ARGUMENTS
     return is_command or name in shared or f"{tool}.{name}" in shared

@@ -2,11 +2,10 @@
 
 import functools
 import re
-from typing import Any
 
 from msgspec.structs import replace
 
-from contextloop._events.text import as_text, clip, from_json
+from contextloop._events.text import clip, describe, from_json, prose
 from contextloop._events.types import Signal
 from contextloop._memory import calls
 from contextloop._memory.episodic.failures import note_change
@@ -21,14 +20,13 @@ _MINUTES = RECENT // MINUTE + 1
 _LOG_WORDS = frozenset({"log", "logs", "logged", "syslog", "stdout", "stderr", "metric", "heartbeat"})
 _MESSAGE_WORDS = frozenset({"message", "messages", "reply", "replied", "comment", "chat"})
 _PERSON_WORDS = frozenset({"user", "human", "customer", "operator"})
-_TEXT_KEYS = ("message", "text", "content", "msg", "line", "body")
 
 
 def add_signal(snapshot: Snapshot, arrival: Arrival, signal: Signal) -> None:
     name, data = arrival.event.type, from_json(signal.data)
     words = _words(name)
-    if words & _LOG_WORDS or (isinstance(data, dict) and "level" in data and _prose(data)):
-        _count_log(snapshot, arrival, clip(_prose(data) or describe(data), _SIGNAL_CHARS))
+    if words & _LOG_WORDS or (isinstance(data, dict) and "level" in data and prose(data)):
+        _count_log(snapshot, arrival, clip(prose(data) or describe(data), _SIGNAL_CHARS))
         return
     text = describe(data)
     append(snapshot, "recent", Entry(*arrival.stamp, name, None, clip(text, _SIGNAL_CHARS)))
@@ -36,15 +34,6 @@ def add_signal(snapshot: Snapshot, arrival: Arrival, signal: Signal) -> None:
         append(snapshot, "messages", Entry(*arrival.stamp, name, None, clip(text, MESSAGE_CHARS)))
     if words & _PERSON_WORDS:
         note_change(snapshot)
-
-
-def describe(value: Any) -> str:
-    """A JSON value as an agent reads it best: an object as `name=value, ...`, text as itself."""
-    if not isinstance(value, dict):
-        return "" if value is None else as_text(value)
-    if len(value) == 1 and (prose := _prose(value)):
-        return prose
-    return ", ".join([f"{name}={as_text(item)}" for name, item in value.items()])
 
 
 def recent_count(group: LogGroup, now: int) -> int:
@@ -73,15 +62,6 @@ def _merge(first: LogGroup, second: LogGroup) -> LogGroup:
 
 def _identity(group: LogGroup) -> tuple[str | None, ...]:
     return group.template, group.type, group.origin, group.owner
-
-
-def _prose(data: Any) -> str | None:
-    if not isinstance(data, dict):
-        return None
-    for key in _TEXT_KEYS:
-        if key in data and isinstance(text := data[key], str):
-            return text
-    return None
 
 
 @functools.lru_cache(maxsize=1024)

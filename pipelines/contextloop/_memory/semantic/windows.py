@@ -9,7 +9,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
-from contextloop._memory.semantic.records import Bucket, Count, Sample, ToolStats, Window
+from contextloop._memory.semantic.records import Bucket, Count, ToolStats, Window
 from contextloop._record import DAY, HOUR, MINUTE, SECOND, Time
 
 FINEST = 10 * SECOND
@@ -29,13 +29,13 @@ _ERRORS_PER_BUCKET = 8
 _LOG_STEP = math.log(1.25)
 
 
-def count(bucket: Bucket, sample: Sample) -> None:
+def count(bucket: Bucket, error_class: str | None, duration_ms: float | None) -> None:
     bucket.calls += 1
-    if sample.error_class is not None:
+    if error_class is not None:
         bucket.failures += 1
-        bucket.errors[sample.error_class] = bucket.errors.get(sample.error_class, 0) + 1
-    if sample.duration_ms is not None:
-        bin_ = str(math.ceil(math.log(max(sample.duration_ms, 0.01)) / _LOG_STEP))
+        bucket.errors[error_class] = bucket.errors.get(error_class, 0) + 1
+    if duration_ms is not None:
+        bin_ = str(math.ceil(math.log(max(duration_ms, 0.01)) / _LOG_STEP))
         bucket.latencies[bin_] = bucket.latencies.get(bin_, 0) + 1
 
 
@@ -64,7 +64,7 @@ def window(stats: ToolStats, name: str, now: int) -> Window:
     total = Bucket(Time(0))
     if name == "last100":
         for sample in stats.samples:
-            count(total, sample)
+            count(total, sample.error_class, sample.duration_ms)
     else:
         series, span = _WINDOWS[name]
         for bucket in getattr(stats, series):
