@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from contextloop._engine.options import Options
 from contextloop._engine.store import Store, _RocksDB
 from tests.support.workers import Worker
 
@@ -26,6 +27,6 @@ def open_store(tmp_path):
     """Opens a real RocksDB store, with just enough of a Faust table around it."""
     conf = SimpleNamespace(tabledir=tmp_path, table_key_index_size=1)
     table = SimpleNamespace(name="table", changelog_topic_name="changelog")
-    table.data = _RocksDB("rocksdb://", SimpleNamespace(conf=conf), table)
+    table.data = _RocksDB("rocksdb://", SimpleNamespace(conf=conf, options=Options(data=tmp_path)), table)
     table.partition_path = table.data.partition_path
     return lambda partition=0: Store(table, partition)

@@ -27,7 +27,7 @@ def test_rows_act_as_a_dictionary_whatever_is_evicted_or_in_flight(rows, seed):
     rng, model, in_flight = random.Random(seed), {}, None
     for step in range(3000):
         key = rng.choice("abé") + str(rng.randrange(12))
-        match rng.choice(["get", "put", "put", "delete", "scan", "evict", "checkpoint"]):
+        match rng.choice(["get", "put", "put", "delete", "live", "scan", "evict", "checkpoint"]):
             case "get":
                 assert rows.get(key) == model.get(key)
             case "put":
@@ -36,6 +36,9 @@ def test_rows_act_as_a_dictionary_whatever_is_evicted_or_in_flight(rows, seed):
             case "delete":
                 rows.delete(key)
                 model.pop(key, None)
+            case "live":
+                rows.end_batch()
+                assert rows.encode(key) == (Number().encode(model[key]) if key in model else None)
             case "scan":
                 assert rows.scan(key[:2]) == sorted(name for name in model if name.startswith(key[:2]))
             case "evict":

@@ -52,11 +52,11 @@ class LivePublisher:
         due = keys - self._resting
         if not due or self._closed:
             return
-        encode, partition = self._rows.table.codec.encode, self._rows.store.partition
+        partition = self._rows.store.partition
         with contextlib.suppress(BufferError, KafkaException):
             for key in due:
-                if (value := self._rows.get(key)) is not None:
-                    self._producer.produce(self._topic, encode(value), key, partition)
+                if (data := self._rows.encode(key)) is not None:
+                    self._producer.produce(self._topic, data, key, partition)
         self._metrics.live_records.inc(len(due))
         self._resting |= due
         asyncio.get_running_loop().call_later(HOT_KEY_SECONDS, self._wake, due)

@@ -17,9 +17,9 @@ from faust.stores import rocksdb
 from contextloop._engine.failure import Failure
 from contextloop._wire.topics import TOMBSTONE_RETENTION_MS
 
-BLOCK_CACHE_BYTES = 32 << 20
-WRITE_BUFFER_BYTES = 48 << 20
 STALE_SECONDS = TOMBSTONE_RETENTION_MS / 1000 / 2
+_LEAST_SHARED_BYTES = 4 << 20
+_MOST_SHARED_BYTES = 32 << 20
 
 # Keys of rows never start with an underscore, so the store's own keys can.
 _OFFSET_KEY = rocksdb.Store.offset_key
@@ -36,14 +36,15 @@ class _Stamp(msgspec.Struct):
 
 
 @functools.cache
-def _shared_memory() -> tuple[rocksdict.Cache, rocksdict.WriteBufferManager]:
+def _shared_memory(cache_bytes: int) -> tuple[rocksdict.Cache, rocksdict.WriteBufferManager]:
     """One budget for the process, whatever the number of tables and partitions."""
-    return rocksdict.Cache(BLOCK_CACHE_BYTES), rocksdict.WriteBufferManager(WRITE_BUFFER_BYTES, False)
+    size = min(max(cache_bytes, _LEAST_SHARED_BYTES), _MOST_SHARED_BYTES)
+    return rocksdict.Cache(size), rocksdict.WriteBufferManager(size * 3 // 2, False)
 
 
 class _RocksDB(rocksdb.Store):
     def _open_for_partition(self, partition: int) -> Any:
-        block_cache, write_buffers = _shared_memory()
+        block_cache, write_buffers = _shared_memory(cast(Any, self.app).options.cache_bytes)
         blocks = rocksdict.BlockBasedOptions()
         blocks.set_block_cache(block_cache)
         blocks.set_cache_index_and_filter_blocks(True)

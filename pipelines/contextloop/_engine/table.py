@@ -86,6 +86,7 @@ class Rows(Generic[V]):
         self._changed_in_batch: set[str] = set()
         self._dirty: set[str] = set()
         self._in_flight: set[str] = set()
+        self._encodings: dict[str, bytes] = {}  # Of dirty rows that have not changed since `encode`.
         self._pinned_in_order: list[str] | None = None  # Kept only from a scan to the next release.
         self._dirty_weight = 0
         self._in_flight_weight = 0
@@ -129,6 +130,16 @@ class Rows(Generic[V]):
             if value is not None:
                 yield key, value
 
+    def encode(self, key: str) -> bytes | None:
+        """The row's bytes, between batches. Its checkpoint uses them again."""
+        value = self.get(key)
+        if value is None:
+            return None
+        data = self.table.codec.encode(value)
+        if key in self._dirty:
+            self._encodings[key] = data
+        return data
+
     @property
     def pinned_weight(self) -> int:
         return self._dirty_weight + self._in_flight_weight
@@ -140,6 +151,10 @@ class Rows(Generic[V]):
         return changed
 
     def _pin(self) -> None:
+        if not self._touched:
+            return
+        for key in self._encodings.keys() & self._touched:
+            del self._encodings[key]
         for key in self._touched - self._dirty:
             if key.startswith("_"):
                 raise ValueError("a table's key cannot start with an underscore")
@@ -154,11 +169,12 @@ class Rows(Generic[V]):
 
     def take_dirty(self) -> list[tuple[bytes, bytes | None]]:
         """Encode the changed rows for a checkpoint. They stay pinned until `release`."""
-        encode = self.table.codec.encode
+        self._pin()
+        encode, known, self._encodings = self.table.codec.encode, self._encodings, {}
         encoded = []
         for key in self._dirty:
             value = self._values[key]
-            data = None if value is None else encode(value)
+            data = None if value is None else known.get(key) or encode(value)
             self._in_flight_weight += self._weigh(key, len(data or b""))
             encoded.append((key.encode(), data))
         self._in_flight, self._dirty, self._dirty_weight = self._dirty, set(), 0

@@ -8,7 +8,7 @@ _SEED = 0x9747B28C
 _WORD = 0xFFFFFFFF
 
 
-@functools.lru_cache(maxsize=1 << 15)
+@functools.lru_cache(maxsize=1 << 14)
 def partition_of(key: str | bytes, partitions: int) -> int:
     return (_murmur2(key.encode() if isinstance(key, str) else key) & 0x7FFFFFFF) % partitions
 
