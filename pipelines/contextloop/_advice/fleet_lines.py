@@ -6,7 +6,7 @@ from contextloop._advice.episodic_lines import failure_line
 from contextloop._advice.lines import Line, clock, quoted
 from contextloop._advice.reach import Reached
 from contextloop._events.text import clip
-from contextloop._events.types import PAYLOADS, WrittenPlaybook
+from contextloop._events.types import PAYLOADS
 from contextloop._memory import keys
 from contextloop._memory.episodic.records import Failure, Snapshot
 from contextloop._memory.episodic.signals import RECENT
@@ -31,7 +31,7 @@ def lesson_lines(view: View, reached: Reached, now: int) -> Iterator[Line]:
         recent = [entry.type for entry in reached.visible(snapshot.recent) if now - entry.time < RECENT]
         recent += [group.type for group in reached.visible(snapshot.logs) if now - group.time < RECENT]
         for name in dict.fromkeys(name for name in recent if name not in PAYLOADS):
-            for rule in _written(view, "signal", name, snapshot.scope):
+            for _, rule in rules.matching(view, "signal", name, snapshot.scope):
                 yield Line("lesson", f"RULE for {name}: {rules.describe_rule(rule)}", 3)
 
 
@@ -71,9 +71,8 @@ def _failures(view: View, reached: Reached, now: int) -> Iterator[Line]:
 
 
 def _fixes(view: View, failure: Failure) -> Iterator[str]:
-    for rule in _written(view, "error", failure.tool, failure.scope):
-        if (rule.when.error or "").lower() in failure.error.lower():
-            yield f"RULE for {failure.tool}: {rules.describe_rule(rule)}"
+    for _, rule in rules.matching(view, "error", failure.tool, failure.scope, failure.error):
+        yield f"RULE for {failure.tool}: {rules.describe_rule(rule)}"
     if advice := _advice(view, failure.error_class, failure.scope):
         yield f"FIX that error was {advice}"
 
@@ -83,7 +82,7 @@ def _incident_lessons(view: View, reached: Reached) -> Iterator[Line]:
         if incident.resolved is not None or incident.kind is None:
             continue
         rank = 2.8 + reached.hops
-        for rule in _written(view, "incident", incident.kind, incident.scope):
+        for _, rule in rules.matching(view, "incident", incident.kind, incident.scope):
             yield Line("lesson", f"RULE for {incident.kind}: {rules.describe_rule(rule)}", rank - 0.5)
         key = keys.incident_key(incident.kind, incident.subject_class, incident.scope)
         playbook, record = view.playbook(key), view.semantic(key)
@@ -128,10 +127,3 @@ def _latest_errors(stats: ToolStats, now: int) -> Iterator[tuple[int, str, str]]
 def _advice(view: View, error_class: str, scope: str | None) -> str | None:
     playbook = view.playbook(keys.error_key(error_class, scope))
     return errors.advise(playbook) if playbook else None
-
-
-def _written(view: View, kind: str, name: str, scope: str | None) -> Iterator[WrittenPlaybook]:
-    """A rule written with no scope holds in every scope."""
-    for each in dict.fromkeys((scope, None)):
-        if playbook := view.playbook(keys.rule_key(kind, name, each)):
-            yield from rules.written(playbook)

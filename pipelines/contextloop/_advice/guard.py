@@ -134,18 +134,11 @@ class _Proposal:
         playbook = self.learned(error_class) if error_class else None
         learned = playbook and errors.advise(playbook)
         advice = [learned] if learned else []
-        if written := self._written(error):
-            advice.insert(0, f"advice: {written[1]}")
-            playbook = playbook if learned else written[0]
+        if found := next(rules.matching(self.view, "error", self.tool, self.snapshot.scope, error), None):
+            written, rule = found
+            advice.insert(0, f"advice: {rules.describe_rule(rule)}")
+            playbook = playbook if learned else written
         return Verdict(action, "; ".join([reason, *advice]), playbook, retry_after)
-
-    def _written(self, error: str) -> tuple[Playbook, str] | None:
-        for scope in dict.fromkeys((self.snapshot.scope, None)):
-            if playbook := self.view.playbook(keys.rule_key("error", self.tool, scope)):
-                for rule in rules.written(playbook):
-                    if (rule.when.error or "").lower() in error.lower():
-                        return playbook, rules.describe_rule(rule)
-        return None
 
 
 def _judge_repeat(call: _Proposal, failure: Failure) -> Verdict | None:

@@ -1,7 +1,11 @@
 """The written playbooks for one tool, incident kind or signal type."""
 
+from collections.abc import Iterator
+
 from contextloop._events.types import WrittenPlaybook
+from contextloop._memory.keys import rule_key
 from contextloop._memory.procedural.records import Playbook, RuleDelta
+from contextloop._memory.view import View
 
 RULES = 32
 
@@ -27,6 +31,20 @@ def merge(playbook: Playbook, delta: RuleDelta) -> None:
 def written(playbook: Playbook) -> list[WrittenPlaybook]:
     """The rules that stand, newest first."""
     return [rule.written for rule in reversed(playbook.rules) if rule.written is not None]
+
+
+def matching(
+    view: View, kind: str, name: str, scope: str | None, error: str = ""
+) -> Iterator[tuple[Playbook, WrittenPlaybook]]:
+    """The rules for a tool's `error`, an incident kind or a signal type, each with its playbook.
+
+    Those of the scope come first, then those written with no scope, which hold in every scope.
+    """
+    for each in dict.fromkeys((scope, None)):
+        if playbook := view.playbook(rule_key(kind, name, each)):
+            for rule in written(playbook):
+                if kind != "error" or (rule.when.error or "").lower() in error.lower():
+                    yield playbook, rule
 
 
 def describe_rule(rule: WrittenPlaybook) -> str:
