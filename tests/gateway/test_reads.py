@@ -131,3 +131,18 @@ def test_subjects_are_listed_by_prefix_across_pages_of_the_store(http, name):
 def test_recall_says_when_it_is_off(http):
     response = http.post("/v1/recall", json={"query": "refund"})
     assert (response.status_code, "--no-recall" in response.json()["error"]) == (404, True)
+
+
+def test_check_holds_back_a_new_tool_whose_dependency_is_down(http, name):
+    failed = {"tool": "charge", "ok": False, "error": "connection refused", "dependency": name}
+    calls = [{"type": "tool_call", "subject": f"run/{name}{run}", "payload": failed} for run in range(5)]
+    emit(http, *({**each, "scope": name} for each in (*calls, fact(f"run/{name}"))), wait=True)
+    proposal = {"subject": f"run/{name}", "tool": "refund"}
+    assert http.post("/v1/check", json=proposal).json()["reason"] is None
+    # It is blocked, or on a slow machine already let through as a probe.
+    assert f"{name} is down" in http.post("/v1/check", json=proposal | {"dependency": name}).json()["reason"]
+
+
+def test_forget_refuses_a_pattern_which_would_erase_nothing(http):
+    response = http.post("/v1/forget", json={"subject": "user/*"})
+    assert (response.status_code, response.json()["field"]) == (422, "subject")

@@ -43,6 +43,9 @@ class Proposal(BaseModel):
     subject: Subject
     tool: str = Field(min_length=1)
     arguments: Any = Field(default={}, description="Any JSON.")
+    dependency: str | None = Field(
+        default=None, description="The service behind the call; by default, the one that the tool last named."
+    )
 
 
 def _whole(value: object) -> object:
@@ -92,7 +95,8 @@ async def check(request: Request, after: After = "") -> Response:
     """Whether a subject should make a call. Nothing is recorded."""
     call = await model_in(request, Proposal)
     await _catch_up(request, after, call.subject)
-    verdict = services(request).backend.client.check(call.subject, call.tool, call.arguments)
+    client = services(request).backend.client
+    verdict = client.check(call.subject, call.tool, call.arguments, dependency=call.dependency)
     return json_response(fleet_reports.verdict_report(verdict))
 
 

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from contextloop._advice.guard import Action
 from contextloop._advice.reports import PlaybookRow, ToolRow
 from contextloop._advice.timeline import Outcome
 from contextloop._client.transport import Status
@@ -51,7 +52,7 @@ class Playbooks:
 class Verdict:
     """The guard's answer."""
 
-    action: Literal["allow", "warn", "block"]
+    action: Action
     reason: str | None
     playbook: PlaybookRow | None
     retry_after: Annotated[float | None, Field(description="Seconds, where waiting would lift a block.")]

@@ -2,19 +2,20 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request, Response
-from pydantic import BaseModel
+from pydantic import BaseModel, WithJsonSchema
 
 from contextloop._client.client import BUDGET
+from contextloop._client.run import GuardMode
 from contextloop._events.types import Event, Forget
 from contextloop._gateway import reports
 from contextloop._gateway import source_schemas as formats
 from contextloop._gateway.access import Right
 from contextloop._gateway.backend import stored_report
 from contextloop._gateway.bodies import events_in
-from contextloop._gateway.event_schema import EVENT
+from contextloop._gateway.event_schema import EVENT, SUBJECT
 from contextloop._gateway.gate import needs, right_of
 from contextloop._gateway.refusals import Refusal, documented
 from contextloop._gateway.services import (
@@ -44,7 +45,7 @@ _WRITE = [Depends(needs(Right.WRITE))]
 
 
 class Forgetting(BaseModel):
-    subject: Subject
+    subject: Annotated[Subject, WithJsonSchema(SUBJECT | {"not": {"pattern": r"\*$"}})]
 
 
 async def ingest(request: Request, read: Callable[[bytes], list[Event]], right: Right) -> reports.Stored:
@@ -85,6 +86,8 @@ async def emit(request: Request, wait: Wait = False) -> Response:
 async def forget(request: Request, wait: Wait = False) -> Response:
     """Erase a subject, the subjects that it owns, and its entries elsewhere. Needs the admin right."""
     backend, subject = services(request).backend, (await model_in(request, Forgetting)).subject
+    if subject.endswith("*"):
+        raise Refusal(422, "subject: takes one subject, not a pattern", field="subject")
     events = backend.admit([Event("forget", subject, Forget())], Right.ADMIN)
     return await _stored(request, stored_report(events, await backend.store(events, "/v1/forget")), wait)
 
@@ -149,9 +152,7 @@ async def github(request: Request) -> Response:
     dependencies=_WRITE,
     openapi_extra=takes(formats.CLAUDE_CODE),
 )
-async def claude_code(
-    request: Request, guard: Literal["warn", "enforce"] = "warn", budget: Budget = BUDGET
-) -> Response:
+async def claude_code(request: Request, guard: GuardMode = "warn", budget: Budget = BUDGET) -> Response:
     """Claude Code's HTTP hooks. The answer hands it context, or with `guard=enforce` denies a call."""
     backend, hook = services(request).backend, parse_hook(await body_of(request))
     reply, _ = await backend.storing(lambda: answer(backend.client, hook, guard, budget), "/v1/claude-code")
