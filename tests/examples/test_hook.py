@@ -22,3 +22,13 @@ def test_a_failure_from_one_process_is_denied_by_the_next(stack):
     with fleet.connect(stack.settings) as client:
         wait_until(lambda: "FAILED" in client.context("run/hooked").text, "the failure")
     assert json.loads(hook("PreToolUse"))["hookSpecificOutput"]["permissionDecision"] == "deny"
+
+
+def test_a_pattern_of_ones_own_is_redacted(stack):
+    prompt = {"hook_event_name": "UserPromptSubmit", "session_id": "masked", "prompt": "look up ACME-1234"}
+    flags = ["--brokers", stack.gateway_url, "--redact", r"ACME-\d+", "--timeout", "50"]
+    command = [sys.executable, "-m", "contextloop", "hook", *flags]
+    subprocess.run(command, input=json.dumps(prompt), text=True, check=True)
+    with fleet.connect(stack.settings) as client:
+        wait_until(lambda: "look up" in client.context("run/masked").text, "the prompt")
+        assert "ACME" not in client.context("run/masked").text

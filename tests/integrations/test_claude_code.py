@@ -135,3 +135,14 @@ def test_a_mistake_never_exits_2_which_would_veto_the_call(flags, stdin, message
     done = hook(*flags, stdin=stdin)
     assert (done.returncode, done.stdout) == (1, "")
     assert message in done.stderr
+
+
+def test_every_tool_of_an_mcp_server_that_is_down_is_held_back(client):
+    assert answer(client, payload("UserPromptSubmit", prompt="go")) == {}
+    for session in "abcde":
+        down = {"tool_name": "mcp__jira__search", "error": "connection refused"}
+        answer(client, payload("PostToolUseFailure", session, **down))
+
+    reply = answer(client, payload("PreToolUse", tool_name="mcp__jira__create"), guard="enforce")
+
+    assert "jira is down" in reply["hookSpecificOutput"]["permissionDecisionReason"]

@@ -5,11 +5,12 @@ import os
 import socket
 import sys
 import threading
-from typing import Any
+from typing import Any, get_args
 
 import click
 
 from contextloop._cli.options import client_options
+from contextloop._cli.process_options import redact_option
 from contextloop._client.client import BUDGET
 from contextloop._client.connection import connect
 from contextloop._client.run import GuardMode
@@ -39,7 +40,7 @@ class _NeverVetoes(click.Command):
 @client_options
 @click.option(
     "--guard",
-    type=click.Choice(["off", "warn", "enforce"]),
+    type=click.Choice(get_args(GuardMode)),
     default="warn",
     show_default=True,
     help="With `enforce`, a call that the guard blocks is denied.",
@@ -54,14 +55,15 @@ class _NeverVetoes(click.Command):
     show_default=True,
     help="Seconds after which Claude Code goes on without an answer.",
 )
-def hook(settings: Settings, guard: GuardMode, budget: int, timeout: float) -> None:
+@redact_option
+def hook(settings: Settings, guard: GuardMode, budget: int, timeout: float, redact: list[str]) -> None:
     """Answer a Claude Code hook: its JSON on standard input, the reply on standard output.
 
     If Kafka or the gateway is away, it says so on standard error and exits 0, so the session goes on.
     It never exits 2.
     """
     payload = parse_hook(sys.stdin.buffer.read())
-    arguments = settings, payload, guard, budget, timeout
+    arguments = settings, payload, guard, budget, timeout, redact
     worker = threading.Thread(target=_reply, args=arguments, daemon=True)
     worker.start()
     worker.join(timeout)
@@ -71,12 +73,15 @@ def hook(settings: Settings, guard: GuardMode, budget: int, timeout: float) -> N
     os._exit(0)
 
 
-def _reply(settings: Settings, payload: Hook, guard: GuardMode, budget: int, timeout: float) -> None:
+def _reply(
+    settings: Settings, payload: Hook, guard: GuardMode, budget: int, timeout: float, redact: list[str]
+) -> None:
     try:
         _knock(settings, timeout)
         client = connect(
             **vars(settings),
             subjects=[payload.subject],
+            redact=redact,
             timeout=timeout * 0.6 if reads_context(payload) else 0,
         )
         if reply := answer(client, payload, guard, budget):

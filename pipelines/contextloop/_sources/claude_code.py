@@ -65,6 +65,10 @@ class Hook(msgspec.Struct):
     def arguments(self) -> dict[str, Any]:
         return _arguments(self.tool_name or "", self.tool_input or {})
 
+    @property
+    def dependency(self) -> str | None:
+        return _server(self.tool_name or "")
+
 
 def parse_hook(body: bytes) -> Hook:
     """Raises `InvalidEvent`."""
@@ -215,9 +219,12 @@ def _subject(session: str, agent: str | None) -> str:
 def _call(tool: str, arguments: dict[str, Any], output: object, failed: bool) -> t.ToolCall:
     call = tool_call(tool, _arguments(tool, arguments), output, failed)
     call.read_only = _READ_ONLY.get(tool)
-    if tool.startswith("mcp__"):
-        call.dependency = tool.split("__")[1]
+    call.dependency = _server(tool)
     return call
+
+
+def _server(tool: str) -> str | None:
+    return tool.split("__")[1] if tool.startswith("mcp__") else None
 
 
 def _arguments(tool: str, arguments: dict[str, Any]) -> dict[str, Any]:

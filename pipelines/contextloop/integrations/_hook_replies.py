@@ -47,9 +47,10 @@ def answer(client: Client, hook: Hook, guard: GuardMode, budget: int) -> dict[st
 
 def _judge(client: Client, hook: Hook, guard: GuardMode) -> dict[str, str]:
     tool = hook.tool_name or ""
-    verdict = client.check(hook.subject, tool, hook.arguments)
+    verdict = client.check(hook.subject, tool, hook.arguments, dependency=hook.dependency)
     if verdict.action == "block" and guard == "enforce":
         call = ToolCall(tool, False, to_json(hook.arguments), error=verdict.reason, blocked=True)
+        call.dependency = hook.dependency
         client._send_or_drop(Event("tool_call", hook.subject, call, scope=hook.scope))
         return {"permissionDecision": "deny", "permissionDecisionReason": refusal(Blocked(verdict))}
     warnings = [] if verdict.action == "allow" else [f"WARNING {escape(verdict.reason or '')}"]
