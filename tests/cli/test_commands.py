@@ -148,3 +148,12 @@ def test_a_wrong_broker_is_named_in_one_line(loops):
     (port,) = free_ports(1)
     (line,) = run(loops, "context", "a", "--brokers", f"127.0.0.1:{port}", status=1).stderr.splitlines()
     assert line.startswith(f"Error: could not reach Kafka at 127.0.0.1:{port}")
+
+
+def test_a_near_miss_of_a_type_is_sent_as_a_signal_with_a_remark(loops):
+    assert "Did you mean 'fact'?" in run(loops, "emit", "facts", "doc/slip", "{}").stderr
+    assert "facts" in run(loops, "context", "doc/slip").stdout
+
+
+def test_a_bare_run_id_is_given_its_subject(loops):
+    assert "its subject is run/4711" in run(loops, "why", "4711").stderr

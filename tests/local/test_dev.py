@@ -67,6 +67,7 @@ def test_dev_keeps_its_data_restarts_its_parts_and_leaves_no_process(tmp_path):
     data = tmp_path / "données de test"
     with dev(data) as (process, brokers):
         remember(brokers, "first")
+        assert (data / ".gitignore").read_text() == "*\n"
         assert {
             each["status"] for each in run_json(Settings(brokers=brokers), "doctor", "--timeout", "60")
         } == {"ok"}

@@ -4,7 +4,7 @@ import click
 
 from contextloop._cli.options import client_options, json_option
 from contextloop._cli.output import note, print_json, say
-from contextloop._cli.reading import budget_option, context_json, loaded_client, valid_subject
+from contextloop._cli.reading import budget_option, context_json, loaded_client, note_unknown, valid_subject
 from contextloop._wire.settings import Settings
 
 
@@ -25,6 +25,6 @@ def context(subject: str, budget: int, settings: Settings, as_json: bool) -> Non
     elif found.text:
         say(found.text)
     elif found.snapshot is None:
-        note(f"Nothing is known about {subject}.")
+        note_unknown(subject)
     else:
         note(f"Nothing about {subject} fits in {budget} tokens; raise --budget.")

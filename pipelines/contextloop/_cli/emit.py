@@ -1,5 +1,6 @@
 """`contextloop emit`."""
 
+import difflib
 import sys
 import uuid
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import click
 
 from contextloop._cli.options import client_options, json_option
-from contextloop._cli.output import print_json, say
+from contextloop._cli.output import note, print_json, say
 from contextloop._cli.process_options import redact_option
 from contextloop._cli.writing import deliver, timeout_option, wait_option
 from contextloop._errors import InvalidEvent
@@ -15,6 +16,7 @@ from contextloop._events import limits
 from contextloop._events.admission import Admission
 from contextloop._events.json_form import parse_event
 from contextloop._events.text import from_json
+from contextloop._events.types import PAYLOADS, Event
 from contextloop._wire.settings import Settings
 
 
@@ -36,6 +38,16 @@ def _labels(_context: click.Context, _parameter: click.Parameter, pairs: tuple[s
         if "=" not in pair[1:]:
             raise click.BadParameter(f"expected NAME=VALUE, found {pair!r}")
     return dict(pair.split("=", 1) for pair in pairs)
+
+
+def _catch_slips(event: Event) -> None:
+    """Any type makes a valid signal, so the event's own checks let these through."""
+    if event.type in PAYLOADS:
+        return
+    if event.subject in PAYLOADS and "/" in event.type:
+        raise click.UsageError(f"TYPE comes first: did you mean `emit {event.subject} {event.type}`?")
+    if close := difflib.get_close_matches(event.type, PAYLOADS, n=1, cutoff=0.8):
+        note(f"{event.type!r} is no built-in type, so it is sent as a signal. Did you mean {close[0]!r}?")
 
 
 @click.command()
@@ -72,6 +84,7 @@ def emit(
         event = Admission(redact).admit(parse_event(fields | {"id": fields["id"] or uuid.uuid4().hex}))
     except InvalidEvent as error:
         raise click.ClickException(f"the event is invalid: {error}") from None
+    _catch_slips(event)
     deliver(settings, event, wait=wait, timeout=timeout)
     if as_json:
         print_json({"id": event.id, "subject": event.subject})

@@ -62,6 +62,11 @@ def loaded_client(settings: Settings, subjects: Sequence[str] | None = None) -> 
         yield client
 
 
+def note_unknown(subject: str) -> None:
+    hint = "" if "/" in subject else f" If that is a run's id, its subject is run/{subject}."
+    note(f"Nothing is known about {subject}.{hint}")
+
+
 def context_json(context: Context) -> dict[str, Any]:
     """`age` is null where the loops have never caught up."""
     return {field.name: getattr(context, field.name) for field in dataclasses.fields(context)}

@@ -9,7 +9,7 @@ from contextloop._advice.lines import escape
 from contextloop._advice.timeline import Moment, timeline
 from contextloop._cli.options import client_options, json_option
 from contextloop._cli.output import note, print_json, say
-from contextloop._cli.reading import loaded_client, valid_subject
+from contextloop._cli.reading import loaded_client, note_unknown, valid_subject
 from contextloop._events.times import format_time, to_datetime
 from contextloop._wire.settings import Settings
 
@@ -31,7 +31,7 @@ def why(subject: str, settings: Settings, as_json: bool) -> None:
     if as_json:
         print_json([dataclasses.asdict(each) | {"time": format_time(each.time)} for each in moments])
     elif snapshot is None:
-        note(f"Nothing is known about {subject}.")
+        note_unknown(subject)
     else:
         _print(subject, moments)
         if dropped := snapshot.dropped.get("recent"):

@@ -102,7 +102,11 @@ class LocalStack:
 
     def _lock_directory(self, cleanup: ExitStack) -> None:
         try:
-            (self.directory / "logs").mkdir(parents=True, exist_ok=True)
+            if not self.directory.exists():
+                self.directory.mkdir(parents=True, exist_ok=True)
+                # It is often made inside a project, and it holds every event.
+                (self.directory / ".gitignore").write_text("*\n")
+            (self.directory / "logs").mkdir(exist_ok=True)
             lock = cleanup.enter_context((self.directory / "dev.lock").open("a"))
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except OSError as error:
