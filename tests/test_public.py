@@ -13,8 +13,11 @@ import typing
 from pathlib import Path
 from types import SimpleNamespace
 
+import click
+
 import contextloop
 from contextloop import aio, testing
+from contextloop._cli.main import main
 from contextloop._gateway.access import Access
 from contextloop._gateway.app import create_app
 from contextloop._gateway.mcp_server import mcp_server
@@ -133,9 +136,26 @@ def mcp_lines(client):
         yield f"MCP {tool.name}({fields(tool.input_schema)})"
 
 
+def command_lines():
+    """Each command's arguments and flags, with the variables that stand for them."""
+    context = click.Context(main)
+    for name in main.list_commands(context):
+        words = [
+            "/".join([*each.opts, *each.secondary_opts]) + (f"=${each.envvar}" if each.envvar else "")
+            for each in main.get_command(context, name).params
+        ]
+        yield f"$ contextloop {name} {' '.join(words)}"
+
+
 def surface():
     with testing.connect() as client:
-        return [*python_lines(), *attribute_lines(client), *route_lines(client), *mcp_lines(client)]
+        return [
+            *python_lines(),
+            *attribute_lines(client),
+            *route_lines(client),
+            *mcp_lines(client),
+            *command_lines(),
+        ]
 
 
 def test_the_public_surface_is_the_pinned_one():
