@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from contextloop._client.transport import LocalTransport, Transport
 from contextloop._errors import InvalidSetting
@@ -12,10 +13,12 @@ from contextloop._memory.procedural.records import Playbook
 from contextloop._recall.fallback import with_fallback
 from contextloop._recall.hits import Hit, Search
 from contextloop._recall.options import Recall
-from contextloop._recall.recaller import Recaller
-from contextloop._summaries.keeper import Summaries
 from contextloop._summaries.summariser import Summariser
 from contextloop._wire.topics import Topic
+
+if TYPE_CHECKING:
+    from contextloop._recall.recaller import Recaller
+    from contextloop._summaries.keeper import Summaries
 
 
 class _Memories:
@@ -46,7 +49,7 @@ class _Workers:
         self.recaller: Recaller | None = None
         self.summaries: Summaries | None = None
 
-    def started(self) -> list[Recaller | Summaries]:
+    def started(self) -> "list[Recaller | Summaries]":
         return [worker for worker in (self.recaller, self.summaries) if worker is not None]
 
 
@@ -81,6 +84,8 @@ class Extras:
         workers = self._workers()
         with workers.lock:
             if workers.summaries is None:
+                from contextloop._summaries.keeper import Summaries
+
                 workers.summaries = Summaries(self._summariser, self._transport.snapshot)
                 self._listen()
         text = workers.summaries.text(snapshot)
@@ -109,10 +114,12 @@ class Extras:
         process = os.getpid()
         return self._by_process.get(process) or self._by_process.setdefault(process, _Workers())
 
-    def _recaller(self, transport: LocalTransport) -> Recaller:
+    def _recaller(self, transport: LocalTransport) -> "Recaller":
         workers = self._workers()
         with workers.lock:
             if workers.recaller is None:
+                from contextloop._recall.recaller import Recaller
+
                 # The stored index stays with the process that opened it.
                 forked = os.getpid() != self._first_process
                 options = replace(self.options, directory=None) if forked else self.options

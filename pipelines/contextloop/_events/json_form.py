@@ -1,6 +1,5 @@
 """The JSON form of an event, to and from its record. Limits and redaction come after, in `admission`."""
 
-import difflib
 import functools
 import re
 from collections.abc import Callable, Mapping
@@ -90,6 +89,8 @@ def _respell(key: str, record: type[Record], path: str) -> str | None:
     plain = re.sub(r"[\s_-]", "", key.lower())
     if plain in names:
         return names[plain]
+    import difflib
+
     near = difflib.get_close_matches(plain, names, n=1, cutoff=0.8)
     near += [name for name in names if plain in ("time", "ttl", "duration") and name.startswith(plain)]
     if near and len(plain) <= len(near[0]) + 1:

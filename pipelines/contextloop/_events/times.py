@@ -2,7 +2,6 @@
 
 import re
 from datetime import UTC, datetime, timedelta
-from email.utils import parsedate_to_datetime
 
 from contextloop._record import MILLISECOND, SECOND, Time
 
@@ -40,7 +39,7 @@ def _parse_date(text: str) -> datetime:
     try:
         return datetime.fromisoformat(_ZONE_NAME.sub("Z", text.upper()))
     except ValueError:
-        pass
+        from email.utils import parsedate_to_datetime  # Slow to import, and few times are in this form.
     try:
         return parsedate_to_datetime(text[:64])
     except (ValueError, OverflowError):

@@ -1,13 +1,11 @@
 """One set of connection settings, from arguments and `CONTEXTLOOP_*` variables."""
 
 import dataclasses
-import difflib
 import os
 import re
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, Self
 from urllib.parse import urlsplit
 
@@ -72,6 +70,8 @@ class Settings:
         """Take each setting from `given` unless it is None, else from its variable, else its default."""
         names = [setting.name for setting in dataclasses.fields(cls)]
         for name in given.keys() - names:
+            import difflib
+
             close = difflib.get_close_matches(name, names, 1)
             hint = f"did you mean {close[0]}?" if close else f"the settings are {', '.join(names)}"
             raise InvalidSetting(f"there is no setting {name!r}; {hint}")
@@ -134,7 +134,7 @@ class Settings:
 
     def _check_files_and_urls(self) -> None:
         for name, value in vars(self).items():
-            if name.endswith("_file") and value and not (Path(value).is_file() and os.access(value, os.R_OK)):
+            if name.endswith("_file") and value and not _is_readable(value):
                 shown = "the contents of a file" if "\n" in value or len(value) > 300 else repr(value)
                 raise InvalidSetting(f"{_label(name)} is {shown}; expected the path of a readable file")
             if name.endswith("_url") and value:
@@ -210,6 +210,10 @@ def _broker(address: str) -> str:
             f"{_label('brokers')} has {shown!r}; expected Kafka brokers as host:port, separated by commas"
         )
     return f"{match['host']}:{match['port'] or 9092}"
+
+
+def _is_readable(file: str) -> bool:
+    return os.path.isfile(file) and os.access(file, os.R_OK)  # noqa: PTH113 (pathlib is slow to import)
 
 
 def _check_url(name: str, url: str) -> None:
