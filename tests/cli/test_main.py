@@ -54,7 +54,6 @@ def test_a_command_that_lacks_its_extra_names_it():
         (["watch", ""], "has 0 characters"),
         (["forget", "user/*"], "not a pattern"),
         (["emit", "fact", "a", "{name: x}"], "Quote JSON for the shell"),
-        (["emit", "doc/a", "fact", "{}"], "did you mean `emit fact doc/a`?"),
         (["emit", "note", "a", "--label", "red"], "expected NAME=VALUE"),
     ],
 )

@@ -93,6 +93,7 @@ def test_the_text_keeps_to_its_budget(alice):
         (("fact", "doc/bad", {"value": 1}), {}, "payload.name"),
         (("fact", "_heartbeat/0", {"name": "a", "value": 1}), {}, "subject"),
         (("note", None), {}, "subject"),
+        (("doc/bad", "fact", {"name": "a", "value": 1}), {}, "type"),
         (("tool_call", "doc/bad", {"tool": "t", "ok": "perhaps"}), {}, "payload.ok"),
         (("note", "doc/bad"), {"colour": "red"}, "colour"),
         (("note", "doc/bad"), {"timestamp": "yesterday"}, "timestamp"),
@@ -115,6 +116,10 @@ def test_bad_arguments_say_what_was_expected(alice):
         alice.watch(["doc/a"])
     with pytest.raises(InvalidEvent, match="subject"):
         alice.context(4711)
+    with pytest.raises(InvalidEvent, match="not a pattern"):
+        alice.forget("user/*")
+    with pytest.raises(InvalidEvent, match="the tool's name"):
+        alice.check("run/1", print)
     with pytest.raises(TypeError, match=r"run\.record"), alice.run() as run:
         run.call("get_order", order_id=7)
 

@@ -79,3 +79,9 @@ def test_a_callable_gives_its_name_and_its_arguments(function, args, tool, argum
 def test_an_exception_gives_its_code_and_its_text(error, code, ending):
     assert tools.error_code(error) == code
     assert tools.error_text(error).endswith(ending)
+
+
+def test_the_tool_decorator_needs_no_parentheses():
+    assert contextloop.tool(lambda: 7)() == 7
+    with pytest.raises(TypeError, match="name='find'"):
+        contextloop.tool("find")

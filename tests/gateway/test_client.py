@@ -34,6 +34,8 @@ def test_mistakes_in_the_address_are_named(gateway):
     assert "secret" not in str(error.value)
     with pytest.raises(Unavailable, match="404"):
         contextloop.connect(f"{gateway.url}/v1", token=READ)
+    with pytest.raises(Unavailable, match="start a gateway's address with http://"):
+        contextloop.connect(f"127.0.0.1:{gateway.port}", timeout=2)
     with pytest.raises(Unavailable, match="could not reach the gateway"):
         contextloop.connect(f"http://127.0.0.1:{free_ports(1)[0]}")
 

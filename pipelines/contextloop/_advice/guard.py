@@ -11,9 +11,9 @@ from typing import Literal
 
 from contextloop._advice.outages import find_outage
 from contextloop._events.redaction import REDACTED
-from contextloop._events.text import from_json
+from contextloop._events.types import ToolCall
 from contextloop._memory import calls, keys
-from contextloop._memory.call import fingerprint
+from contextloop._memory.call import read_call
 from contextloop._memory.episodic.records import Failure, Snapshot
 from contextloop._memory.procedural import errors, rules
 from contextloop._memory.procedural.records import Playbook
@@ -76,8 +76,8 @@ def judge(
 ) -> tuple[Ground | None, Verdict]:
     """The rule that decides `check`, and its verdict."""
     snapshot = view.snapshot(subject) or Snapshot(subject)
-    operation, _ = calls.classify(tool, from_json(arguments))
-    call = _Proposal(view, snapshot, tool, operation, arguments, fingerprint(tool, arguments), now)
+    read = read_call(ToolCall(tool, True, arguments))
+    call = _Proposal(view, snapshot, tool, read.operation, arguments, read.fingerprint, read.names, now)
     failure = call.failure_in(snapshot)
     own = failure if failure is not None and failure.origin is None else None
     repeat = _judge_repeat(call, own) if own else None
@@ -104,6 +104,7 @@ class _Proposal:
     operation: str
     arguments: str
     fingerprint: bytes
+    names: bytes
     now: int
 
     def failure_in(self, snapshot: Snapshot) -> Failure | None:
@@ -202,9 +203,9 @@ def _judge_suspects(call: _Proposal, *, again: bool) -> tuple[Ground, Verdict] |
     record = call.view.semantic(keys.suspects_key(call.operation, call.snapshot.scope))
     if record is None or not isinstance(stats := record.stats, Suspects):
         return None
-    names = calls.names_in(call.arguments)
-    for sign, suspect in suspects.signs(stats, call.fingerprint, calls.name_digests(names), again, call.now):
+    for sign, suspect in suspects.signs(stats, call.fingerprint, call.names, again, call.now):
         if suspects.chance_of_failure(stats, sign) >= LIKELY:
+            names = calls.names_in(call.arguments)
             name = next((n for n in names if stats.names.get(calls.name_digests([n]).hex()) is suspect), None)
             return "failing name" if name else "failing call", _warn_of(call, suspect, name)
     return None

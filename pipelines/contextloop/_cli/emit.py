@@ -40,12 +40,10 @@ def _labels(_context: click.Context, _parameter: click.Parameter, pairs: tuple[s
     return dict(pair.split("=", 1) for pair in pairs)
 
 
-def _catch_slips(event: Event) -> None:
-    """Any type makes a valid signal, so the event's own checks let these through."""
+def _remark_on_typo(event: Event) -> None:
+    """Any type makes a valid signal, so the event's own checks let a misspelt one through."""
     if event.type in PAYLOADS:
         return
-    if event.subject in PAYLOADS and "/" in event.type:
-        raise click.UsageError(f"TYPE comes first: did you mean `emit {event.subject} {event.type}`?")
     if close := difflib.get_close_matches(event.type, PAYLOADS, n=1, cutoff=0.8):
         note(f"{event.type!r} is no built-in type, so it is sent as a signal. Did you mean {close[0]!r}?")
 
@@ -84,7 +82,7 @@ def emit(
         event = Admission(redact).admit(parse_event(fields | {"id": fields["id"] or uuid.uuid4().hex}))
     except InvalidEvent as error:
         raise click.ClickException(f"the event is invalid: {error}") from None
-    _catch_slips(event)
+    _remark_on_typo(event)
     deliver(settings, event, wait=wait, timeout=timeout)
     if as_json:
         print_json({"id": event.id, "subject": event.subject})

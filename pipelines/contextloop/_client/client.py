@@ -97,6 +97,8 @@ class Client:
         """Whether the subject should make this call, to a tool on `dependency`. Nothing is recorded."""
         self._check_open()
         _check_subject(subject)
+        if not isinstance(tool, str):
+            raise InvalidEvent(f"expected the tool's name, found {tool!r}", "tool")
         admitted = self._admission.json(to_json({} if arguments is None else arguments))
         return self._transport.check(subject, tool, admitted, dependency)
 
@@ -130,6 +132,10 @@ class Client:
 
     def forget(self, subject: str) -> None:
         """Erase the subject, the subjects that it owns, and its entries elsewhere. This does not wait."""
+        if isinstance(subject, str) and subject.endswith("*"):
+            raise InvalidEvent(
+                "takes one subject, not a pattern; forget their owner, or each of them", "subject"
+            )
         self.emit("forget", subject)
 
     def run(

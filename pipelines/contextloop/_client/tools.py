@@ -4,7 +4,7 @@ import functools
 import inspect
 import weakref
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, overload
 
 from contextloop._events.text import from_json, to_json
 
@@ -20,9 +20,20 @@ class Tool(NamedTuple):
     read_only: bool | None = None
 
 
+@overload
+def tool(function: Function, /) -> Function: ...
+@overload
 def tool(
     *, name: str | None = None, dependency: str | None = None, read_only: bool | None = None
-) -> Callable[[Function], Function]:
+) -> Callable[[Function], Function]: ...
+def tool(
+    function: Callable[..., Any] | None = None,
+    /,
+    *,
+    name: str | None = None,
+    dependency: str | None = None,
+    read_only: bool | None = None,
+) -> Any:
     """A decorator that tells `run.call` more about a function, which it leaves as it is.
 
     `dependency` names the service behind it, so that an outage is seen across the tools that share it.
@@ -32,7 +43,9 @@ def tool(
         setattr(function, _MARK, Tool(name or describe(function).name, dependency, read_only))
         return function
 
-    return mark
+    if function is not None and not callable(function):
+        raise TypeError(f"tool() takes its options by name, such as name={function!r}")
+    return mark if function is None else mark(function)
 
 
 def describe(function: Callable[..., Any]) -> Tool:

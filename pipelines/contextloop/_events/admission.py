@@ -69,7 +69,7 @@ class Admission:
         """Make the event fit to store, in place, and return it. Raises `InvalidEvent`."""
         kind = type(event.payload)
         if kind is not t.PAYLOADS.get(event.type):
-            _check_signal(event.type, kind)
+            _check_signal(event, kind)
         check_subject(event.subject)
         if event.about:
             event.about = [
@@ -221,8 +221,11 @@ class Admission:
         signal.data = self.json(signal.data, "payload")
 
 
-def _check_signal(name: str, kind: type) -> None:
+def _check_signal(event: t.Event, kind: type) -> None:
+    name = event.type
     _check_identifier(name, "type", limits.NAME_CHARS)
+    if event.subject in t.PAYLOADS and "/" in name:
+        raise InvalidEvent(f"is `{name}`, and the subject is `{event.subject}`; swap the two", "type")
     expected = t.PAYLOADS.get(name, t.Signal)
     if kind is not expected:
         raise InvalidEvent(f"type `{name}` takes a {expected.__name__}, not a {kind.__name__}", "payload")

@@ -72,7 +72,7 @@ def _read(
         tool,
         values,
         describe(values),
-        digest(tool, arguments),
+        fingerprint(tool, arguments),
         calls.name_digests(calls.names_in(arguments)),
         operation,
         plainly_reads if read_only is None else read_only,

@@ -19,6 +19,7 @@ READER_GROUP = "reader"
 """confluent-kafka wants a group id even of a consumer that never joins the group."""
 
 REACH_TIMEOUT = 4.0
+_HTTP_AS_SIZE = f"size {int.from_bytes(b'HTTP')}"
 
 
 class _OneFailureAtATime(logging.Filter):
@@ -182,7 +183,9 @@ def _explain(settings: Settings, errors: list[KafkaError], timeout: float) -> st
     cause = describe(causes[-1]).partition(" (after ")[0] if causes else "no answer"
     if KafkaError._AUTHENTICATION in codes:
         return f"{tried} refused our {settings.sasl_mechanism} credentials: {cause}. Check those settings"
-    if KafkaError._RESOLVE in codes or "refused" in cause:
+    if _HTTP_AS_SIZE in cause:
+        cure = "That is an HTTP server: start a gateway's address with http:// or https://"
+    elif KafkaError._RESOLVE in codes or "refused" in cause:
         cure = "Check --brokers or CONTEXTLOOP_BROKERS, or start a local Kafka with `contextloop dev`"
     else:
         cure = "Check that this is a Kafka listener, and that the tls_* and sasl_* settings fit it"
