@@ -4,12 +4,14 @@ import time
 import uuid
 from contextlib import contextmanager
 
+from confluent_kafka.admin import NewTopic, OffsetSpec
+
 from contextloop._wire import clients
 from contextloop._wire.admin import TopicAdmin
 from contextloop._wire.settings import Settings
 from contextloop._wire.topics import Topic
 
-PATIENCE = 60
+PATIENCE = 120
 
 
 def unused_namespace():
@@ -28,10 +30,20 @@ def fresh_namespace(brokers, partitions=2, **settings):
         delete_topics(admin)
 
 
+def create_topic(admin, topic, partitions=1):
+    """A topic that is not one of ours, in the admin's namespace. Returns once the broker serves it."""
+    name = admin.settings.name(topic)
+    admin.client.create_topics([NewTopic(name, partitions)])[name].result()
+    wait_until(lambda: admin.describe([topic]), f"the broker to hear of {name}")
+    admin.offsets(topic, partitions, OffsetSpec.latest())
+
+
 def delete_topics(admin, topics=Topic):
+    """Those that exist. Returns once the broker has heard of it, so that their names can be used again."""
     names = [admin.settings.name(topic) for topic in topics]
     for future in admin.client.delete_topics(names, request_timeout=PATIENCE).values():
         future.exception()
+    wait_until(lambda: not admin.describe(topics), "the topics to go")
 
 
 def read_topic(settings, topic):

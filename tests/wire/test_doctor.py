@@ -2,17 +2,17 @@ import itertools
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from confluent_kafka import TopicPartition
+from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
 
 from contextloop._wire import clients
-from contextloop._wire.admin import TopicAdmin
+from contextloop._wire.admin import TopicAdmin, persist
 from contextloop._wire.diagnosis import diagnose
 from contextloop._wire.records import Heartbeat, heartbeat_key
 from contextloop._wire.settings import Settings
 from contextloop._wire.store import SchemaStore
 from contextloop._wire.topics import CONTEXT_TOPICS, Loop, Topic
 from tests.support.commands import run, run_json
-from tests.support.kafka import PATIENCE, produce, unused_namespace
+from tests.support.kafka import PATIENCE, produce, unused_namespace, wait_until
 from tests.support.workers import set_topic_config
 
 
@@ -25,10 +25,15 @@ def test_it_finds_a_changed_setting_missing_workers_their_lag_and_a_gap(settings
     events = settings.name(Topic.EVENTS)
     set_topic_config(settings, Topic.RECEIPTS, {"segment.ms": "604800000"})
     produce(settings, Topic.EVENTS, [b"{}"] * 10, partition=0)
-    group = clients.consumer(settings, {"group.id": settings.name(Loop.FAST)})
-    group.commit(offsets=[TopicPartition(events, 0, 1)], asynchronous=False)
-    group.close()
     admin = TopicAdmin(settings, PATIENCE)
+    saved = ConsumerGroupTopicPartitions(settings.name(Loop.FAST), [TopicPartition(events, 0, 1)])
+
+    def is_saved():
+        """A new broker's coordinator refuses each partition until it has loaded."""
+        (future,) = persist(lambda: admin.client.alter_consumer_group_offsets([saved])).values()
+        return not any(place.error for place in future.result().topic_partitions)
+
+    wait_until(is_saved, "the group's offset to be saved")
     for future in admin.client.delete_records([TopicPartition(events, 0, 4)]).values():
         future.result()
 

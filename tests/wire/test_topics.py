@@ -1,11 +1,11 @@
 import logging
 import random
 import socket
+from concurrent.futures import Future
 
 import pytest
-from confluent_kafka.admin import (
-    NewPartitions,
-)
+from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka.admin import NewPartitions, OffsetSpec
 
 from contextloop._errors import InvalidSetting, Unavailable
 from contextloop._wire import clients
@@ -19,6 +19,7 @@ from tests.support.kafka import (
     PATIENCE,
     delete_topics,
     fresh_namespace,
+    produce,
     read_topic,
     unused_namespace,
     wait_until,
@@ -47,11 +48,48 @@ def test_a_missing_topic_is_made_with_the_partitions_of_the_others(settings):
     admin = TopicAdmin(settings, PATIENCE)
     before = admin.describe()[Topic.EVENTS]
     delete_topics(admin, [Topic.EVENTS])
-    wait_until(lambda: Topic.EVENTS not in admin.describe())
     assert admin.create() == [Topic.EVENTS]
     after = admin.verify()[Topic.EVENTS]
     assert after.partitions == 2
     assert after.id != before.id
+
+
+def refuse_offsets(admin, monkeypatch, codes):
+    """Each request for offsets gets the next of these errors for its last partition, while they last."""
+
+    def list_offsets(wanted, ask=admin.client.list_offsets, **options):
+        futures = ask(wanted, **options)
+        if codes:
+            refusal = futures[list(futures)[-1]] = Future()
+            refusal.set_exception(KafkaException(KafkaError(codes.pop(0))))
+        return futures
+
+    monkeypatch.setattr(admin.client, "list_offsets", list_offsets)
+
+
+def test_create_waits_for_a_leader_that_does_not_serve_its_partition_yet(settings, monkeypatch):
+    admin = TopicAdmin(settings, PATIENCE)
+    delete_topics(admin, [Topic.EVENTS])
+    refusals = [KafkaError.UNKNOWN_TOPIC_OR_PART, *[KafkaError.NOT_LEADER_FOR_PARTITION] * 2]
+    refuse_offsets(admin, monkeypatch, refusals)
+    assert admin.create() == [Topic.EVENTS]
+    assert refusals == []
+
+
+def test_only_an_error_that_passes_is_asked_about_again_and_not_for_ever(settings, monkeypatch):
+    admin = TopicAdmin(settings, PATIENCE)
+    produce(settings, Topic.EVENTS, [b"x"] * 3, partition=1)
+    refusals = [KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.LEADER_NOT_AVAILABLE]
+    refuse_offsets(admin, monkeypatch, refusals)
+    with pytest.raises(Unavailable, match="this user's ACLs"):
+        admin.offsets(Topic.EVENTS, 2, OffsetSpec.latest())
+    assert admin.offsets(Topic.EVENTS, 2, OffsetSpec.latest()) == {0: 0, 1: 3}
+
+    refusals += [KafkaError.NOT_LEADER_FOR_PARTITION] * 1000
+    monkeypatch.setattr("contextloop._wire.admin.TIMEOUT", 0.5)
+    with pytest.raises(Unavailable, match=r"could not list the offsets of \w+\.events"):
+        admin.offsets(Topic.EVENTS, 2, OffsetSpec.latest())
+    assert refusals
 
 
 def test_a_longer_retention_warns_a_wrong_cleanup_fails_and_mend_puts_both_back(settings):
@@ -105,7 +143,7 @@ def test_a_wrong_address_fails_and_says_what_was_tried(listens, cause, caplog):
             ours.listen()
         address = f"127.0.0.1:{ours.getsockname()[1]}"
         with pytest.raises(Unavailable, match=rf"Kafka at {address} \(PLAINTEXT\).*{cause}"):
-            clients.reach(Settings(brokers=address), 0.5)
+            clients.reach(Settings(brokers=address), 2)
     assert sum(message.startswith("FAIL ") for message in caplog.messages) <= 1
 
 

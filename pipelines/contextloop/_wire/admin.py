@@ -3,12 +3,12 @@
 import contextlib
 import functools
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
-from confluent_kafka import KafkaError, KafkaException, TopicCollection
-from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource, ResourceType
+from confluent_kafka import IsolationLevel, KafkaError, KafkaException, TopicCollection, TopicPartition
+from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource, OffsetSpec, ResourceType
 from confluent_kafka.cimpl import NewTopic
 
 from contextloop._errors import InvalidSetting, Unavailable
@@ -16,10 +16,25 @@ from contextloop._wire import clients
 from contextloop._wire.settings import Settings
 from contextloop._wire.topics import CONFIGS, SINGLE_PARTITION, Topic
 
+Key = TypeVar("Key")
+
 DEFAULT_PARTITIONS = 12
 TIMEOUT = 30.0
 _DESCRIBE_TIMEOUTS = (1.0, 2.0, 3.0, 4.0, 5.0, 15.0)
 _UNANSWERED = (KafkaError._TIMED_OUT, KafkaError._TRANSPORT)
+# What a broker says while a partition or a group is new, or on its way to another broker.
+_PASSING = (
+    KafkaError.NOT_LEADER_FOR_PARTITION,
+    KafkaError.LEADER_NOT_AVAILABLE,
+    KafkaError.OFFSET_NOT_AVAILABLE,
+    KafkaError.UNKNOWN_TOPIC_OR_PART,
+    KafkaError._UNKNOWN_PARTITION,
+    KafkaError.NOT_COORDINATOR,
+    KafkaError.COORDINATOR_NOT_AVAILABLE,
+    KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
+    KafkaError._TRANSPORT,
+)
+_RETRY_SECONDS = 0.05
 _MEND = "run `contextloop topics --mend`"
 
 
@@ -72,11 +87,30 @@ class TopicAdmin:
         """
         for timeout in _DESCRIBE_TIMEOUTS:
             futures = self.client.describe_topics(TopicCollection(names), request_timeout=timeout)
-            if not any(_went_unanswered(future) for future in futures.values()):
+            if not any(_failed_with(future, _UNANSWERED) for future in futures.values()):
                 break
-            with contextlib.suppress(KafkaException):
-                self.client.list_topics(names[0], _DESCRIBE_TIMEOUTS[0])
+            self._look_up(names[0])
         return futures
+
+    def _look_up(self, name: str) -> None:
+        """Refresh what librdkafka remembers of the brokers, and of this topic's leaders."""
+        with contextlib.suppress(KafkaException):
+            self.client.list_topics(name, _DESCRIBE_TIMEOUTS[0])
+
+    def offsets(self, topic: Topic, partitions: int, which: OffsetSpec) -> dict[int, int]:
+        """By partition, counting open transactions too. Needs only the Describe ACL."""
+        name = self.settings.name(topic)
+        wanted = {TopicPartition(name, partition): which for partition in range(partitions)}
+        futures = persist(
+            lambda: self.client.list_offsets(
+                wanted, isolation_level=IsolationLevel.READ_UNCOMMITTED, request_timeout=TIMEOUT
+            ),
+            before_retry=lambda: self._look_up(name),
+        )
+        return {
+            place.partition: result(future, f"list the offsets of {name}").offset
+            for place, future in futures.items()
+        }
 
     def require(self, topics: Iterable[Topic]) -> dict[Topic, TopicState]:
         """Describe the topics, raising `InvalidSetting` if any is missing. Needs only the Describe ACL."""
@@ -90,7 +124,7 @@ class TopicAdmin:
         return states
 
     def create(self, partitions: int | None = None, replicas: int | None = None) -> list[Topic]:
-        """Create the missing topics, and return them once they have leaders.
+        """Create the missing topics, and return them once their leaders serve them.
 
         By default they get the partitions of the topics that exist, and up to three replicas.
         """
@@ -110,6 +144,9 @@ class TopicAdmin:
         for name, future in self.client.create_topics(new, request_timeout=TIMEOUT).items():
             result(future, f"create topic {name}", KafkaError.TOPIC_ALREADY_EXISTS)
         _wait(self._all_have_leaders, "the new topics to get leaders")
+        # A broker names itself a partition's leader before it has opened the log.
+        for topic, state in self.describe(missing).items():
+            self.offsets(topic, state.partitions, OffsetSpec.latest())
         return missing
 
     def problems(self) -> list[Problem]:
@@ -166,7 +203,7 @@ class TopicAdmin:
         resources = {ConfigResource(ResourceType.TOPIC, self.settings.name(topic)): topic for topic in topics}
         if not resources:
             return {}
-        futures = self.client.describe_configs(list(resources), request_timeout=TIMEOUT)
+        futures = persist(lambda: self.client.describe_configs(list(resources), request_timeout=TIMEOUT))
         return {
             topic: {
                 name: entry.value
@@ -174,6 +211,20 @@ class TopicAdmin:
             }
             for resource, topic in resources.items()
         }
+
+
+def persist(
+    request: "Callable[[], Mapping[Key, Future[Any]]]", before_retry: Callable[[], None] = lambda: None
+) -> "Mapping[Key, Future[Any]]":
+    """Repeat an admin request, for up to `TIMEOUT`, while any answer is an error that passes by itself."""
+    deadline = time.monotonic() + TIMEOUT
+    while True:
+        futures = request()
+        is_passing = any(_failed_with(future, _PASSING) for future in futures.values())
+        if not is_passing or time.monotonic() > deadline:
+            return futures
+        time.sleep(_RETRY_SECONDS)
+        before_retry()
 
 
 def result(future: "Future[Any]", action: str, harmless: int | None = None) -> Any:
@@ -189,9 +240,9 @@ def result(future: "Future[Any]", action: str, harmless: int | None = None) -> A
         raise Unavailable(f"could not {action}: {clients.describe(error).rstrip('.')}{cure}") from None
 
 
-def _went_unanswered(future: "Future[Any]") -> bool:
+def _failed_with(future: "Future[Any]", codes: tuple[int, ...]) -> bool:
     error = future.exception()
-    return isinstance(error, KafkaException) and error.args[0].code() in _UNANSWERED
+    return isinstance(error, KafkaException) and error.args[0].code() in codes
 
 
 def _wait(condition: Callable[[], bool], what: str) -> None:

@@ -4,12 +4,12 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple
 
-from confluent_kafka import ConsumerGroupTopicPartitions, IsolationLevel, KafkaError, TopicPartition
+from confluent_kafka import ConsumerGroupTopicPartitions, KafkaError, TopicPartition
 from confluent_kafka.admin import OffsetSpec
 
 from contextloop._errors import ContextLoopError
 from contextloop._record import SECOND
-from contextloop._wire.admin import TIMEOUT, TopicAdmin, result
+from contextloop._wire.admin import TIMEOUT, TopicAdmin, persist, result
 from contextloop._wire.dead_letters import DeadLetters
 from contextloop._wire.heartbeats import HeartbeatListener
 from contextloop._wire.records import STALE_SECONDS
@@ -98,18 +98,18 @@ def _lag(admin: TopicAdmin, loop: Loop) -> Iterator[Finding]:
         TopicPartition(admin.settings.name(source), partition)
         for partition in range(admin.require([source])[source].partitions)
     ]
-    described = admin.client.describe_consumer_groups([group], request_timeout=TIMEOUT)[group]
+    described = persist(lambda: admin.client.describe_consumer_groups([group], request_timeout=TIMEOUT))[
+        group
+    ]
     state = result(described, f"describe group {group}", KafkaError.GROUP_ID_NOT_FOUND)
     workers = len(state.members) if state else 0
     request = [ConsumerGroupTopicPartitions(group, places)]
-    saved = admin.client.list_consumer_group_offsets(request, request_timeout=TIMEOUT)[group]
+    saved = persist(lambda: admin.client.list_consumer_group_offsets(request, request_timeout=TIMEOUT))[group]
     positions = {
         p.partition: p.offset for p in result(saved, f"read the offsets of {group}").topic_partitions
     }
-    starts, ends = (
-        _offsets(admin, places, OffsetSpec.earliest()),
-        _offsets(admin, places, OffsetSpec.latest()),
-    )
+    starts = admin.offsets(source, len(places), OffsetSpec.earliest())
+    ends = admin.offsets(source, len(places), OffsetSpec.latest())
 
     lag = sum(max(0, end - max(positions[partition], starts[partition])) for partition, end in ends.items())
     found = f"workers: {workers}; lag: {lag:,} in {source}"
@@ -125,16 +125,6 @@ def _lag(admin: TopicAdmin, loop: Loop) -> Iterator[Finding]:
         yield Finding(
             check, "failed", f"{missed:,} offsets of {source} were deleted before they were read", cure
         )
-
-
-def _offsets(admin: TopicAdmin, places: list[TopicPartition], which: OffsetSpec) -> dict[int, int]:
-    futures = admin.client.list_offsets(
-        dict.fromkeys(places, which), isolation_level=IsolationLevel.READ_UNCOMMITTED, request_timeout=TIMEOUT
-    )
-    return {
-        place.partition: result(future, f"list the offsets of {place.topic}").offset
-        for place, future in futures.items()
-    }
 
 
 def _freshness(admin: TopicAdmin, listen_seconds: float) -> Iterator[Finding]:
