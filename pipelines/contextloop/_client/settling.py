@@ -3,12 +3,11 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from confluent_kafka import IsolationLevel, TopicPartition
 from confluent_kafka.admin import OffsetSpec
 
 from contextloop._client.mirror import Mirror
 from contextloop._errors import Unavailable
-from contextloop._wire.admin import TopicAdmin, result
+from contextloop._wire.admin import TopicAdmin
 from contextloop._wire.settings import Settings
 from contextloop._wire.topics import Topic
 
@@ -27,10 +26,7 @@ def settle(settings: Settings, mirror: Mirror, patience: float, advance: Advance
     admin = TopicAdmin(settings, max(patience, _REACH_SECONDS))
     partitions = admin.require([Topic.EVENTS])[Topic.EVENTS].partitions
 
-    def wait(loop: str, source: Topic, outputs: Sequence[Topic]) -> bool:
-        """Wait for one loop, and say whether there was anything to wait for."""
-        ends = _ends(admin, source, partitions)
-
+    def wait(loop: str, ends: dict[int, int], outputs: Sequence[Topic]) -> None:
         def remaining() -> int:
             return sum(
                 max(0, end - min(mirror.position(out, p) for out in outputs)) for p, end in ends.items()
@@ -39,7 +35,7 @@ def settle(settings: Settings, mirror: Mirror, patience: float, advance: Advance
         def is_below(number: int) -> bool:
             return remaining() < number
 
-        at_first = left = remaining()
+        left = remaining()
         while left:
             advance(left)
             if not mirror.wait(partial(is_below, left), patience):
@@ -49,20 +45,14 @@ def settle(settings: Settings, mirror: Mirror, patience: float, advance: Advance
                     "`contextloop doctor` can tell"
                 )
             left = remaining()
-        return at_first > 0
 
-    wait("fast", Topic.EVENTS, [Topic.EPISODIC])
-    for _ in range(_ROUNDS - 1):
-        if not wait("fast", Topic.EVENTS, [Topic.EPISODIC]):
+    passed = None
+    for _ in range(_ROUNDS):
+        ends = admin.offsets(Topic.EVENTS, partitions, OffsetSpec.latest())
+        if ends == passed:
             break
-    wait("slow", Topic.OBSERVATIONS, [Topic.SEMANTIC, Topic.PROCEDURAL])
+        wait("fast", ends, [Topic.EPISODIC])
+        passed = ends
+    ends = admin.offsets(Topic.OBSERVATIONS, partitions, OffsetSpec.latest())
+    wait("slow", ends, [Topic.SEMANTIC, Topic.PROCEDURAL])
     advance(0)
-
-
-def _ends(admin: TopicAdmin, topic: Topic, partitions: int) -> dict[int, int]:
-    name = admin.settings.name(topic)
-    wanted = {TopicPartition(name, partition): OffsetSpec.latest() for partition in range(partitions)}
-    futures = admin.client.list_offsets(wanted, isolation_level=IsolationLevel.READ_UNCOMMITTED)
-    return {
-        place.partition: result(future, f"find the end of {name}").offset for place, future in futures.items()
-    }
