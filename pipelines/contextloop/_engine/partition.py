@@ -5,6 +5,7 @@ A batch is folded without awaiting, so a checkpoint never sees half of one.
 
 import asyncio
 import contextlib
+import math
 import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar, cast
@@ -68,7 +69,7 @@ class Partition:
         self._fetched = asyncio.Event()
         self._changed = asyncio.Event()
         self._checkpointing = asyncio.Lock()
-        self._checkpointed_at = 0.0
+        self._checkpointed_at = -math.inf
         self._next_tick = 0.0
         self._closed = False
         self.rows(app.progress).put(PROGRESS_KEY, progress)
