@@ -1,8 +1,9 @@
 """Child processes that cannot outlive this one, and the ports that they listen on."""
 
 import errno
+import itertools
 import os
-import secrets
+import random
 import signal
 import socket
 import subprocess
@@ -16,6 +17,8 @@ LOOPBACK = "127.0.0.1"
 
 # Below the range of outgoing connections, one of which could take a port before its server has started.
 _SPARE_PORTS = range(20_000, 32_768)
+# Taken in turn, so that a port is not given out again while its server is starting or down.
+_next_ports = itertools.cycle(random.sample(_SPARE_PORTS, len(_SPARE_PORTS)))
 
 # The read returns only when our end of the pipe closes, which the kernel does even after `kill -9`.
 _TETHER = ("/bin/sh", "-c", "trap '' HUP INT TERM; read _; kill -s KILL 0")
@@ -86,7 +89,7 @@ def free_ports(count: int) -> list[int]:
     """Different loopback ports that nothing is listening on."""
     ports: set[int] = set()
     while len(ports) < count:
-        port = secrets.choice(_SPARE_PORTS)
+        port = next(_next_ports)
         try:
             socket.create_server((LOOPBACK, port)).close()
         except OSError as error:
