@@ -11,7 +11,8 @@ from examples.incident_response.history import History
 def main(client):
     history = History(client)
     history.tell()
-    wait_for(client, history.instance, "m5.large: 70 began", "rollback 64/69", "400x", "FAILED", "v2.1.3")
+    learned = ("Last 100 high_cpu on m5.large: 70 began", "rollback 64/69", "scale_up 0/10")
+    wait_for(client, history.instance, *learned, "400x", "FAILED", "v2.1.3")
     context = client.context(history.instance, budget=299)
     print(f"{context.text}\n({context.tokens} tokens)\n")
 
