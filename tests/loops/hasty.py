@@ -1,4 +1,4 @@
-"""`contextloop`, with sweeps that take a second and are ahead by the days in the file named first."""
+"""`contextloop`, with a sweep and a tick each second, and a clock that is ahead by the days in a file."""
 
 import functools
 import sys
@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 from contextloop._cli import worker
 from contextloop._cli.main import main
+from contextloop._engine import partition
 from contextloop._engine.options import Options
 from contextloop._loops import fast, slow
 
@@ -16,4 +17,5 @@ if __name__ == "__main__":
     clock = SimpleNamespace(time_ns=lambda: time.time_ns() + int(days.read_text() or 0) * 86_400 * 10**9)
     fast.time = slow.time = clock
     worker.Options = functools.partial(Options, sweep_period=1)
+    partition.TICK_SECONDS = 1
     main()
