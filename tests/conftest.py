@@ -1,16 +1,38 @@
+import itertools
 import os
+import random
 import signal
 
 import pytest
+from hypothesis.internal.conjecture import providers
 
+from contextloop._local import process
 from tests.support.kafka import fresh_namespace
+from tests.support.patient import lengthen_limits
 
 SHARE_SERVERS = ("examples", "gateway")
 
 
 def pytest_configure():
-    """A shell's background job ignores Ctrl-C, and so would every process that the tests send it to."""
+    # A shell's background job ignores Ctrl-C, and so would every process that the tests send it to.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    # Hypothesis also draws the literals of whatever modules are loaded, so a seed alone fixes no example.
+    providers._get_local_constants = lambda: providers._local_constants
+    if worker := os.environ.get("PYTEST_XDIST_WORKER"):
+        _keep_to_own_ports(int(worker.removeprefix("gw")), int(os.environ["PYTEST_XDIST_WORKER_COUNT"]))
+
+
+def _keep_to_own_ports(number, count):
+    """A port looks free to another test process for as long as its server takes to start."""
+    ours = process._SPARE_PORTS[number % count :: count]
+    process._next_ports = itertools.cycle(random.sample(ours, len(ours)))
+
+
+def pytest_xdist_setupnodes():
+    """Download Kafka once, before several processes would write the same files."""
+    from contextloop._local.kafka import classpath
+
+    classpath()
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -50,3 +72,9 @@ def settings(brokers):
     """A fresh namespace with all its topics, of two partitions."""
     with fresh_namespace(brokers) as settings:
         yield settings
+
+
+@pytest.fixture
+def patient(monkeypatch):
+    """See tests/support/patient.py."""
+    lengthen_limits(monkeypatch.setattr)

@@ -1,14 +1,11 @@
 """Bridge processes, and the topics that they read."""
 
 import json
-import os
-import subprocess
 import sys
 import uuid
 from contextlib import ExitStack
 
 import yaml
-from confluent_kafka.admin import NewTopic
 
 from contextloop._local.process import free_ports
 from contextloop._memory.episodic.records import Snapshot
@@ -16,7 +13,7 @@ from contextloop._wire.admin import TopicAdmin
 from contextloop._wire.dead_letters import DeadLetters
 from contextloop._wire.store import SchemaStore
 from contextloop._wire.topics import Topic
-from tests.support.kafka import PATIENCE, delete_topics, wait_until
+from tests.support.kafka import PATIENCE, create_topic, delete_topics, wait_until
 from tests.support.workers import Worker, records, wait_folded
 
 
@@ -26,12 +23,8 @@ class Bridge(Worker):
     def __init__(self, settings, file, environment, module):
         self.settings, self._log = settings, file.with_suffix(f".{uuid.uuid4().hex}.log")
         (self.port,) = free_ports(1)
-        with self._log.open("w") as log:
-            self.process = subprocess.Popen(
-                [sys.executable, "-m", module, "bridge", "--config", file, "--health-port", str(self.port)],
-                env={**os.environ, **settings.environment(), **environment},
-                stderr=log,
-            )
+        command = [sys.executable, "-m", module, "bridge", "--config", file]
+        self._launch([*command, "--health-port", str(self.port)], environment)
 
     def wait_read(self, count):
         wait_until(
@@ -51,10 +44,7 @@ class Scene(ExitStack):
     def topic(self, name, partitions=1):
         """Creates it, and returns its name without the namespace, as `produce` takes it."""
         name = f"{name}-{self.name}"
-        (future,) = self._admin.client.create_topics(
-            [NewTopic(self.settings.name(name), partitions)]
-        ).values()
-        future.result()
+        create_topic(self._admin, name, partitions)
         self.callback(self.delete, name)
         return name
 

@@ -9,14 +9,16 @@ import fastavro
 import pytest
 import redis
 
+from contextloop._local.kafka import LocalKafka
 from contextloop._local.process import free_ports
 from contextloop._wire.framing import by_id
 from tests.bridge import crashing
-from tests.bridge.harness import encoded
+from tests.bridge.harness import Scene, encoded
 from tests.sources.samples import CLOUDEVENT
-from tests.support.kafka import PATIENCE, produce, wait_until
+from tests.support.kafka import PATIENCE, fresh_namespace, produce, wait_until
 from tests.support.programs import server
 from tests.support.stand_in import stand_in
+from tests.support.workers import Worker
 
 PRICES = {"type": "fact", "subject": "product/{sku}", "payload": {"name": "price", "value": "{price}"}}
 
@@ -122,6 +124,7 @@ def test_avro_waits_out_the_registry_and_refuses_only_bad_records(scene):
         snapshot = scene.wait_events("product/avro", 2)
     assert (facts(snapshot), snapshot.earliest) == ({"price": "9"}, at.timestamp() * 10**6)
     assert bridge.metric("bridge_retries_total") >= 2
+    bridge.stop()  # Which waits for its dead letters to be stored.
     assert [letter.offset for letter in scene.dead_letters()] == [1, 2, 3]
 
 
@@ -163,11 +166,12 @@ def test_a_crash_loses_and_doubles_nothing(scene, loops, request, system):
 
 def test_two_replicas_read_a_stream_exactly_through_a_kill_and_an_outage(scene, streams):
     source = {"stream": scene.name, "field": "data"}
-    first, second = (scene.bridge(source, CONTEXTLOOP_REDIS_URL=streams.url) for _ in range(2))
-    for bridge in (first, second):
+    both = [scene.bridge(source, CONTEXTLOOP_REDIS_URL=streams.url) for _ in range(2)]
+    for bridge in both:
         bridge.wait_ready()
     streams.add(scene.name, notes("doc/both", range(3000)))
-    first.wait_read(1)
+    first, *_ = wait_until(lambda: [each for each in both if each.metric("bridge_records_total")], "a read")
+    (second,) = set(both) - {first}
     first.kill()
     streams.server.kill()
     wait_until(lambda: second.metric("bridge_retries_total"), "the bridge to miss Redis")
@@ -179,6 +183,27 @@ def test_two_replicas_read_a_stream_exactly_through_a_kill_and_an_outage(scene, 
         assert scene.wait_events("doc/both", 3100).events == 3100
         second.stop()
         assert streams.client.xinfo_groups(scene.name)[0]["pending"] == 0
+
+
+def test_an_outage_of_kafka_loses_and_doubles_nothing(streams, tmp_path):
+    # A killed broker may not register again until its last session has run out.
+    brief = {"broker.session.timeout.ms": 4000, "broker.heartbeat.interval.ms": 500}
+    with (
+        LocalKafka(tmp_path / "kafka", properties=brief) as kafka,
+        fresh_namespace(kafka.brokers) as settings,
+        Scene(settings, tmp_path) as scene,
+    ):
+        bridge = scene.bridge({"stream": scene.name, "field": "data"}, CONTEXTLOOP_REDIS_URL=streams.url)
+        streams.add(scene.name, notes("doc/outage", range(1000)))
+        bridge.wait_read(1)
+        kafka.kill()
+        streams.add(scene.name, notes("doc/outage", range(1000, 2000)))
+        wait_until(lambda: bridge.metric("bridge_retries_total"), "the bridge to miss Kafka")
+        assert bridge.get("/healthz")[0] == 200
+        kafka.start()
+        bridge.wait_read(2000)
+        with Worker(settings, tmp_path / "worker", "fast"):
+            assert scene.wait_events("doc/outage", 2000).events == 2000
 
 
 def is_serving(client):

@@ -2,8 +2,6 @@
 
 import contextlib
 import json
-import os
-import sys
 import urllib.request
 from datetime import UTC, datetime
 
@@ -13,7 +11,8 @@ from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExport
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
-from contextloop._local.process import Child, free_ports, is_listening
+from contextloop._local.process import free_ports, is_listening
+from tests.support.gateway import Gateway
 from tests.support.kafka import PATIENCE, wait_until
 from tests.support.programs import server
 
@@ -29,20 +28,8 @@ def call(url, value=None):
 
 @pytest.fixture(scope="module")
 def gateway(loops, tmp_path_factory):
-    (port,) = free_ports(1)
-    command = [sys.executable, "-m", "contextloop", "serve", "--port", str(port)]
-    directory = tmp_path_factory.mktemp("gateway")
-    child = Child(
-        [*command, "--data", str(directory)],
-        directory.with_suffix(".log"),
-        {**os.environ, **loops.settings.environment()},
-    )
-    try:
-        wait_until(lambda: is_listening(port) or child.exit_code is not None, "the gateway")
-        assert child.exit_code is None, child.last_words()
-        yield f"http://127.0.0.1:{port}"
-    finally:
-        child.kill()
+    with Gateway(loops.settings, tmp_path_factory.mktemp("gateway") / "data") as gateway:
+        yield gateway.wait_ready().url
 
 
 def trace_one_success_and_one_failure(port, tool):

@@ -14,6 +14,8 @@ from contextloop._wire.topics import Topic
 from tests.support.fleet import facts, settle
 from tests.support.kafka import PATIENCE, wait_until
 
+pytestmark = pytest.mark.usefixtures("patient")
+
 
 def set_fact(client, subject, value, name="state", **envelope):
     return client.emit("fact", subject, {"name": name, "value": value}, **envelope)

@@ -19,6 +19,8 @@ from contextloop._wire.topics import Topic
 from tests.support.fleet import connect, facts, settle
 from tests.support.kafka import PATIENCE, read_topic, wait_until
 
+pytestmark = pytest.mark.usefixtures("patient")
+
 
 def run_script(settings, script):
     environment = {**os.environ, **settings.environment()}

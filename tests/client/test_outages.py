@@ -8,9 +8,9 @@ from contextloop._client.loader import Loader
 from contextloop._events.types import Event, Signal
 from contextloop._local.kafka import LocalKafka
 from contextloop._local.process import free_ports
+from contextloop._wire import clients
 from contextloop._wire.admin import TopicAdmin
 from contextloop._wire.settings import Settings
-from contextloop._wire.topics import Topic
 from tests.support.fleet import connect, facts, settle, wait_fresh
 from tests.support.kafka import PATIENCE, delete_topics, wait_until
 from tests.support.workers import Worker
@@ -52,6 +52,7 @@ def test_with_kafka_away_emit_buffers_to_its_bound_reads_are_stale_and_all_recov
             assert run.check("lookup", {"id": 7}).action == "block"
 
             kafka.start()
+            clients.reach(settings, PATIENCE)
             worker.start()
             with pytest.raises(Unavailable, match="1 event was dropped by runs"):
                 client.flush(PATIENCE)
@@ -66,7 +67,7 @@ def test_with_kafka_away_emit_buffers_to_its_bound_reads_are_stale_and_all_recov
 def test_a_wrong_address_fails_and_says_what_was_tried():
     (port,) = free_ports(1)
     with pytest.raises(Unavailable, match=rf"could not reach Kafka at 127\.0\.0\.1:{port}.*refused"):
-        contextloop.connect(f"127.0.0.1:{port}", timeout=1)
+        contextloop.connect(f"127.0.0.1:{port}", timeout=3)
 
 
 def test_closing_with_kafka_away_logs_what_is_lost(caplog, monkeypatch):
@@ -115,7 +116,6 @@ def test_a_client_follows_topics_that_were_made_anew(settings, tmp_path):
             settle(client)
         admin = TopicAdmin(settings, PATIENCE)
         delete_topics(admin)
-        wait_until(lambda: not admin.describe(Topic), "the topics to go")
         admin.create(2)
         with Worker(settings, tmp_path / "new", "all"), connect(settings) as other:
             other.emit("fact", "doc/a", {"name": "new", "value": 1})

@@ -21,6 +21,7 @@ from tests.support.deciders import Script
 from tests.support.gateway import Gateway
 from tests.support.kafka import PATIENCE, wait_until
 
+pytestmark = pytest.mark.usefixtures("patient")
 SECRET = "sk-ant-api03-" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7" * 2
 
 

@@ -12,6 +12,7 @@ from contextloop._wire.partitioner import partition_of
 from contextloop._wire.records import DeadLetter, is_heartbeat
 from contextloop._wire.topics import MAX_EVENT_BYTES, Topic, transactional_id
 from tests.support.kafka import PATIENCE, produce, read_topic, wait_until
+from tests.support.programs import frozen
 from tests.support.workers import latest, produce_keyed, records, set_topic_config, wait_folded
 
 KEYS = [f"key{number}" for number in range(20)]
@@ -31,6 +32,13 @@ def send_round(settings):
         for partition in (0, 1):
             producer.produce(settings.name(Topic.EVENTS), b"+", key, partition)
     assert producer.flush(PATIENCE) == 0
+
+
+def without_timers(counter):
+    """A worker that has made each partition's first checkpoint, and whose next is due long after the test."""
+    worker = counter(checkpoint_interval=600, heartbeat_interval=600).wait_ready()
+    wait_until(lambda: worker.metric("checkpoint_seconds_count") == 2, "the first checkpoints")
+    return worker
 
 
 def test_a_crash_after_any_checkpoint_step_loses_and_repeats_nothing(settings, counter):
@@ -77,13 +85,14 @@ def test_a_wiped_or_stale_disk_is_restored_from_committed_records_only(settings,
 
 
 def test_a_frozen_worker_is_fenced_and_exits(settings, counter):
-    frozen = counter().wait_ready()
+    # It freezes with work to commit. With none, it could wake and simply join the group again.
+    zombie = without_timers(counter)
     send_round(settings)
-    frozen.process.send_signal(signal.SIGSTOP)
-    counter("two").wait_ready()
-    send_round(settings)
-    frozen.process.send_signal(signal.SIGCONT)
-    assert "fenced" in frozen.failure()
+    wait_until(lambda: zombie.metric("records_total") >= 2 * len(KEYS), "the round to be folded")
+    with frozen(zombie.process.pid):
+        counter("two").wait_ready()
+        send_round(settings)
+    assert "fenced" in zombie.failure()
     send_round(settings)
     assert counts(settings) == dict.fromkeys(KEYS, 6)
 
@@ -138,10 +147,9 @@ def test_what_cannot_be_forwarded_is_a_dead_letter_and_the_rest_goes_on(settings
 @pytest.mark.parametrize("topic", [Topic.EPISODIC, Topic.EVENTS])
 def test_a_write_that_kafka_refuses_ends_the_worker(settings, counter, topic):
     worker = counter().wait_ready()
-    worker.process.send_signal(signal.SIGSTOP)
-    produce(settings, Topic.EVENTS, [b"+"], key=AWAY, partition=0)
-    set_topic_config(settings, topic, {"max.message.bytes": "10"})
-    worker.process.send_signal(signal.SIGCONT)
+    with frozen(worker.process.pid):
+        produce(settings, Topic.EVENTS, [b"+"], key=AWAY, partition=0)
+        set_topic_config(settings, topic, {"max.message.bytes": "10"})
     assert "too large" in worker.failure()
     assert latest(settings, Topic.EPISODIC, int) == {}
 
@@ -160,8 +168,7 @@ def test_a_backlog_is_folded_within_the_cache_and_skips_live_records(settings, c
 
 
 def test_a_live_record_comes_ahead_of_its_checkpoint_and_a_graceful_stop_commits(settings, counter):
-    worker = counter(checkpoint_interval=600, heartbeat_interval=600).wait_ready()
-    wait_until(lambda: worker.metric("checkpoint_seconds_count") == 2)
+    worker = without_timers(counter)
     produce_keyed(settings, [(AWAY, b"+")])
     (live,) = wait_until(lambda: read_topic(settings, Topic.LIVE))
     assert (live.key().decode(), int(live.value()), live.partition()) == (AWAY, 1, 1)

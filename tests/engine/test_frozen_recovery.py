@@ -2,6 +2,7 @@ import json
 
 from contextloop._wire.topics import Topic
 from tests.support.kafka import produce, read_topic, wait_until
+from tests.support.workers import latest, wait_folded
 
 
 def test_progress_made_while_a_worker_was_frozen_in_recovery_is_no_gap(settings, counter, tmp_path):
@@ -19,3 +20,5 @@ def test_progress_made_while_a_worker_was_frozen_in_recovery_is_no_gap(settings,
 
     (tmp_path / "thawed").touch()
     frozen.wait_ready()
+    wait_folded(settings)
+    assert latest(settings, Topic.EPISODIC, int) == {}, "it folded the newer owner's records again"

@@ -9,7 +9,7 @@ from contextloop._wire.admin import TopicAdmin
 from contextloop._wire.partitioner import partition_of
 from contextloop._wire.topics import Topic
 from tests.support.kafka import PATIENCE, delete_topics, produce, wait_until
-from tests.support.workers import latest, produce_keyed, wait_folded
+from tests.support.workers import heartbeats, latest, produce_keyed, wait_folded
 
 HOME = partition_of("key", 2)
 
@@ -23,7 +23,6 @@ def count_after(settings, more):
 def create_again(settings, topic):
     admin = TopicAdmin(settings, PATIENCE)
     delete_topics(admin, [topic])
-    wait_until(lambda: not admin.describe([topic]))
     admin.create()
 
 
@@ -53,6 +52,8 @@ def test_a_source_that_was_created_again_is_a_gap_and_its_marks_start_afresh(set
     produce_keyed(settings, [("key", b"+")] * 10)
     assert "was deleted and created again" in counter().failure()
     counter(accept_gap_until=time.time() + 600)
+    # Until then, a heartbeat from the old topic would pass for one from the new.
+    wait_until(lambda: heartbeats(settings, Topic.EPISODIC)[1 - HOME].position == 0, "the new start")
     assert count_after(settings, 2) == 15
 
 

@@ -1,8 +1,10 @@
 """Probes, hand-overs and the worker's own exits."""
 
 import asyncio
+import fnmatch
 import json
 import logging
+import os
 import re
 import resource
 import threading
@@ -20,7 +22,7 @@ from contextloop._engine.failure import Failure
 from contextloop._engine.logs import JsonFormatter
 from contextloop._engine.status import Status
 from contextloop._errors import InvalidSetting
-from contextloop._wire.admin import TopicAdmin
+from contextloop._wire.admin import TopicAdmin, persist
 from contextloop._wire.settings import Settings
 from contextloop._wire.topics import Topic
 from tests.support.kafka import PATIENCE, wait_until
@@ -58,15 +60,14 @@ def test_an_idle_worker_beats_sweeps_reports_its_offsets_and_may_open_many_files
     wait_until(lambda: all(beat.caught_up > now for beat in heartbeats(settings, Topic.EPISODIC).values()))
     wait_until(lambda: latest(settings, Topic.EPISODIC, int).keys() == dict(ROUND).keys(), "the sweep")
 
-    def group_offsets(admin=TopicAdmin(settings, PATIENCE).client):  # noqa: B008
-        (future,) = admin.list_consumer_group_offsets(
-            [ConsumerGroupTopicPartitions(settings.name("fast"))]
-        ).values()
+    admin, group = TopicAdmin(settings, PATIENCE).client, ConsumerGroupTopicPartitions(settings.name("fast"))
+
+    def group_offsets():
+        (future,) = persist(lambda: admin.list_consumer_group_offsets([group])).values()
         return {place.partition: place.offset for place in future.result().topic_partitions}
 
     wait_until(lambda: group_offsets() == ends, "the group's offsets")
-    assert worker.metric("lag_records") == 0
-    assert worker.metric("store_bytes") > 0
+    wait_until(lambda: worker.metric("store_bytes") > 0 and worker.metric("lag_records") == 0, "the gauges")
     process = psutil.Process(worker.process.pid)
     listening = [c.laddr.ip for c in process.net_connections() if c.status == psutil.CONN_LISTEN]
     assert listening == ["127.0.0.1"]
@@ -76,6 +77,7 @@ def test_an_idle_worker_beats_sweeps_reports_its_offsets_and_may_open_many_files
 def test_a_standby_follows_and_takes_over_from_a_graceful_stop(settings, counter):
     # With this session, only leaving the group can hand the partitions over in time.
     one, two = (counter(name, standbys=1, session_timeout=300) for name in ("one", "two"))
+    two.wait_ready()
     wait_until(lambda: all(worker.metric("partitions", role="standby") == 1 for worker in (one, two)))
     produce_keyed(settings, ROUND)
     wait_until(lambda: sum(worker.metric("restored_records_total") for worker in (one, two)) >= len(ROUND))
@@ -90,10 +92,15 @@ def test_a_restart_under_an_instance_id_moves_no_partition(settings, counter, tm
     def start(name):
         return counter(name, instance_id=name, session_timeout=300, unused_store_seconds=0)
 
+    def stores():
+        """Unlike `rglob`, `walk` passes over a directory that is removed under it."""
+        folders = (name for _, names, _ in os.walk(tmp_path / "one") for name in names)
+        return fnmatch.filter(folders, "*episodic-*.db")
+
     one = start("one").wait_ready()
     two = start("two").wait_ready()
     wait_until(lambda: one.metric("partitions", role="active") == 1)
-    wait_until(lambda: len(list((tmp_path / "one").rglob("*episodic-*.db"))) == 1, "the unused store to go")
+    wait_until(lambda: len(stores()) == 1, "the unused store to go")
     rebalances = one.metric("rebalances_total")
     two.stop()
     start("two").wait_ready()

@@ -7,6 +7,11 @@ from tests.support.fleet import running_loops
 from tests.support.gateway import Gateway
 
 
+@pytest.fixture(autouse=True)
+def _patient_clients(patient):
+    pass
+
+
 @pytest.fixture(scope="package")
 def loops(brokers, tmp_path_factory):
     with running_loops(brokers, tmp_path_factory.mktemp("loops")) as settings:

@@ -1,6 +1,5 @@
 """What is particular to a client of a gateway. It also takes the suite in tests/client."""
 
-import signal
 import socket
 import subprocess
 import sys
@@ -14,6 +13,7 @@ from contextloop._local.process import free_ports
 from tests.gateway.samples import READ, WRITE
 from tests.support.fleet import facts
 from tests.support.kafka import PATIENCE, wait_until
+from tests.support.programs import frozen
 
 
 def test_the_token_comes_from_the_argument_or_the_variable(gateway, monkeypatch):
@@ -67,21 +67,17 @@ def test_recall_is_answered_by_the_gateways_index(gateway, replica, name):
         client.recall("anything")
 
 
-def test_a_gateway_that_hangs_is_waited_for_only_once(replica, name, monkeypatch):
+def test_a_gateway_that_hangs_is_waited_for_only_once(replica, name):
     with replica.connect() as client:
         client.emit("fact", name, {"name": "size", "value": "xl"})
         client._transport.confirm(name, PATIENCE)
         wait_until(lambda: client.context(name).status == "fresh")
-        monkeypatch.setattr("contextloop._client.remote.transport.READ_SECONDS", 0.2)
-        replica.process.send_signal(signal.SIGSTOP)
-        try:
+        with frozen(replica.process.pid), pytest.MonkeyPatch.context() as patch:
+            patch.setattr("contextloop._client.remote.transport.READ_SECONDS", 0.2)
             assert client.context(name).status == "stale"
-            monkeypatch.setattr(client._transport, "_refresh", lambda *_: pytest.fail("it asked again"))
+            patch.setattr(client._transport, "_refresh", lambda *_: pytest.fail("it asked again"))
             assert "size: xl" in client.context(name).text
             assert client.check(name, "anything").action == "allow"
-        finally:
-            replica.process.send_signal(signal.SIGCONT)
-            monkeypatch.undo()
         wait_until(lambda: client.context(name).status == "fresh")
 
 

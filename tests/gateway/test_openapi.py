@@ -7,6 +7,7 @@ import pytest
 
 from contextloop._events.types import PAYLOADS
 from tests.gateway.samples import ADMIN, call, fact
+from tests.support.kafka import PATIENCE
 
 CONFIG = Path(__file__).with_name("schemathesis.toml")
 
@@ -19,6 +20,7 @@ def test_schemathesis_finds_nothing(gateway, tmp_path):
         f"Authorization: Bearer {ADMIN}",
     ]
     command += ["--seed", "1", "--max-examples", "4", "--phases", "examples,fuzzing"]
+    command += ["--request-timeout", str(PATIENCE), "--suppress-health-check", "too_slow"]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
 

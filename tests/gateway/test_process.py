@@ -1,5 +1,4 @@
 import os
-import signal
 import subprocess
 import sys
 
@@ -14,6 +13,7 @@ from tests.gateway.samples import ADMIN, emit, fact, watching, websocket
 from tests.support.fleet import facts
 from tests.support.gateway import Gateway
 from tests.support.kafka import PATIENCE, fresh_namespace, read_topic, wait_until
+from tests.support.programs import frozen
 
 
 def test_sigterm_ends_open_streams_and_an_agent_carries_on_until_the_gateway_is_back(loops, tmp_path, name):
@@ -60,23 +60,17 @@ def test_no_event_is_acknowledged_while_kafka_is_away(tmp_path):
         gateway.http() as http,
     ):
         emit(http, fact("before"))
-        broker = kafka.nodes[0].process.pid
-        os.kill(broker, signal.SIGSTOP)
-        try:
+        with frozen(kafka.nodes[0].process.pid):
             for subject, words in (("in-doubt", "may still be stored"), ("refused", "were not taken")):
                 response = http.post("/v1/events", json=fact(subject))
                 assert (response.status_code, response.headers["retry-after"]) == (503, "1")
                 assert words in response.json()["error"]
             assert http.get("/v1/context/before").json()["status"] == "stale"
             assert http.get("/healthz").status_code == http.get("/readyz").status_code == 200
-        finally:
-            os.kill(broker, signal.SIGCONT)
         wait_until(lambda: http.post("/v1/events", json=fact("after")).status_code == 200)
-        assert [message.key() for message in read_topic(settings, Topic.EVENTS)] == [
-            b"before",
-            b"in-doubt",
-            b"after",
-        ]
+        stored = [message.key() for message in read_topic(settings, Topic.EVENTS)]
+    # A try at the last one may have been in doubt too.
+    assert (stored[:2], set(stored[2:])) == ([b"before", b"in-doubt"], {b"after"})
 
 
 @pytest.mark.parametrize("taken", ["--port", "--data"])

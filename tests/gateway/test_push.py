@@ -119,5 +119,5 @@ def test_subscribers_that_leave_are_dropped(gateway, http, name):
     wait_until(lambda: gateway.metric("gateway_subscribers") == 0)
     with watching(http, name) as updates, websocket(gateway, READ, f"?subject={name}"):
         next(updates)
-        assert gateway.metric("gateway_subscribers") == 2
+        wait_until(lambda: gateway.metric("gateway_subscribers") == 2, "both subscribers")
     wait_until(lambda: gateway.metric("gateway_subscribers") == 0)

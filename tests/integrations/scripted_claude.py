@@ -26,12 +26,13 @@ def _stream(block, delta, stop_reason):
 
 
 @contextmanager
-def _model(commands, requests):
+def _model(commands, requests, think):
     """Asks for each shell command in turn, then says that it is done."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             request = json.loads(self.rfile.read(int(self.headers["content-length"])))
+            think()
             turn = len(requests)
             if request.get("tools"):
                 requests.append(json.dumps(request["messages"]))
@@ -59,8 +60,11 @@ def _model(commands, requests):
             server.shutdown()
 
 
-def run_claude(directory, commands, **options):
-    """The session's subject, and the messages of each request. It inherits no variable, and so no login."""
+def run_claude(directory, commands, think=lambda: None, **options):
+    """The session's subject, and the messages of each request. It inherits no variable, and so no login.
+
+    `think` is called before each answer, in place of the seconds that a real model takes.
+    """
     sdk = pytest.importorskip("claude_agent_sdk", reason="needs claude-agent-sdk, which bundles Claude Code")
     home, project, requests = directory / "home", directory / "shop", []
     home.mkdir()
@@ -72,7 +76,7 @@ def run_claude(directory, commands, **options):
             await claude.query("go")
             return [message async for message in claude.receive_response()][-1]
 
-    with _model(commands, requests) as url:
+    with _model(commands, requests, think) as url:
         environment = {
             "PATH": os.defpath,
             "HOME": str(home),

@@ -12,7 +12,7 @@ import pytest
 from contextloop._sources.claude_code import parse_hook
 from contextloop.integrations import _hook_replies, claude_code
 from tests.integrations.scripted_claude import run_claude
-from tests.support import fleet
+from tests.support import fleet, patient
 from tests.support.deciders import calls
 from tests.support.kafka import PATIENCE, wait_until
 
@@ -97,7 +97,9 @@ def test_the_real_sdk_with_hooks_in_process(client, tmp_path):
 
 def documented_settings(*flags):
     settings = re.search(r"```json\n(.*?)```", DOCS.read_text(), re.DOTALL)[1]
-    return settings.replace("contextloop hook", shlex.join([*HOOK, *flags]))
+    return settings.replace(
+        "contextloop hook", shlex.join([sys.executable, "-P", patient.__file__, "hook", *flags])
+    )
 
 
 def test_the_real_claude_code_with_the_documented_settings_on_kafka(brokers, tmp_path):
@@ -106,7 +108,10 @@ def test_the_real_claude_code_with_the_documented_settings_on_kafka(brokers, tmp
         fleet.settle(client)
         where = ["--brokers", loops.brokers, "--namespace", loops.namespace]
         settings = documented_settings(*where, "--guard", "enforce", "--timeout", "50")
-        check_session(client, *run_claude(tmp_path, [BUILD, BUILD, "echo ok"], settings=settings), tmp_path)
+        session = run_claude(
+            tmp_path, [BUILD, BUILD, "echo ok"], lambda: fleet.settle(client), settings=settings
+        )
+        check_session(client, *session, tmp_path)
 
 
 def hook(*flags, stdin=None):

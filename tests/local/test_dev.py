@@ -3,7 +3,7 @@ import signal
 import socket
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import psutil
 import pytest
@@ -13,6 +13,7 @@ from contextloop._local.process import free_ports
 from contextloop._wire.settings import Settings
 from tests.support.commands import run_json
 from tests.support.kafka import PATIENCE, wait_until
+from tests.support.programs import is_alive
 
 
 def command(data, port, http_port):
@@ -41,17 +42,12 @@ def dev(data):
     assert [each for each in psutil.process_iter(["cmdline"]) if str(data) in str(each.info["cmdline"])] == []
 
 
-def is_alive(process):
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
-
-
 def child(process, word):
-    return next(
-        (c for c in psutil.Process(process.pid).children() if is_alive(c) and word in c.cmdline()), None
-    )
+    for each in psutil.Process(process.pid).children():
+        with suppress(psutil.NoSuchProcess):
+            if is_alive(each) and word in each.cmdline():
+                return each
+    return None
 
 
 def remember(brokers, name):
@@ -63,6 +59,7 @@ def remember(brokers, name):
 
 
 @pytest.mark.timeout(600)
+@pytest.mark.usefixtures("patient")
 def test_dev_keeps_its_data_restarts_its_parts_and_leaves_no_process(tmp_path):
     data = tmp_path / "données de test"
     with dev(data) as (process, brokers):

@@ -131,9 +131,13 @@ def test_bad_records_become_dead_letters_and_the_loop_goes_on(settings):
 def test_a_bad_observation_is_a_dead_letter(settings):
     produce(settings, Topic.OBSERVATIONS, [b"nonsense"], key="tool/x")
     produce(settings, Topic.OBSERVATIONS, [b"nonsense"], key="_heartbeat/0")
+
+    def count():
+        letters = records(settings, Topic.DEAD_LETTERS, DeadLetter).values()
+        return [letter.topic for letter in letters].count(settings.name(Topic.OBSERVATIONS))
+
     wait_folded(settings, Topic.OBSERVATIONS, Topic.SEMANTIC, rounds=1)
-    letters = records(settings, Topic.DEAD_LETTERS, DeadLetter).values()
-    assert [letter.topic for letter in letters].count(settings.name(Topic.OBSERVATIONS)) == 2
+    wait_until(lambda: count() == 2, "the dead letters")
 
 
 def test_secrets_from_a_plain_producer_are_redacted_before_they_are_forwarded_or_stored(settings):

@@ -1,12 +1,10 @@
 """A real gateway process."""
 
-import os
-import subprocess
-
 import httpx
 
 import contextloop
 from contextloop._local.process import free_ports
+from tests.support import patient
 from tests.support.kafka import PATIENCE, wait_until
 from tests.support.workers import Worker
 
@@ -19,16 +17,10 @@ class Gateway(Worker):
         self.url = f"http://127.0.0.1:{self.port}"
         self._env = env or {}
         self.token = self._env.get("CONTEXTLOOP_TOKEN")
-        super().__init__(settings, data, *arguments, module=("contextloop", "serve"))
+        super().__init__(settings, data, *arguments, module=(patient.__name__, "serve"))
 
     def start(self):
-        with self._log.open("w") as log:
-            self.process = subprocess.Popen(
-                [*self._command, "--port", str(self.port), *self._arguments],
-                env={**os.environ, **self.settings.environment(), **self._env},
-                stderr=log,
-            )
-        return self
+        return self._launch([*self._command, "--port", str(self.port), *self._arguments], self._env)
 
     def wait_fresh(self):
         with self.wait_ready().http() as http:

@@ -1,8 +1,11 @@
-"""Outside programs that tests run on loopback."""
+"""Outside programs that tests run on loopback, and the states of processes."""
 
+import os
 import shutil
+import signal
 from contextlib import contextmanager
 
+import psutil
 import pytest
 
 from contextloop._local.process import Child, is_listening
@@ -21,3 +24,21 @@ def server(program, arguments, port, directory):
         yield child
     finally:
         child.kill()
+
+
+@contextmanager
+def frozen(pid):
+    """Stops a child process until the block ends. Its threads run on for a moment after the signal."""
+    os.kill(pid, signal.SIGSTOP)
+    os.waitid(os.P_PID, pid, os.WSTOPPED)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
+
+
+def is_alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False

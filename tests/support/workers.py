@@ -9,7 +9,6 @@ import urllib.error
 import urllib.request
 from pathlib import Path
 
-from confluent_kafka import TopicPartition
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource, OffsetSpec, ResourceType
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -35,15 +34,14 @@ class Worker:
         self._arguments = arguments
         self.start()
 
-    def start(self, *more_arguments):
+    def start(self):
         (self.port,) = free_ports(1)
+        return self._launch([*self._command, "--health-port", str(self.port), *self._arguments])
+
+    def _launch(self, command, env=None):
         with self._log.open("w") as log:
-            self.process = subprocess.Popen(
-                [*self._command, "--health-port", str(self.port), *self._arguments, *more_arguments],
-                env={**os.environ, **self.settings.environment()},
-                cwd=_ROOT,
-                stderr=log,
-            )
+            env = {**os.environ, **self.settings.environment(), **(env or {})}
+            self.process = subprocess.Popen(command, env=env, cwd=_ROOT, stderr=log)
         return self
 
     def __enter__(self):
@@ -119,11 +117,7 @@ def heartbeats(settings, topic):
 
 def end_offsets(settings, topic):
     admin = TopicAdmin(settings, PATIENCE)
-    places = [
-        TopicPartition(settings.name(topic), n) for n in range(admin.require([topic])[topic].partitions)
-    ]
-    futures = admin.client.list_offsets({place: OffsetSpec.latest() for place in places})
-    return {place.partition: future.result().offset for place, future in futures.items()}
+    return admin.offsets(topic, admin.require([topic])[topic].partitions, OffsetSpec.latest())
 
 
 def wait_folded(settings, source=Topic.EVENTS, context=Topic.EPISODIC, rounds=3):

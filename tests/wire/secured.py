@@ -10,6 +10,7 @@ from pathlib import Path
 import trustme
 from confluent_kafka.admin import (
     AclBinding,
+    AclBindingFilter,
     AclOperation,
     AclPermissionType,
     ResourcePatternType,
@@ -20,7 +21,7 @@ from cryptography.hazmat.primitives import serialization
 from contextloop._local.kafka import LocalKafka
 from contextloop._wire import clients
 from contextloop._wire.settings import Settings
-from tests.support.kafka import PATIENCE
+from tests.support.kafka import PATIENCE, wait_until
 
 ROLES = ("producer", "reader", "agent", "worker", "operator")
 SECRET = "s3cr3t"
@@ -129,6 +130,12 @@ class SecuredKafka:
         admin = clients.reach(Settings(brokers=self.kafka.brokers), PATIENCE)
         for future in admin.create_acls(bindings).values():
             future.result()
+        # The broker's authorizer hears of them a moment after the controller has answered.
+        anything = (ResourceType.ANY, None, ResourcePatternType.ANY, None, None, AclOperation.ANY)
+        every = AclBindingFilter(*anything, AclPermissionType.ANY)
+        wait_until(lambda: set(admin.describe_acls(every).result()) >= set(bindings), "the ACLs")
+        # Its first handshake can take a busy Java longer than a worker waits.
+        clients.reach(self.login(settings, "PLAIN", "operator"), PATIENCE)
 
     def _issue(self, name, encryption):
         issued = self._authority.issue_cert(name, common_name=name)

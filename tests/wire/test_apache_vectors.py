@@ -2,22 +2,18 @@
 
 import json
 import re
-from pathlib import Path
 
 import fastavro
-import pytest
 
 from contextloop._record import Record
 from contextloop._wire import codec, framing, schema
 from contextloop._wire.store import Reader
-
-DATA = Path(__file__).parents[3] / "shared" / "data" / "avro" / "data"
-pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason="Apache Avro's test data is not in ../shared")
+from tests.support.shared import shared_data
 
 
 def test_canonical_forms_and_fingerprints():
     pattern = r"\n<<INPUT\s(.*?)\n(?:INPUT\n)?<<canonical ([^\n]*)(?:\n<<fingerprint (-?\d+))?"
-    cases = re.findall(pattern, (DATA / "schema-tests.txt").read_text(), re.DOTALL)
+    cases = re.findall(pattern, shared_data("avro/data/schema-tests.txt").read_text(), re.DOTALL)
     assert len(cases) > 30
     for text, canonical, fingerprint in cases:
         parsed = schema.parse(text)
@@ -32,8 +28,8 @@ def test_the_single_object_message():
         name: str
         tags: list[str]
 
-    message = (DATA / "messageV1" / "test_message.bin").read_bytes()
-    writer = schema.parse((DATA / "messageV1" / "test_schema.avsc").read_text())
+    message = shared_data("avro/data/messageV1/test_message.bin").read_bytes()
+    writer = schema.parse(shared_data("avro/data/messageV1/test_schema.avsc").read_text())
     prefix = framing.by_fingerprint(writer.fingerprint)
     expected = TestMessage(42, "Bill", ["dog_lover", "cat_hater"])
     assert codec.encode(expected, prefix) == message
@@ -46,7 +42,8 @@ def test_the_bytes_of_the_weather_file():
         time: int
         temp: int
 
-    readings = [Weather(**json.loads(line)) for line in (DATA / "weather.json").read_text().splitlines()]
-    with (DATA / "weather.avro").open("rb") as file:
+    lines = shared_data("avro/data/weather.json").read_text().splitlines()
+    readings = [Weather(**json.loads(line)) for line in lines]
+    with shared_data("avro/data/weather.avro").open("rb") as file:
         stored = b"".join(block.bytes_.getvalue() for block in fastavro.block_reader(file))
     assert b"".join(map(codec.encode, readings)) == stored

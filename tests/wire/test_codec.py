@@ -9,7 +9,7 @@ import avro.schema
 import fastavro
 import msgspec
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given, settings
 
 from contextloop._record import Record, Sealed, Time
 from contextloop._wire import codec, varint
@@ -18,9 +18,8 @@ from contextloop._wire.codec import BadRecord
 from contextloop._wire.resolution import resolver
 from contextloop._wire.schema import definition, schema_of
 from contextloop._wire.varint import long
+from tests.support.strategies import seeded
 from tests.wire.records import as_avro, records, sample
-
-seeded = settings(derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 
 
 class Leaf(Sealed):

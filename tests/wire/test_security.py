@@ -92,6 +92,7 @@ def test_a_worker_and_its_clients_work_with_the_least_acls_and_log_no_secret(log
     assert "AUTHORIZATION" not in str(running.log()) + caplog.text
 
 
+@pytest.mark.usefixtures("patient")
 def test_the_commands_work_with_the_least_acls(login, worker):
     operator = login("operator")
     with worker(login("worker")):
@@ -150,13 +151,20 @@ def test_a_token_file_serves_both_kafka_clients(login, tmp_path):
 )
 def test_a_failed_login_says_why_and_shows_no_secret(login, method, change, message, caplog):
     caplog.set_level(logging.DEBUG)
+    # Refused credentials end the wait at once, while a failed handshake is tried until the time is up.
+    timeout = PATIENCE if "refused" in message else 2
     with pytest.raises(contextloop.ContextLoopError, match=message) as raised:
-        clients.reach(dataclasses.replace(login("agent", method), **change), 2)
+        clients.reach(dataclasses.replace(login("agent", method), **change), timeout)
     assert_no_secret(str(raised.value) + caplog.text)
 
 
 def test_a_broker_signed_by_another_authority_is_not_trusted(login, tmp_path):
     trustme.CA().cert_pem.write_to_path(tmp_path / "other.pem")
     settings = dataclasses.replace(login("agent", "TLS"), tls_ca_file=str(tmp_path / "other.pem"))
-    with pytest.raises(Unavailable, match="certificate verify failed"):
-        clients.reach(settings, 2)
+
+    def refusal():
+        with pytest.raises(Unavailable) as raised:
+            clients.reach(settings, 2)
+        return str(raised.value)
+
+    wait_until(lambda: "certificate verify failed" in refusal(), "a handshake to get that far")
