@@ -42,10 +42,10 @@ _NAME_END = re.compile(
 )
 _NAME_BACKWARDS = re.compile(r"[\w-]*")
 _QUOTED_VALUE = re.compile(
-    r"""[bru]?(?:"((?:[^"\\\n]|\\.)*+)|'((?:[^'\\\n]|\\.)*+)|\\{1,3}["']([^\\\n]*+))"""
+    r"""[bru]?(?:"((?>(?:[^"\\\n]++|\\.)*))|'((?>(?:[^'\\\n]++|\\.)*))|\\{1,3}["']([^\\\n]*+))"""
 )
-_BARE_VALUE = re.compile(r"""(?:[^\s"'`\\&;,<]|[&;,](?![\w.-]{1,40}=|[\s"'&]|$))++""")
-_HEADER_VALUE = re.compile(r"""(?:[^\r\n"'\\]|(?<==)"[^"\r\n]{0,4096}+")++""")
+_BARE_VALUE = re.compile(r"""(?>(?:[^\s"'`\\&;,<]++|[&;,](?![\w.-]{1,40}=|[\s"'&]|$))+)""")
+_HEADER_VALUE = re.compile(r"""(?>(?:[^\r\n"'\\]++|(?<==)"[^"\r\n]{0,4096}+")+)""")
 _REFERENCE = re.compile(
     r"\$\{?[A-Z_]+\}?|\$\{\w+\}|\$\(.*|\$?\{\{.*|\{\w*\}|<[\w -]+>|%(?:\(\w+\))?s|\*+|\?|\.{3}", re.S
 )
@@ -76,7 +76,7 @@ _CONTEXTS = {
     ),
     "password '": (r"(?:with|encrypted|login) password '([^'\n]++)",),
     "identified ": (r"identified (?:with \w{1,40} )?by '([^'\n]++)",),
-    "-----begin ": (r"-----begin [a-z ]{0,20}private key[a-z ]{0,8}-----((?:[^-]|-(?!----))++)",),
+    "-----begin ": (r"-----begin [a-z ]{0,20}private key[a-z ]{0,8}-----((?>(?:[^-]++|-(?!----))+))",),
 }
 _IN_CONTEXT = {hint: tuple(map(re.compile, patterns)) for hint, patterns in _CONTEXTS.items()}
 

@@ -16,7 +16,7 @@ _LONGEST_QUOTATION = 24
 _TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]{0,32}[A-Za-z]")
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f\ufeff\ud800-\udfff]")
 _MESSAGE_FIELDS = tuple(
-    re.compile(rf"""["'](?:{names})["']\s{{0,8}}:\s{{0,8}}\[?(["'])((?:(?!\1)[^\\]|\\.){{1,1000}}+)""", re.I)
+    re.compile(rf"""["'](?:{names})["']\s{{0,8}}:\s{{0,8}}\[?(["'])((?:(?!\1)[^\\]|\\.){{1,1000}})""", re.I)
     for names in (
         r"(?:error_?)?message|msg|error_description",
         "details?|title|reason|description",

@@ -22,13 +22,13 @@ _TOKEN = re.compile(
         | \b(?:ORA-\d{{5}}|TS\d{{4}}|CS\d{{4}}|E\d{{4}}(?=\])|Errno[ ]\d{{1,3}})\b)
     | (?P<url>[a-zA-Z][a-zA-Z0-9+]{{1,15}}://\S*[^\s.,:;)\]])
     | (?P<assigned>(?<==)[^\s,;)\]<]++|(?<=\[)[^\[\],]++,[^\[\]]++(?=\]))
-    | (?P<word>(?:{LETTER}|[/\\~$€£#@*%+]|[.-]++(?={LETTER}|[/*])|(?<={LETTER})['\u2019](?={LETTER})
-        | (?<=\d)[:,](?=\d)|(?<=\b[A-Z]):(?=\\))++)""",
+    | (?P<word>(?>(?:{LETTER}++|[/\\~$€£#@*%+]|[.-]++(?={LETTER}|[/*])|(?<={LETTER})['\u2019](?={LETTER})
+        | (?<=\d)[:,](?=\d)|(?<=\b[A-Z]):(?=\\))+))""",
     re.VERBOSE,
 )
 _NUMBER = re.compile(r"[-+$€£#]?\.?\d[\d.,:/TZ+-]*+(?:[a-zA-Zµ%]{1,3})?")
 _EXCEPTION = re.compile(
-    r"(?:[A-Za-z_$]++\.)*+[A-Za-z]{0,60}(?:Error|Exception|Warning|NotFound|NotExist|Timeout)"
+    r"(?>(?:[A-Za-z_$]++\.)*)[A-Za-z]{0,60}(?:Error|Exception|Warning|NotFound|NotExist|Timeout)"
 )
 _PLAIN_WORD = re.compile(r"-{0,2}[^\W\d_]++(?:['\u2019-][^\W\d_]++)?")
 _GOES_ON_AS_PROSE = re.compile(r" (?:<|[^\W\d_A-ZÀ-ÞА-Я])")

@@ -9,7 +9,7 @@ from contextloop._memory.calls.vocabulary import word_set
 
 _LONGEST_STATEMENT = 32_768
 
-_NOT_CODE = re.compile(r"""'[^']*+'?|"[^"]*+"?|`[^`]*+`?|--[^\n]*+|/\*(?:[^*]++|\*(?!/))*+(?:\*/)?""")
+_NOT_CODE = re.compile(r"""'[^']*+'?|"[^"]*+"?|`[^`]*+`?|--[^\n]*+|/\*(?>(?:[^*]++|\*(?!/))*)(?:\*/)?""")
 _OPENING = re.compile(r"[\s(;]*+([A-Za-z]++)(?![\d_])((?:\s++[A-Za-z]++){0,4})")
 _WORD_BYTES = bytes(byte if chr(byte).isalnum() or chr(byte) in "_." else ord(" ") for byte in range(256))
 _WRITING_WORDS = word_set(
