@@ -35,7 +35,7 @@ def spans(start, data, aborted=None):
 
 
 def test_batches_are_bounded_and_join_up():
-    assert spans(100, batch(0, 1200)) == [(100, 600, 500), (600, 1100, 500), (1100, 1200, 100)]
+    assert spans(100, batch(0, 2200)) == [(100, 1100, 1000), (1100, 2100, 1000), (2100, 2200, 100)]
 
 
 def test_a_marker_that_compaction_emptied_is_passed():
@@ -77,7 +77,16 @@ def turns_taken(monkeypatch, seconds_per_batch):
     async def send(_broker, request):
         ((topic, wanted),) = request.topics
         answers = [
-            (number, 0, 10_000, 10_000, 0, None, -1, batch(offset, 1000) if rank < 2 else b"")
+            (
+                number,
+                0,
+                10_000,
+                10_000,
+                0,
+                None,
+                -1,
+                batch(offset, 2 * fetcher.BATCH_RECORDS) if rank < 2 else b"",
+            )
             for rank, (number, offset, _) in enumerate(wanted)
         ]
         return SimpleNamespace(API_VERSION=11, topics=[(topic, answers)])

@@ -109,7 +109,11 @@ def test_a_key_cannot_pass_for_a_heartbeat(rows):
 
 def test_a_hot_key_is_published_at_once_then_at_intervals_and_ends_with_its_last_state(rows):
     sent = []
-    producer = SimpleNamespace(produce=lambda _, value, key, __: sent.append((key, int(value))), poll=int)
+
+    def produce_batch(_topic, records, _partition):
+        sent.extend((record["key"], int(record["value"])) for record in records)
+
+    producer = SimpleNamespace(produce_batch=produce_batch, poll=int)
     publisher = live.LivePublisher(SimpleNamespace(producer=producer, name=""), rows, LoopMetrics("test"))
 
     async def burst():

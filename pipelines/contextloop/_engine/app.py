@@ -174,7 +174,7 @@ class App(faust.App):
             partition.end_batch()
             self.cache_budget.trim()
             held = self.held
-            if sum(each.pinned_weight for each in held) > PINNED_SHARE * self.cache_budget.limit:
+            if sum([each.pinned_weight for each in held]) > PINNED_SHARE * self.cache_budget.limit:
                 await asyncio.gather(*(each.checkpoint() for each in held))
 
     # For the rest of the engine.
@@ -218,6 +218,8 @@ class App(faust.App):
     # The life cycle.
 
     async def on_started(self) -> None:
+        # Faust's own statistics would be worked out for every batch, and nothing reads them.
+        self.sensors.remove(self.monitor)
         self.spawn(self._keep_status())
         await super().on_started()
 

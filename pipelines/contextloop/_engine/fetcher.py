@@ -21,7 +21,7 @@ from contextloop._engine.batch import Batch, LogEnd, Record
 from contextloop._engine.failure import Failure
 
 # The event loop also sends the group's heartbeats, so it must turn between batches.
-BATCH_RECORDS = 500
+BATCH_RECORDS = 1000
 # A partition that becomes wanted waits for the request in flight, so this is short.
 _POLL_MS = 100
 _RETRY_SECONDS = 0.1

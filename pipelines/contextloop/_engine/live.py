@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import time
+from collections import deque
 from typing import Any
 
 from confluent_kafka import KafkaException
@@ -25,7 +27,7 @@ class LiveTopic:
             settings,
             {
                 "enable.idempotence": False,
-                "acks": 1,
+                "acks": 0,
                 "linger.ms": 0,
                 "message.timeout.ms": 2000,
                 "queue.buffering.max.kbytes": 16 << 10,
@@ -44,29 +46,39 @@ class LivePublisher:
         self._rows = rows
         self._metrics = metrics
         self._resting: set[str] = set()
+        self._rests: deque[tuple[float, set[str]]] = deque()  # When each group may be published again.
         self._waiting: set[str] = set()
+        self._alarm: asyncio.TimerHandle | None = None
         self._closed = False
 
     def publish(self, keys: set[str]) -> None:
-        self._waiting |= keys & self._resting
-        due = keys - self._resting
-        if not due or self._closed:
+        if self._closed:
             return
-        partition = self._rows.store.partition
-        with contextlib.suppress(BufferError, KafkaException):
-            for key in due:
-                if (data := self._rows.encode(key)) is not None:
-                    self._producer.produce(self._topic, data, key, partition)
-        self._metrics.live_records.inc(len(due))
-        self._resting |= due
-        asyncio.get_running_loop().call_later(HOT_KEY_SECONDS, self._wake, due)
+        now = time.monotonic()
+        while self._rests and self._rests[0][0] <= now:
+            self._resting -= self._rests.popleft()[1]
+        keys = keys | self._waiting
+        self._waiting = keys & self._resting
+        if due := keys - self._resting:
+            self._send(due)
+            self._resting |= due
+            self._rests.append((now + HOT_KEY_SECONDS, due))
+        if self._waiting and self._alarm is None:
+            self._alarm = asyncio.get_running_loop().call_later(self._rests[0][0] - now, self._wake)
 
     def close(self) -> None:
         self._closed = True
 
-    def _wake(self, keys: set[str]) -> None:
-        self._producer.poll(0)
-        self._resting -= keys
-        changed = keys & self._waiting
-        self._waiting -= changed
-        self.publish(changed)
+    def _wake(self) -> None:
+        self._alarm = None
+        self.publish(set())
+
+    def _send(self, keys: set[str]) -> None:
+        # One call wakes the producer's thread once, and makes one request of them all.
+        records = [
+            {"key": key, "value": data} for key in keys if (data := self._rows.encode(key)) is not None
+        ]
+        with contextlib.suppress(BufferError, KafkaException):
+            self._producer.produce_batch(self._topic, records, self._rows.store.partition)
+            self._producer.poll(0)
+        self._metrics.live_records.inc(len(keys))

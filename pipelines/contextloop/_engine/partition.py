@@ -36,6 +36,8 @@ TICK_SECONDS = 1800.0
 
 # After a quiet spell, the live record gets the processors first.
 _LIVE_HEAD_START = 0.01
+# Of the event loop. It is a bound, since Faust may drop a batch.
+_TURNS_TO_FOLD = 4
 
 
 class Partition:
@@ -139,7 +141,7 @@ class Partition:
 
     @property
     def pinned_weight(self) -> int:
-        rows = sum(rows.pinned_weight for rows in self._tables.values())
+        rows = sum([rows.pinned_weight for rows in self._tables.values()])
         return rows + self._output_size + self._forwards.size
 
     def saw_end(self, end: LogEnd) -> None:
@@ -151,7 +153,12 @@ class Partition:
             self._caught_up = max(self._caught_up, int(end.time * SECOND))
 
     async def receive(self, batch: Batch) -> None:
+        """With nothing more to read, the fold goes before the next fetch, which then brings all that came."""
         await self._app.deliver(self, batch)
+        for _ in range(_TURNS_TO_FOLD if batch.end >= self._end.readable else 0):
+            if self.position >= batch.end:
+                break
+            await asyncio.sleep(0)
 
     def begin_batch(self, batch: Batch) -> list[Record] | None:
         """The records to fold, or None if the batch is not the next one."""

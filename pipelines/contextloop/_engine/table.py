@@ -59,7 +59,7 @@ class Cache:
 
     @property
     def weight(self) -> int:
-        return sum(rows.weight for rows in self.members)
+        return sum([rows.weight for rows in self.members])
 
     def clear(self) -> None:
         while self.members:

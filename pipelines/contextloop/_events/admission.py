@@ -50,6 +50,7 @@ class Admission:
         self._redactor = Redactor(patterns)
         self._clean_text = _Clean()
         self._clean_json = _Clean()
+        self._clean_names = _Clean()
         self._payloads: dict[type, Callable[[Any], None]] = {
             t.RunStarted: self._run_started,
             t.RunEnded: self._run_ended,
@@ -124,6 +125,8 @@ class Admission:
         admitted = self._text(name.strip(), limits.NAME_CHARS)
         if admitted is None:
             raise InvalidEvent("is empty", f"payload.{field}")
+        if admitted == name:
+            self._clean_names.remember(name)
         return admitted
 
     def _run_started(self, run: t.RunStarted) -> None:
@@ -145,7 +148,8 @@ class Admission:
             _check_identifier(checkpoint.holder, "payload.holder", limits.ID_CHARS)
 
     def _tool_call(self, call: t.ToolCall) -> None:
-        call.tool = self._name(call.tool, "tool")
+        if call.tool not in self._clean_names:
+            call.tool = self._name(call.tool, "tool")
         call.arguments = self.json(call.arguments)
         if call.error is not None:
             call.error = self._text(call.error, limits.ERROR_CHARS)

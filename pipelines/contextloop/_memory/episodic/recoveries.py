@@ -122,8 +122,9 @@ def _observe(
 def _parameters(call: Call) -> dict[str, Any]:
     if not isinstance(call.arguments, dict):
         return {}
-    named = [item for item in call.arguments.items() if _PARAMETER.fullmatch(item[0])]
-    return dict(named[:_ARGUMENTS])
+    if len(call.arguments) <= _ARGUMENTS and all(map(_PARAMETER.fullmatch, call.arguments)):
+        return call.arguments
+    return dict([item for item in call.arguments.items() if _PARAMETER.fullmatch(item[0])][:_ARGUMENTS])
 
 
 def _digests(call: Call) -> dict[str, bytes]:
