@@ -12,7 +12,7 @@ from contextloop._errors import InvalidEvent
 from contextloop._events import limits
 from contextloop._events import types as t
 from contextloop._events.redaction import Redactor
-from contextloop._events.text import cut, cut_json, from_json, may_be_deep, pruned, well_formed
+from contextloop._events.text import cut, cut_json, from_json, may_be_deep, pruned, to_json, well_formed
 from contextloop._events.times import LATEST
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
@@ -33,24 +33,15 @@ def check_subject(subject: str, field: str = "subject") -> None:
         raise InvalidEvent("starts or ends with white space; remove it", field)
 
 
-class _Clean(set[str]):
-    """Short texts that have lately come through unchanged, and so hold no secret. Many come again."""
-
-    def remember(self, text: str) -> None:
-        if len(text) <= _CLEAN_CHARS:
-            if len(self) >= _CLEAN_TEXTS:
-                self.clear()
-            self.add(text)
-
-
 class Admission:
     """Admits events, redacting the built-in secrets and whatever matches `patterns`."""
 
     def __init__(self, patterns: Sequence[str] = ()) -> None:
         self._redactor = Redactor(patterns)
-        self._clean_text = _Clean()
-        self._clean_json = _Clean()
-        self._clean_names = _Clean()
+        # What has lately come through unchanged, and so holds no secret. Much of it comes again.
+        self._clean_text: set[str] = set()
+        self._clean_json: set[str] = set()
+        self._clean_names: set[str] = set()
         self._payloads: dict[type, Callable[[Any], None]] = {
             t.RunStarted: self._run_started,
             t.RunEnded: self._run_ended,
@@ -106,9 +97,12 @@ class Admission:
         value = _decode(text, field)
         if may_be_deep(text):
             value = pruned(value, limits.EVENT_BYTES)
-        admitted = cut_json(self._redactor.value(value), limits.JSON_CHARS)
+        value = self._redactor.value(value)
+        admitted = to_json(value)
+        if len(admitted) > limits.JSON_CHARS:
+            admitted = cut_json(value, limits.JSON_CHARS)
         if admitted == text:
-            self._clean_json.remember(text)
+            _remember(self._clean_json, text)
         return admitted
 
     def _text(self, text: str | None, limit: int = limits.SUMMARY_CHARS) -> str | None:
@@ -117,7 +111,7 @@ class Admission:
         if text not in self._clean_text:
             redacted = self._redactor.text(well_formed(text))
             if redacted == text:
-                self._clean_text.remember(text)
+                _remember(self._clean_text, text)
             text = redacted
         return text if len(text) <= limit else cut(text, limit)
 
@@ -126,7 +120,7 @@ class Admission:
         if admitted is None:
             raise InvalidEvent("is empty", f"payload.{field}")
         if admitted == name:
-            self._clean_names.remember(name)
+            _remember(self._clean_names, name)
         return admitted
 
     def _run_started(self, run: t.RunStarted) -> None:
@@ -223,6 +217,13 @@ class Admission:
 
     def _signal(self, signal: t.Signal) -> None:
         signal.data = self.json(signal.data, "payload")
+
+
+def _remember(clean: set[str], text: str) -> None:
+    if len(text) <= _CLEAN_CHARS:
+        if len(clean) >= _CLEAN_TEXTS:
+            clean.clear()
+        clean.add(text)
 
 
 def _check_signal(event: t.Event, kind: type) -> None:

@@ -181,10 +181,11 @@ def _secret_spans(text: str) -> list[_Span]:
     plain = text.encode("ascii", "replace").lower()
     lowered = plain.decode()
     spans: list[_Span] = []
-    for hint in _NAME_HINTS:
-        if hint in lowered:
-            spans += _named_values(text, lowered)
-            break
+    if "=" in text or ":" in text or ">" in text or "--" in text:
+        for hint in _NAME_HINTS:
+            if hint in lowered:
+                spans += _named_values(text, lowered)
+                break
     for hint in _IN_CONTEXT:
         if hint in lowered:
             spans += [match.span(1) for pattern in _IN_CONTEXT[hint] for match in pattern.finditer(lowered)]

@@ -19,7 +19,10 @@ class BadRecord(ContextLoopError, ValueError):
 def encode(record: Record, prefix: bytes = b"") -> bytes:
     """Raises `ValueError` if a field holds what its type does not allow."""
     try:
-        return prefix + writer_of(type(record))(record)
+        try:
+            return prefix + writer_of(type(record))(record)
+        except UnicodeEncodeError:
+            return prefix + writer_of(type(record), lenient=True)(record)
     except (AttributeError, TypeError, ValueError, struct.error) as error:
         raise ValueError(f"cannot encode this {type(record).__name__}: {error}") from error
 

@@ -37,9 +37,12 @@ _HELPERS = {
 
 
 @functools.cache
-def writer_of(cls: type[Record]) -> Write:
-    """`write(record)` returns the record's Avro body."""
-    code = _WriteCode("write(record)")
+def writer_of(cls: type[Record], lenient: bool = False) -> Write:
+    """`write(record)` returns the record's Avro body.
+
+    A string can hold a lone surrogate and UTF-8 cannot. Only the slower, `lenient` writer puts "?" for it.
+    """
+    code = _WriteCode("write(record)", lenient)
     body = _joined(
         [part for field in fields_of(cls) for part in code.parts(field.shape, f"record.{field.name}")]
     )
@@ -119,6 +122,10 @@ class _Code:
 class _WriteCode(_Code):
     """A body is one `join` of expressions, which takes the interpreter far fewer steps than appending."""
 
+    def __init__(self, signature: str, lenient: bool) -> None:
+        super().__init__(signature)
+        self._lenient = lenient
+
     def parts(self, shape: Shape, value: str) -> list[str]:
         """Expressions for the bytes of a value, to be evaluated in order."""
         match shape.kind:
@@ -135,16 +142,18 @@ class _WriteCode(_Code):
             case "double":
                 return [f"pack_double({value})"]
             case "string":
-                # A lone surrogate, which a Python string can hold and UTF-8 cannot, becomes "?".
-                return [_length(f"text := {value}.encode('utf-8', 'replace')"), "text"]
+                errors = "errors='replace'" if self._lenient else ""
+                return [_length(f"text := {value}.encode({errors})"), "text"]
             case "bytes":
                 return [_length(value), value]
             case "array" | "map":
-                return [rf"({self.bind(_collection_writer(shape))}({value}) if {value} else b'\0')"]
+                return [
+                    rf"({self.bind(_collection_writer(shape, self._lenient))}({value}) if {value} else b'\0')"
+                ]
             case "union":
                 return [self._union(shape, value)]
             case "record":
-                write = f"{self.bind(writer_of(shape.record))}({value})"
+                write = f"{self.bind(writer_of(shape.record, self._lenient))}({value})"
                 return [f"({value}._encoding or {write})" if issubclass(shape.record, Sealed) else write]
 
     def _union(self, shape: Shape, value: str) -> str:
@@ -161,9 +170,9 @@ class _WriteCode(_Code):
         return f"({' else '.join([*choices, otherwise])})"
 
 
-def _collection_writer(shape: Shape) -> Write:
+def _collection_writer(shape: Shape, lenient: bool) -> Write:
     """For an array or a map that is not empty."""
-    code = _WriteCode("write(items)")
+    code = _WriteCode("write(items)", lenient)
     item = code.parts(shape.parts[0], "item")
     if shape.kind == "map":
         each = f"{_joined([*code.parts(Shape('string'), 'key'), *item])} for key, item in items.items()"

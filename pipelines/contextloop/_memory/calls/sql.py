@@ -39,7 +39,10 @@ _OBJECTS = word_set(
 
 def describe(statement: str) -> tuple[str, bool, bool]:
     """The verb (empty if there is none), whether it only reads, and whether it could not be English."""
-    code = _NOT_CODE.sub(" ? ", statement[:_LONGEST_STATEMENT]).lstrip("? \t\r\n")
+    code = statement[:_LONGEST_STATEMENT]
+    if "'" in code or '"' in code or "`" in code or "--" in code or "/*" in code:
+        code = _NOT_CODE.sub(" ? ", code)
+    code = code.lstrip("? \t\r\n")
     opening = _OPENING.match(code)
     if opening is None:
         return "", False, False
@@ -60,4 +63,4 @@ def describe(statement: str) -> tuple[str, bool, bool]:
 
 def _may_write(code: str) -> bool:
     words = code.encode("ascii", "replace").translate(_WORD_BYTES).decode().split()
-    return not _WRITING_WORDS.isdisjoint(words) or bool(_SECOND_STATEMENT.search(code))
+    return not _WRITING_WORDS.isdisjoint(words) or (";" in code and bool(_SECOND_STATEMENT.search(code)))
