@@ -16,11 +16,12 @@ from bench.client_cost import client_round, neighbours_round
 from bench.growth import growth_round
 from bench.latency import latency_round
 from bench.rig import ROOT, spread
+from bench.stages import stages_round
 from bench.throughput import Throughput
 from bench.workload import Workload
 from contextloop._local.kafka import FAST_JVM, LocalKafka
 
-PARTS = ("throughput", "latency", "client", "neighbours", "growth")
+PARTS = ("throughput", "stages", "latency", "client", "neighbours", "growth")
 RESULTS = ROOT / "bench" / "results.json"
 TARGETS = {
     "engine_vs_kafka_streams": "0.8 or more",
@@ -42,6 +43,7 @@ def main(parts, rounds, scale, events):
     with tempfile.TemporaryDirectory() as directory, LocalKafka(Path(directory), jvm=FAST_JVM) as kafka:
         measures = {
             "throughput": Throughput(kafka.brokers, workload, scale).round,
+            "stages": lambda: stages_round(workload),
             "latency": lambda: latency_round(kafka.brokers, workload),
             "client": lambda: client_round(kafka.brokers, workload),
             "neighbours": lambda: neighbours_round(kafka.brokers, workload),

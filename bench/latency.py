@@ -13,6 +13,8 @@ import time
 from collections import defaultdict
 from typing import NamedTuple
 
+import psutil
+
 import contextloop
 from bench.draining import our_position
 from bench.rig import Rig, quantile, require_running
@@ -39,7 +41,14 @@ class Phase(NamedTuple):
 
 _PROBING = Phase(None, 500)
 # The highest rate comes last, since it may leave a backlog.
-PHASES = (Phase(None, 1000, 4), Phase("50", 50), Phase("500", 500), _PROBING, Phase("5000", 5000))
+PHASES = (
+    Phase(None, 1000, 4),
+    Phase("50", 50),
+    Phase("500", 500),
+    _PROBING,
+    Phase("2000", 2000, 4),
+    Phase("5000", 5000, 4),
+)
 
 
 def latency_round(brokers, workload):
@@ -47,7 +56,8 @@ def latency_round(brokers, workload):
     events = list(workload.events(sum(phase.rate * phase.seconds for phase in PHASES)))
     for name, measure in (("floor", _floor), ("latency", _product)):
         with Rig(brokers) as rig:
-            delays = measure(rig, events)
+            delays, busy = measure(rig, events)
+        figures |= {f"{name}_{label}_busy_percent": percent for label, percent in busy.items() if label}
         for label, milliseconds in delays.items():
             for share, suffix in ((0.5, "p50"), (0.99, "p99")):
                 figures[f"{name}_{label}_{suffix}_ms"] = quantile(milliseconds, share)
@@ -67,11 +77,11 @@ def _floor(rig, events):
         return record[0]
 
     with _reader(_read_bare, rig.settings) as arrivals:
-        schedule = _send_phases(iter(list(framed(events))), send)
+        schedule, busy = _send_phases(iter(list(framed(events))), send)
         producer.flush()
         _wait_until_drained(lambda: sum(end_offsets(rig.settings, Topic.LIVE).values()), len(events))
     require_running(relay)
-    return _delays(rig, schedule, arrivals)
+    return _delays(rig, schedule, arrivals), busy
 
 
 def _product(rig, events):
@@ -89,28 +99,30 @@ def _product(rig, events):
         return form["subject"]
 
     with _reader(_read_client, rig.settings) as arrivals, client:
-        schedule = _send_phases(forms, send)
+        schedule, busy = _send_phases(forms, send)
         client.flush()
         _wait_until_drained(our_position(rig), len(events) + len(probes))
     require_running(*workers)
     fleet = [(arrivals[key][0][1] - sent) * 1000 for key, sent in probes.items()]
-    return {**_delays(rig, schedule, arrivals), "fleet": fleet}
+    return {**_delays(rig, schedule, arrivals), "fleet": fleet}, busy
 
 
 def _send_phases(items, send):
-    """Returns each subject's events in order, as (the phase's label, the scheduled time)."""
-    schedule = defaultdict(list)
+    """Returns each subject's events in order, as (phase, scheduled time), and how busy each phase was."""
+    schedule, busy = defaultdict(list), {}
     gc.collect()
     gc.freeze()
     for phase in PHASES:
         time.sleep(2)
+        psutil.cpu_percent()
         start = time.monotonic()
         for index, item in enumerate(itertools.islice(items, phase.rate * phase.seconds)):
             due = start + index / phase.rate
             if (early := due - time.monotonic()) > 0:
                 time.sleep(early)
             schedule[send(item, phase)].append((phase.label, due))
-    return schedule
+        busy[phase.label] = psutil.cpu_percent()
+    return schedule, busy
 
 
 def _wait_until_drained(position, total):
