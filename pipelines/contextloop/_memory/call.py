@@ -51,20 +51,19 @@ def fingerprint(tool: str, arguments: str) -> bytes:
 
 
 def read_call(payload: ToolCall) -> Call:
-    arguments = payload.arguments
-    if payload.ok or payload.blocked:
-        read = _remembered if len(arguments) <= _REMEMBERED_CHARS else _read
-        return read(payload.tool, arguments, payload.read_only)
-    text = payload.error or payload.result or ""
-    read = _remembered if len(arguments) + len(text) <= _REMEMBERED_CHARS else _read
-    return read(payload.tool, arguments, payload.read_only, (text, payload.code, payload.error_kind))
+    tool, arguments, failure = payload.tool, payload.arguments, None
+    size = len(tool) + len(arguments)
+    if not (payload.ok or payload.blocked):
+        failure = (payload.error or payload.result or "", payload.code, payload.error_kind)
+        size += len(failure[0])
+    return (_remembered if size <= _REMEMBERED_CHARS else _read)(tool, arguments, payload.read_only, failure)
 
 
 def _read(
     tool: str,
     arguments: str,
     read_only: bool | None,
-    failure: tuple[str, str | None, ErrorKind | None] | None = None,
+    failure: tuple[str, str | None, ErrorKind | None] | None,
 ) -> Call:
     values = from_json(arguments)
     operation, plainly_reads = calls.classify(tool, values)
