@@ -90,7 +90,9 @@ class Campaign:
             self.inject(name)
             if shuffler.random() >= _OVERLAP:
                 self.wait_recovered()
-            self._say(f"{number:4} {name:28} {time.monotonic() - began:5.1f} s {self._load.sent:11,} events")
+            pause, self.observer.longest_pause = self.observer.longest_pause, 0.0
+            took = f"{time.monotonic() - began:5.1f} s, longest pause {pause:4.1f} s"
+            self._say(f"{number:4} {name:28} {took} {self._load.sent:11,} events")
         while self._load.sent < events and time.monotonic() < deadline:
             self.wait_recovered()
         self._load.finish()

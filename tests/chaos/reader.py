@@ -3,6 +3,7 @@
 import io
 import json
 import threading
+import time
 from pathlib import Path
 
 import fastavro
@@ -36,6 +37,9 @@ class Observer:
         """Their offsets."""
         self.setbacks = []
         self.records = 0
+        self.longest_pause = 0.0
+        """Seconds between two heartbeats of one partition. Its reader may reset it."""
+        self._heard = {}
         self._highest = {}
         self._topics = {settings.name(topic): topic for topic in SCHEMAS}
         self._read_version = {topic: decoder(name, "version") for topic, name in SCHEMAS.items()}
@@ -65,6 +69,9 @@ class Observer:
             self._require_rise(topic, key, heartbeat["position"])
             self.first_heartbeats.setdefault((topic, message.partition()), message.offset())
             self.heartbeats[topic, message.partition()] = heartbeat
+            now, place = time.monotonic(), (topic, message.partition())
+            self.longest_pause = max(self.longest_pause, now - self._heard.get(place, now))
+            self._heard[place] = now
         else:
             self._require_rise(topic, key, self._read_version[topic](value)["version"])
             self.rows[topic][key] = value
