@@ -11,7 +11,6 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import click
-import psutil
 from msgspec.structs import replace
 
 from bench.draining import drain, our_position
@@ -28,8 +27,8 @@ PARTS = ("runs", "million", "hot", "tools", "soak")
 
 _EVENTS_PER_RUN = 4
 _SOAK_EVENTS_PER_SECOND = 200
-# At this rate the default cache would still be filling in the second half.
-_SOAK_CACHE_MB = 8
+# At this rate the default caches would still be filling in the second half.
+_SOAK_CACHE_MB = {"fast": 4, "slow": 1}
 _SOAK_COLUMNS = 10
 _AGENT = """
 import contextloop, itertools, time
@@ -106,7 +105,8 @@ def soak(rig, workload, seconds):
     """Subjects are new throughout, so only a mirror that keeps them all should grow."""
     worker = (sys.executable, "-m", "contextloop", "worker", "--data", rig.directory / "disk")
     children = {
-        f"{loop} worker": rig.start(*worker, loop, "--cache-mb", _SOAK_CACHE_MB) for loop in ("fast", "slow")
+        f"{loop} worker": rig.start(*worker, loop, "--cache-mb", size)
+        for loop, size in _SOAK_CACHE_MB.items()
     }
     children["agent"] = rig.start(sys.executable, "-c", _AGENT)
     children["client that keeps every subject"] = rig.start(sys.executable, "-c", _READER)
@@ -122,11 +122,15 @@ def soak(rig, workload, seconds):
         sent = due
         producer.poll(0)
         position()
-        samples.append((elapsed, [psutil.Process(c.pid).memory_info().rss for c in children.values()]))
+        samples.append((elapsed, [_heap(child) for child in children.values()]))
         time.sleep(0.25)
-    figures = {"records of `events` folded": position()}
+    fleet = [latest(rig.settings, topic, len).values() for topic in (Topic.SEMANTIC, Topic.PROCEDURAL)]
+    figures = {
+        "records of `events` folded": position(),
+        "MiB of fleet records, which every mirror holds": round(sum(map(sum, fleet)) / 2**20, 1),
+    }
     for index, name in enumerate(children):
-        figures[name] = _trend([(at, sizes[index] / 2**20) for at, sizes in samples], seconds)
+        figures[name] = _trend([(at, sizes[index]) for at, sizes in samples], seconds)
     return figures
 
 
@@ -166,7 +170,16 @@ def _wait_for_slow_loop(rig, slow):
 
 def _peak(child):
     """The kernel's own high-water mark, which no sampling can miss."""
-    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{child.pid}/status").read_text())[1]) // 1024
+    return int(_mib(child, "VmHWM"))
+
+
+def _heap(child):
+    """Without the pages of program files, which the kernel drops and reads again as it likes."""
+    return _mib(child, "RssAnon")
+
+
+def _mib(child, field):
+    return int(re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{child.pid}/status").read_text())[1]) / 1024
 
 
 if __name__ == "__main__":
