@@ -218,8 +218,6 @@ class App(faust.App):
     # The life cycle.
 
     async def on_started(self) -> None:
-        # Faust's own statistics would be worked out for every batch, and nothing reads them.
-        self.sensors.remove(self.monitor)
         self.spawn(self._keep_status())
         await super().on_started()
 
