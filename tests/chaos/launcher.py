@@ -71,6 +71,9 @@ class Traps:
 
         async def wrapped(checkpoint):
             loop = _loop_with_rows(checkpoint)
+            # On a slow cluster transactions would otherwise always overlap, and that trap never spring.
+            while step == "send" and self._open_transactions and b"alone" in self._probe.trap:
+                await asyncio.sleep(0.002)
             self._before(step, loop, checkpoint)
             self._open_transactions += step == "send"
             await original(checkpoint)
