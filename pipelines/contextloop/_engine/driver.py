@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer
+from aiokafka.conn import AIOKafkaConnection, CloseReason
 from faust.transport.drivers import aiokafka as stock
 from mode.utils.futures import maybe_async
 
@@ -16,6 +17,18 @@ _HEARTBEAT_MS = 500
 _FETCH_BYTES = 1 << 20
 # aiokafka leaves the group when its own fetcher goes unused for this long. Ours is watched by `health`.
 _NEVER_MS = 2**31 - 1
+
+_send = AIOKafkaConnection.send
+
+
+def _send_unless_closed(connection: Any, request: Any, expect_response: bool = True) -> Any:
+    """uvloop raises `RuntimeError` for a write to a connection that was just reset, which aiokafka misses."""
+    if connection._writer is not None and connection._writer.is_closing():
+        connection.close(reason=CloseReason.CONNECTION_BROKEN)
+    return _send(connection, request, expect_response)
+
+
+AIOKafkaConnection.send = _send_unless_closed
 
 
 class Member(stock.AIOKafkaConsumerThread):
