@@ -107,8 +107,9 @@ def test_a_key_cannot_pass_for_a_heartbeat(rows):
         rows.end_batch()
 
 
-def test_a_hot_key_is_published_at_once_then_at_intervals_and_ends_with_its_last_state(rows):
-    sent = []
+def test_a_hot_key_is_published_at_once_then_at_intervals_and_ends_with_its_last_state(rows, monkeypatch):
+    sent, now = [], 0.0
+    monkeypatch.setattr(live, "time", SimpleNamespace(monotonic=lambda: now))
 
     def produce_batch(_topic, records, _partition):
         sent.extend((record["key"], int(record["value"])) for record in records)
@@ -117,12 +118,14 @@ def test_a_hot_key_is_published_at_once_then_at_intervals_and_ends_with_its_last
     publisher = live.LivePublisher(SimpleNamespace(producer=producer, name=""), rows, LoopMetrics("test"))
 
     async def burst():
+        nonlocal now
         for count in range(1, 101):
             rows.put("hot", count)
             publisher.publish(rows.end_batch())
         rows.put("cold", 1)
         publisher.publish(rows.end_batch())
         assert sent == [("hot", 1), ("cold", 1)]
+        now += live.HOT_KEY_SECONDS
         await asyncio.sleep(live.HOT_KEY_SECONDS * 2)
 
     asyncio.run(burst())
