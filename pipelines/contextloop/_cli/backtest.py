@@ -1,16 +1,15 @@
 """`contextloop backtest`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import click
 
 from contextloop._advice.backtest import Backtest, Flagged, Report, in_order
 from contextloop._cli import output
+from contextloop._cli.logs import Logs
 from contextloop._cli.options import json_option
 from contextloop._client.client import BUDGET
 from contextloop._events.text import clip
-from contextloop._events.types import Event
-from contextloop._sources.files import Problem, read_file
 
 _PROBLEMS_SHOWN = 20
 _TEMPLATE_CHARS = 70
@@ -33,13 +32,12 @@ _TEMPLATE_CHARS = 70
 def backtest(files: Sequence[str], budget: int, as_json: bool) -> None:
     """Replay logs, with no broker, and report what the guard and playbooks would have done.
 
-    FILE holds events, an OpenAI or Anthropic transcript, a Claude Code log or OTLP traces; - is standard
-    input. Each prediction is made before its answer is learned. What cannot be read is named and left out,
-    and the exit status is then 1.
+    FILE is whatever `contextloop import` reads; - is standard input. Each prediction is made before its
+    answer is learned. What cannot be read is named and left out, and the exit status is then 1.
     """
-    problems: list[Problem] = []
-    with output.progress("Reading"):
-        events = in_order(_read(files, problems))
+    logs = Logs(files, problems_shown=_PROBLEMS_SHOWN)
+    with output.progress("Reading", logs.size()) as advance:
+        events = in_order(logs.events(advance))
     replay = Backtest(budget)
     with output.progress("Replaying", len(events)) as advance:
         for time, event in events:
@@ -52,21 +50,7 @@ def backtest(files: Sequence[str], budget: int, as_json: bool) -> None:
         _print(report)
     else:
         output.say(f"{report.events:,} events and no tool calls: there is nothing to judge.")
-    if problems:
-        for problem in problems[:_PROBLEMS_SHOWN]:
-            output.note(problem)
-        if len(problems) > _PROBLEMS_SHOWN:
-            output.note(f"... and {len(problems) - _PROBLEMS_SHOWN:,} more")
-        raise SystemExit(1)
-
-
-def _read(files: Sequence[str], problems: list[Problem]) -> Iterator[Event]:
-    for path in files:
-        for item in read_file(path):
-            if isinstance(item, Problem):
-                problems.append(item)
-            else:
-                yield item
+    logs.finish()
 
 
 def _print(report: Report) -> None:

@@ -2,29 +2,19 @@
 
 import itertools
 import sys
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterator
 
 import click
 
 from contextloop._cli import output
+from contextloop._cli.logs import Logs, counted
 from contextloop._cli.options import json_option, kafka_options
 from contextloop._cli.process_options import redact_option
 from contextloop._client.loader import Loader
 from contextloop._client.repeats import Repeats
-from contextloop._events.admission import Admission
 from contextloop._events.types import Event
 from contextloop._sources import claude_code, transcripts
-from contextloop._sources.files import Problem, read_file
 from contextloop._wire.settings import Settings
-
-
-@dataclass
-class _Counts:
-    events: int = 0
-    tool_calls: int = 0
-    problems: int = 0
 
 
 @click.command("import")
@@ -43,40 +33,21 @@ def import_(files: tuple[str, ...], redact: list[str], as_json: bool, settings: 
     """
     if not files and sys.stdin.isatty():
         raise click.UsageError("name a file, or pipe events to standard input")
-    files = files or ("-",)
-    counts = _Counts()
+    logs = Logs(files or ("-",), redact=redact)
     with Loader(settings) as loader:
-        with output.progress("Importing", _size(files)) as advance:
-            events = _read(files, Admission(redact), advance, counts)
-            for event in _without_repeats(events, Repeats(settings)):
+        with output.progress("Importing", logs.size()) as advance:
+            for event in _without_repeats(logs.events(advance), Repeats(settings)):
                 loader.send(event)
         with output.progress("Waiting for the loops"):
             loader.settle()
+    counts = logs.counts
     if as_json:
         output.print_json(counts)
     else:
-        summary = f"Imported {_count(counts.events, 'event')}, with {_count(counts.tool_calls, 'tool call')}."
-        output.say(f"{summary} Skipped {_count(counts.problems, 'problem')}." if counts.problems else summary)
-    if counts.problems:
-        raise SystemExit(1)
-
-
-def _read(
-    files: tuple[str, ...], admission: Admission, advance: Callable[[int], None], counts: _Counts
-) -> Iterator[Event]:
-    """The events of the files. Problems are printed as they are met."""
-    for file in files:
-        item = None
-        for item in read_file(file, advance, admission):
-            if isinstance(item, Problem):
-                output.note(item)
-                counts.problems += 1
-            else:
-                counts.events += 1
-                counts.tool_calls += item.type == "tool_call"
-                yield item
-        if item is None:
-            output.note(f"{'<stdin>' if file == '-' else file}: holds no events")
+        skipped = f" Skipped {counted(counts.problems, 'problem')}." if counts.problems else ""
+        events, calls = counted(counts.events, "event"), counted(counts.tool_calls, "tool call")
+        output.say(f"Imported {events}, with {calls}.{skipped}")
+    logs.finish()
 
 
 def _without_repeats(events: Iterator[Event], repeats: Repeats) -> Iterator[Event]:
@@ -91,15 +62,3 @@ def _without_repeats(events: Iterator[Event], repeats: Repeats) -> Iterator[Even
 
 def _whole_run(event: Event) -> str | None:
     return event.subject if event.id and event.source in (transcripts.SOURCE, claude_code.SOURCE) else None
-
-
-def _size(files: tuple[str, ...]) -> int | None:
-    """None if one of them is a pipe, whose length nobody knows."""
-    paths = [Path(file) for file in files]
-    if "-" in files or not all(path.is_file() for path in paths):
-        return None
-    return sum(path.stat().st_size for path in paths)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
