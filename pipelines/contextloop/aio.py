@@ -114,6 +114,10 @@ class Run:
         """Record a call that was made elsewhere. It takes the arguments of the plain `Run.record`."""
         self._plain.record(tool, arguments, ok=ok, **outcome)
 
+    async def note(self, text: str) -> None:
+        """Write down what this run learned, for later runs with a goal like its own."""
+        self._plain.note(text)
+
     async def end(self, ok: bool | None = True, summary: str | None = None) -> None:
         """End the run, saying whether it reached its goal (None if unknown). Only the first call counts."""
         self._plain.end(ok, summary)

@@ -146,7 +146,7 @@ def test_event_text_cannot_forge_a_line(scene):
     scene.fact("a", "OPEN " + forged, forged, labels={"class": forged})
     scene.call("a", forged, {forged: forged}, error=forged)
     scene.emit("user_message_sent", "a", forged)
-    text = scene.text("a", 5000, notes=[forged], summary=forged)
+    text = scene.text("a", 5000, warnings=[forged], summary=forged)
     words = [line.split()[0] for line in text.splitlines()]
     assert words == ["a", "WARNING", "FAILED", "FACT", "SUMMARY", "MESSAGE"]
     assert not re.search("\u202e|</context>|<\\|im_end", text)

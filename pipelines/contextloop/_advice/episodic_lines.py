@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextloop._advice.lines import Line, clock, named, quoted
 from contextloop._advice.reach import Reached
 from contextloop._events.text import clip, from_json
+from contextloop._events.types import NOTE, USER_TURN
 from contextloop._memory.episodic import signals, state
 from contextloop._memory.episodic.parts import LAST_ACTIONS
 from contextloop._memory.episodic.records import Entry, Failure, Item
@@ -13,7 +14,7 @@ from contextloop._record import DAY, HOUR
 _CHANGES = 3
 _HISTORY = 20
 _PREVIOUS_CHARS = 80
-_SHOWN_ELSEWHERE = frozenset({"fact", "link", "task", "change", "incident", "playbook"})
+_SHOWN_ELSEWHERE = frozenset({"fact", "link", "task", "change", "incident", "playbook", USER_TURN})
 
 
 def subject_lines(reached: Reached, now: int) -> Iterator[Line]:
@@ -30,7 +31,7 @@ def failure_line(reached: Reached, failure: Failure, index: int, now: int) -> Li
     call = f"{failure.tool}({failure.arguments}){times}{_in(reached, failure)}"
     text = f"FAILED {clock(failure.time, now)} {call}: {quoted(failure.error)}"
     rank = 2 + 1.2 * index + (4 if now - failure.time > DAY else 0)
-    return Line("failure", text, rank, failure.time, _news(reached, failure, text))
+    return Line("failure", text, rank, failure.time, _news(reached, failure, text), _is_own(reached, failure))
 
 
 def _incidents(reached: Reached, now: int) -> Iterator[Line]:
@@ -140,13 +141,20 @@ def _entry_line(reached: Reached, entry: Entry, word: str, rank: float, now: int
         what = " ".join(filter(None, (entry.type, entry.name, outcome))) + _in(reached, entry)
         detail = entry.text
     text = f"{word} {clock(entry.time, now)} {what}" + (f": {quoted(detail)}" if detail else "")
-    return Line("history", text, rank, entry.time, _news(reached, entry, (entry.time, text)))
+    return Line(
+        "history", text, rank, entry.time, _news(reached, entry, (entry.time, text)), _is_own(reached, entry)
+    )
 
 
 def _news(reached: Reached, item: Failure | Entry, identity: object) -> object:
     """A run's own calls are no news to it."""
-    is_call = isinstance(item, Failure) or item.type == "tool_call"
-    return None if is_call and _source(reached, item) == reached.root else identity
+    return None if _is_own(reached, item) else identity
+
+
+def _is_own(reached: Reached, item: Failure | Entry) -> bool:
+    """Whether the run itself did this, so that its transcript holds it."""
+    is_deed = isinstance(item, Failure) or item.type in ("tool_call", "run_ended", NOTE)
+    return is_deed and _source(reached, item) == reached.root
 
 
 def _source(reached: Reached, item: Item) -> str:

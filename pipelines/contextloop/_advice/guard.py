@@ -7,7 +7,9 @@ themselves. Everything else that is known against a call is a warning.
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
+
+from msgspec.structs import replace
 
 from contextloop._advice.outages import find_outage
 from contextloop._events.redaction import REDACTED
@@ -47,6 +49,27 @@ class Verdict:
 _ALLOW = Verdict("allow")
 
 
+class Proposed(NamedTuple):
+    """A call to judge, as a transport takes it. `arguments` is admitted JSON text."""
+
+    tool: str
+    arguments: str
+    dependency: str | None = None
+    scope: str | None = None
+
+    def check(self, view: View, subject: str, now: int, stale: bool) -> Verdict:
+        return check(
+            view,
+            subject,
+            self.tool,
+            self.arguments,
+            now,
+            stale=stale,
+            dependency=self.dependency,
+            scope=self.scope,
+        )
+
+
 def check(
     view: View,
     subject: str,
@@ -56,12 +79,14 @@ def check(
     *,
     stale: bool = False,
     dependency: str | None = None,
+    scope: str | None = None,
 ) -> Verdict:
     """Judge a call that `subject` is about to make. `arguments` is admitted JSON text.
 
-    With `stale`, only what the subject itself has done counts against the call.
+    With `stale`, only what the subject itself has done counts against the call. `scope` stands in for the
+    subject's, if that has none.
     """
-    return judge(view, subject, tool, arguments, now, stale=stale, dependency=dependency)[1]
+    return judge(view, subject, tool, arguments, now, stale=stale, dependency=dependency, scope=scope)[1]
 
 
 def judge(
@@ -73,9 +98,12 @@ def judge(
     *,
     stale: bool = False,
     dependency: str | None = None,
+    scope: str | None = None,
 ) -> tuple[Ground | None, Verdict]:
     """The rule that decides `check`, and its verdict."""
     snapshot = view.snapshot(subject) or Snapshot(subject)
+    if scope and not snapshot.scope:
+        snapshot = replace(snapshot, scope=scope)
     read = read_call(ToolCall(tool, True, arguments))
     call = _Proposal(view, snapshot, tool, read.operation, arguments, read.fingerprint, read.names, now)
     failure = call.failure_in(snapshot)

@@ -14,6 +14,7 @@ class Line(NamedTuple):
 
     Lines are chosen by `rank`, lowest first, and shown in the order of `SECTIONS` and then of `order`.
     `news` identifies what the line tells, if it is worth marking when a run has not seen that before.
+    `own` marks what the run's transcript holds already.
     """
 
     section: str
@@ -21,6 +22,7 @@ class Line(NamedTuple):
     rank: float
     order: float = 0
     news: object = None
+    own: bool = False
 
 
 SECTIONS = (
@@ -31,6 +33,7 @@ SECTIONS = (
     "change",
     "lesson",
     "fact",
+    "stat",
     "link",
     "task",
     "fleet",

@@ -8,6 +8,7 @@ from contextloop._advice.episodic_lines import subject_lines
 from contextloop._advice.fleet_lines import lesson_lines, run_lines
 from contextloop._advice.lines import SECTIONS, Line, clock, escape, named
 from contextloop._advice.reach import Reached, reach
+from contextloop._advice.stat_lines import stat_lines
 from contextloop._advice.tokens import estimate, shorten
 from contextloop._memory.episodic.records import Snapshot
 from contextloop._memory.view import View
@@ -35,23 +36,25 @@ def render(
     *,
     budget: int,
     seen: frozenset[object] | None = None,
-    notes: Sequence[str] = (),
+    warnings: Sequence[str] = (),
     summary: str | None = None,
+    news_only: bool = False,
     stale_for: float | None = None,
 ) -> Rendered:
     """Render the subject and what it reaches. The text is empty if nothing is known and that is certain.
 
-    Lines that are not in `seen` are marked NEW. `notes` are the guard's warnings, `summary` stands in for
-    older history, and `stale_for` is the age in seconds of memory that is not fresh.
+    Lines that are not in `seen` are marked NEW. `warnings` are the guard's, `summary` stands in for
+    older history, and `stale_for` is the age in seconds of memory that is not fresh. `news_only` leaves out
+    what the run's own transcript holds.
     """
     root = view.snapshot(subject)
-    if root is None and stale_for is None and not notes:
-        return Rendered("", 0, frozenset(), {})
-    root = root or Snapshot(subject)
+    is_known, root = root is not None, root or Snapshot(subject)
     reached = reach(view, root)
-    lines = [Line("warning", f"WARNING {note}", 0) for note in notes]
+    lines = [Line("warning", f"WARNING {warning}", 0) for warning in warnings]
     lines += [Line("summary", f"SUMMARY of earlier events, by a model: {summary}", 4.4)] if summary else []
-    lines += _candidates(view, reached, now)
+    lines += [line for line in _candidates(view, reached, now, is_known) if not (news_only and line.own)]
+    if not (is_known or lines or stale_for is not None):
+        return Rendered("", 0, frozenset(), {})
     news = frozenset(line.news for line in lines if line.news is not None)
     if seen is not None:
         lines = [line if line.news is None or line.news in seen else _marked(line) for line in lines]
@@ -60,12 +63,13 @@ def render(
     return Rendered(text, estimate(text), news, versions)
 
 
-def _candidates(view: View, reached: list[Reached], now: int) -> Iterator[Line]:
+def _candidates(view: View, reached: list[Reached], now: int, is_known: bool) -> Iterator[Line]:
     for each in reached:
+        yield from stat_lines(view, each, now)
         yield from subject_lines(each, now)
         yield from lesson_lines(view, each, now)
     root = reached[0].snapshot
-    if root.run is not None or root.subject.startswith("run/"):
+    if is_known and (root.run is not None or root.subject.startswith("run/")):
         yield from run_lines(view, root, now)
 
 

@@ -12,6 +12,14 @@ from contextloop._wire.settings import Settings
 Command = Callable[..., Any]
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+share_option = click.option(
+    "--share",
+    type=click.Choice(["values", "common"], case_sensitive=False),
+    default="common",
+    show_default=True,
+    envvar="CONTEXTLOOP_SHARE",
+    help="What other runs may learn: all values but secrets, or only the words common to three owners.",
+)
 
 
 def kafka_options(command: Command) -> Command:

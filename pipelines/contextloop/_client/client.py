@@ -7,17 +7,17 @@ import weakref
 from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
-from contextloop._advice.guard import Verdict
+from contextloop._advice.guard import Proposed, Verdict
 from contextloop._client.extras import Extras
-from contextloop._client.run import GuardMode, Run
+from contextloop._client.run import GuardMode, Run, check_share
 from contextloop._client.subjects import Subjects
-from contextloop._client.transport import Context, Reading, Transport, events_were, log
+from contextloop._client.transport import Context, Reading, Transport, Wanted, events_were, log
 from contextloop._client.watch import Watch
 from contextloop._errors import ContextLoopError, InvalidEvent, InvalidSetting, Unavailable
 from contextloop._events.admission import Admission, check_subject
 from contextloop._events.json_form import parse_event
 from contextloop._events.text import to_json
-from contextloop._events.types import Event
+from contextloop._events.types import Event, Share
 from contextloop._recall.hits import HITS, WAIT_SECONDS, Hit, Search
 from contextloop._recall.options import Recall
 from contextloop._record import Time
@@ -50,12 +50,16 @@ class Client:
         transport: Transport,
         *,
         source: str | None = None,
+        share: Share = "common",
         redact: Sequence[str] = (),
         receipts: bool = True,
         recall: Recall | None = None,
         summariser: Summariser | None = None,
     ) -> None:
+        check_share(share)
         self._transport = transport
+        # The default goes unsaid, since a run that is once told `common` keeps to it.
+        self._share: Share | None = None if share == "common" else share
         self._source = source
         self._admission = Admission([redact] if isinstance(redact, str) else redact)
         self._receipts = receipts
@@ -68,7 +72,7 @@ class Client:
     def emit(self, type: str, subject: str, payload: Any = None, **envelope: Any) -> str:
         """Send an event, without waiting for the network, and return its id.
 
-        The envelope's fields are `id`, `about`, `source`, `timestamp`, `scope`, `owner` and `labels`.
+        The envelope has `id`, `about`, `source`, `timestamp`, `scope`, `owner`, `labels` and `share`.
         Raises `InvalidEvent`, or `Unavailable` if the buffer is full; the event is then not sent.
         """
         if unknown := envelope.keys() - _ENVELOPE:
@@ -95,12 +99,7 @@ class Client:
         self, subject: str, tool: str, arguments: Any = None, *, dependency: str | None = None
     ) -> Verdict:
         """Whether the subject should make this call, to a tool on `dependency`. Nothing is recorded."""
-        self._check_open()
-        _check_subject(subject)
-        if not isinstance(tool, str):
-            raise InvalidEvent(f"expected the tool's name, found {tool!r}", "tool")
-        admitted = self._admission.json(to_json({} if arguments is None else arguments))
-        return self._transport.check(subject, tool, admitted, dependency)
+        return self._check(subject, tool, arguments, dependency, None)
 
     def watch(self, *subjects: str, budget: int = BUDGET) -> Watch:
         """The contexts of these subjects, or of all, as they change. A trailing `*` matches a prefix."""
@@ -142,6 +141,9 @@ class Client:
         self,
         id: str | int | None = None,
         *,
+        goal: str | None = None,
+        tools: Sequence[str] | None = None,
+        share: Share | None = None,
         intent: str | None = None,
         about: Sequence[str] = (),
         reads: Sequence[str] = (),
@@ -151,10 +153,25 @@ class Client:
     ) -> Run:
         """Start or resume the run `run/<id>`, or start one with a new id.
 
+        With a `goal`, the task in words, and the names of its `tools`, the run is told what worked for goals
+        like it and the traps of those tools. `share` overrides the client's.
+
         The run's events are also applied to the subjects in `about`. Its context covers those and `reads`.
         """
         name = self._new_id() if id is None else str(id)
-        return Run(self, name, intent=intent, about=about, reads=reads, scope=scope, owner=owner, guard=guard)
+        return Run(
+            self,
+            name,
+            goal=goal,
+            tools=tools,
+            share=share,
+            intent=intent,
+            about=about,
+            reads=reads,
+            scope=scope,
+            owner=owner,
+            guard=guard,
+        )
 
     def close(self) -> None:
         """Send what is left, for up to 5 seconds, and disconnect. What could not be sent is logged."""
@@ -178,16 +195,36 @@ class Client:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _read(self, subject: str, budget: int, seen: Any = None, notes: Sequence[str] = ()) -> Reading:
+    def _read(
+        self,
+        subject: str,
+        budget: int,
+        seen: Any = None,
+        warnings: Sequence[str] = (),
+        news_only: bool = False,
+    ) -> Reading:
         self._check_open()
         _check_subject(subject)
         check_budget(budget)
-        return self._transport.read(subject, budget, seen, notes, self._extras.summary(subject))
+        summary = None if news_only else self._extras.summary(subject)
+        return self._transport.read(subject, Wanted(budget, seen, warnings, summary, news_only))
+
+    def _check(
+        self, subject: str, tool: str, arguments: Any, dependency: str | None, scope: str | None
+    ) -> Verdict:
+        """`scope` stands in for the subject's, if that has none yet."""
+        self._check_open()
+        _check_subject(subject)
+        if not isinstance(tool, str):
+            raise InvalidEvent(f"expected the tool's name, found {tool!r}", "tool")
+        admitted = self._admission.json(to_json({} if arguments is None else arguments))
+        return self._transport.check(subject, Proposed(tool, admitted, dependency, scope))
 
     def _send(self, event: Event) -> str:
         self._check_open()
         identity = event.id = event.id or self._new_id()
         event.source = event.source or self._source
+        event.share = event.share or self._share
         if event.timestamp is None:
             event.timestamp = self._tick()
         self._transport.send(self._admission.admit(event))

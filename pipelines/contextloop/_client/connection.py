@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from contextloop._client.client import Client
+from contextloop._client.run import check_share
 from contextloop._client.subjects import ALL, Subjects
 from contextloop._client.transport import BUFFER_EVENTS
 from contextloop._errors import InvalidSetting
+from contextloop._events.types import Share
 from contextloop._recall.options import Recall
 from contextloop._summaries.summariser import Summariser
 from contextloop._wire.settings import Settings
@@ -26,6 +28,7 @@ def connect(
     token: str | None = None,
     subjects: Sequence[str] | None = None,
     source: str | None = None,
+    share: Share = "common",
     redact: Sequence[str] = (),
     receipts: bool = True,
     recall: Recall | None = None,
@@ -42,17 +45,27 @@ def connect(
     `brokers` may instead be a gateway's URL, with its `token` (by default CONTEXTLOOP_TOKEN). There is then
     no mirror: each read asks the gateway, and answers `stale` from what it last heard if that fails.
 
+    `share` says what other runs may learn from this client's: `"values"`, which is all but secrets, or only
+    the words that are `"common"` to three owners.
+
     `subjects` limits what the mirror keeps. `source` names this producer in its events. `redact` adds regular
     expressions to the built-in secrets. `buffer` is how many events may wait for Kafka. `recall` sets up
     `client.recall`, and a `summariser` has a model compress older history. Other arguments are
     connection settings, such as `tls` and `sasl_username`; each defaults to its `CONTEXTLOOP_*` variable.
     """
+    check_share(share)
     loaded = Settings.load(brokers=brokers, namespace=namespace, **settings)
     if buffer < 1:
         raise InvalidSetting(f"buffer is {buffer!r}; expected a number of events, 1 or more")
     transport = _transport(loaded, token, ALL if subjects is None else Subjects(subjects), buffer)
     client = Client(
-        transport, source=source, redact=redact, receipts=receipts, recall=recall, summariser=summariser
+        transport,
+        source=source,
+        share=share,
+        redact=redact,
+        receipts=receipts,
+        recall=recall,
+        summariser=summariser,
     )
     try:
         transport.start(timeout)

@@ -1,9 +1,9 @@
 """One run of an agent: what it is told, what it calls and how it ends."""
 
 import inspect
+import re
 import time
-from collections import deque
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Literal, ParamSpec, Self, TypeVar, cast, get_args
 
 from contextloop._advice.guard import Verdict
@@ -11,7 +11,7 @@ from contextloop._client import tools
 from contextloop._client.transport import Context, log
 from contextloop._errors import ContextLoopError, InvalidEvent, InvalidSetting
 from contextloop._events.json_form import parse_event
-from contextloop._events.types import ErrorKind
+from contextloop._events.types import NOTE, ErrorKind, Share
 from contextloop._memory.episodic.records import Snapshot
 from contextloop._memory.receipts import Receipt
 from contextloop._recall.hits import HITS, WAIT_SECONDS, Hit
@@ -23,12 +23,18 @@ P = ParamSpec("P")
 T = TypeVar("T")
 GuardMode = Literal["off", "warn", "enforce"]
 
-_NOTES = 5
+_WARNINGS = 5
+_COUNT = re.compile(r"(?: \d+ times|\d+)")
 
 
 def check_guard(guard: str) -> None:
     if guard not in get_args(GuardMode):
         raise InvalidSetting(f"guard is {guard!r}; expected one of {', '.join(get_args(GuardMode))}")
+
+
+def check_share(share: str) -> None:
+    if share not in get_args(Share):
+        raise InvalidSetting(f"share is {share!r}; expected one of {', '.join(get_args(Share))}")
 
 
 class Blocked(ContextLoopError):
@@ -54,6 +60,9 @@ class Run:
         client: "Client",
         id: str,
         *,
+        goal: str | None,
+        tools: Sequence[str] | None,
+        share: Share | None,
         intent: str | None,
         about: Sequence[str],
         reads: Sequence[str],
@@ -62,6 +71,8 @@ class Run:
         guard: GuardMode,
     ) -> None:
         check_guard(guard)
+        if share is not None:
+            check_share(share)
         if not id:
             raise InvalidEvent("is empty; leave it out to get a new one", "id")
         self.id = id
@@ -70,7 +81,8 @@ class Run:
         self._guard_mode = guard
         self._about = [about] if isinstance(about, str) else list(about)
         self._scope, self._owner = scope, owner
-        self._notes: deque[str] = deque(maxlen=_NOTES)
+        self._share = share or client._share
+        self._warnings: dict[str, str] = {}
         self._seen: frozenset[object] | None = None
         self._receipt: str | None = None
         self._ended = False
@@ -82,16 +94,25 @@ class Run:
             self._recollect()
         self._release = transport.hold([self.subject, *self._about])
         try:
-            self._emit("run_started", {"intent": intent, "reads": reads})
+            self._emit(
+                "run_started", {"intent": intent, "reads": reads, "goal": goal, "tools": _names(tools)}
+            )
         except ContextLoopError:
             self._release()
             raise
 
     def context(self, *, budget: int = 500) -> Context:
         """The run's context, marking what changed since it last looked. It leaves a receipt."""
+        return self._context(budget, news_only=False)
+
+    def _news(self, budget: int) -> Context:
+        """The context for an agent that has its own transcript, and so needs none of that told again."""
+        return self._context(budget, news_only=True)
+
+    def _context(self, budget: int, news_only: bool) -> Context:
         client = self._client
-        notes = [self._notes.popleft() for _ in range(len(self._notes))]
-        context, self._seen, versions = client._read(self.subject, budget, self._seen, notes)
+        warnings, self._warnings = list(self._warnings.values()), {}
+        context, self._seen, versions = client._read(self.subject, budget, self._seen, warnings, news_only)
         self._adopt(context.snapshot)
         if client._receipts:
             self._receipt = identity = client._new_id()
@@ -111,7 +132,7 @@ class Run:
     def check(self, tool: str, arguments: Any = None, *, dependency: str | None = None) -> Verdict:
         """Whether this run should make the call. Nothing is recorded."""
         self._recollect()
-        return self._client.check(self.subject, tool, arguments, dependency=dependency)
+        return self._client._check(self.subject, tool, arguments, dependency, self._scope)
 
     def recall(
         self,
@@ -174,6 +195,12 @@ class Run:
             dependency=dependency,
         )
 
+    def note(self, text: str) -> None:
+        """Write down what this run learned, for later runs with a goal like its own."""
+        if not isinstance(text, str) or not text.strip():
+            raise InvalidEvent("expected the note, as text that is not blank", "text")
+        self._emit(NOTE, {"text": text})
+
     def end(self, ok: bool | None = True, summary: str | None = None) -> None:
         """End the run, saying whether it reached its goal (None if unknown). Only the first call counts."""
         if not self._ended:
@@ -218,8 +245,13 @@ class Run:
         if verdict.action == "block" and self._guard_mode == "enforce":
             self._record(tool, arguments, ok=False, blocked=True, error=verdict.reason, dependency=dependency)
             raise Blocked(verdict)
-        if verdict.action != "allow" and verdict.reason and verdict.reason not in self._notes:
-            self._notes.append(verdict.reason)
+        if verdict.action != "allow" and verdict.reason:
+            self._warn(verdict.reason)
+
+    def _warn(self, warning: str) -> None:
+        """Keep a warning for the next context. Of those that differ only in their counts, the last stands."""
+        warnings = {**self._warnings, _COUNT.sub("", warning): warning}
+        self._warnings = dict(list(warnings.items())[-_WARNINGS:])
 
     def _record(self, tool: str, arguments: Any, **outcome: Any) -> None:
         self._last_call_failed = not outcome["ok"]
@@ -227,7 +259,7 @@ class Run:
         self._emit("tool_call", {"tool": tool, "arguments": arguments, "receipt": self._receipt, **given})
 
     def _emit(self, type: str, payload: Any) -> None:
-        envelope = {"about": self._about, "scope": self._scope, "owner": self._owner}
+        envelope = {"about": self._about, "scope": self._scope, "owner": self._owner, "share": self._share}
         event = parse_event({"type": type, "subject": self.subject, "payload": payload, **envelope})
         self._client._send_or_drop(event)
 
@@ -243,6 +275,13 @@ class Run:
             self._about = self._about or list(snapshot.run.about)
             self._scope = self._scope or snapshot.scope
             self._owner = self._owner or snapshot.owner
+
+
+def _names(given: Any) -> Any:
+    """Tools may be given by name, or as the functions that `Run.call` takes."""
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        return given
+    return [tools.describe(each).name if callable(each) else each for each in given]
 
 
 class OpenCall:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from contextloop._advice import guard
+from contextloop._advice.guard import Proposed, Verdict
 from contextloop._advice.render import render
 from contextloop._client.subjects import ALL, Subjects
 from contextloop._errors import InvalidSetting
@@ -54,6 +54,16 @@ class Context:
         return self.text
 
 
+class Wanted(NamedTuple):
+    """What a reader asks of `render`."""
+
+    budget: int
+    seen: Any = None
+    warnings: Sequence[str] = ()
+    summary: str | None = None
+    news_only: bool = False
+
+
 class Reading(NamedTuple):
     """A context, with the `seen` and `versions` of its render."""
 
@@ -71,21 +81,10 @@ class Freshness(NamedTuple):
         return cls("loading" if not loaded else "stale" if age > STALE_SECONDS else "fresh", age)
 
 
-def read_view(
-    view: View,
-    freshness: Freshness,
-    subject: str,
-    now: int,
-    budget: int,
-    seen: Any = None,
-    notes: Sequence[str] = (),
-    summary: str | None = None,
-) -> Reading:
+def read_view(view: View, freshness: Freshness, subject: str, now: int, wanted: Wanted) -> Reading:
     fresh = freshness.status == "fresh"
     stale_for = None if fresh else freshness.age
-    rendered = render(
-        view, subject, now, budget=budget, seen=seen, notes=notes, summary=summary, stale_for=stale_for
-    )
+    rendered = render(view, subject, now, stale_for=stale_for, **wanted._asdict())
     snapshot = view.snapshot(subject)
     status: Status = "empty" if fresh and snapshot is None else freshness.status
     context = Context(subject, rendered.text, rendered.tokens, status, freshness.age, snapshot)
@@ -148,19 +147,12 @@ class Transport(ABC):
         """
 
     @abstractmethod
-    def read(
-        self,
-        subject: str,
-        budget: int,
-        seen: Any = None,
-        notes: Sequence[str] = (),
-        summary: str | None = None,
-    ) -> Reading:
+    def read(self, subject: str, wanted: Wanted) -> Reading:
         """Render the subject, own writes included. It answers `stale` rather than raise."""
 
     @abstractmethod
-    def check(self, subject: str, tool: str, arguments: str, dependency: str | None = None) -> guard.Verdict:
-        """Judge a call, whose arguments are admitted JSON text. It allows rather than raise."""
+    def check(self, subject: str, call: Proposed) -> Verdict:
+        """Judge a call. It allows rather than raise."""
 
     @abstractmethod
     def snapshot(self, subject: str) -> Snapshot | None:
@@ -219,19 +211,12 @@ class LocalTransport(Transport):
     def freshness(self) -> Freshness:
         return Freshness.of(self.age(), self.loaded)
 
-    def read(
-        self,
-        subject: str,
-        budget: int,
-        seen: Any = None,
-        notes: Sequence[str] = (),
-        summary: str | None = None,
-    ) -> Reading:
-        return read_view(self.view, self.freshness(), subject, self.now(), budget, seen, notes, summary)
+    def read(self, subject: str, wanted: Wanted) -> Reading:
+        return read_view(self.view, self.freshness(), subject, self.now(), wanted)
 
-    def check(self, subject: str, tool: str, arguments: str, dependency: str | None = None) -> guard.Verdict:
+    def check(self, subject: str, call: Proposed) -> Verdict:
         view, stale = self.view, self.age() > STALE_SECONDS
-        return guard.check(view, subject, tool, arguments, self.now(), stale=stale, dependency=dependency)
+        return call.check(view, subject, self.now(), stale)
 
     def snapshot(self, subject: str) -> Snapshot | None:
         return self.view.snapshot(subject)

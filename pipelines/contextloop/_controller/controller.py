@@ -17,11 +17,15 @@ from contextloop._controller.progress import Progress, encode_state
 from contextloop._controller.steps import Decision, Result, Step
 from contextloop._errors import InvalidEvent, InvalidSetting
 from contextloop._events.admission import check_subject
+from contextloop._events.types import Share
 
 
 class RunOptions(TypedDict, total=False):
     """What `Client.run` takes to describe a run."""
 
+    goal: str | None
+    tools: Sequence[str] | None
+    share: Share | None
     intent: str | None
     about: Sequence[str]
     reads: Sequence[str]
@@ -110,7 +114,8 @@ class Controller:
                 progress, save = checkpoints.claim() or progress, checkpoints.save
             if progress.done and not self._is_open(run_id):
                 return result_of(run_id, progress, progress.done)
-            run = client.run(run_id, guard=self._guard, **options)
+            described: RunOptions = {"tools": list(self._plan.tools), **options}
+            run = client.run(run_id, guard=self._guard, **described)
             stack.callback(lambda: run._ended or run._release())
             return Loop(self._plan, run, invoker, progress, save).run()
 

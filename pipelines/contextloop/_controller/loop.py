@@ -68,7 +68,7 @@ class Loop:
         if unknown := progress.pending:
             call = unknown.call
             self._run._emit(UNKNOWN_CALL, {"tool": call.tool, "arguments": call.arguments})
-            self._run._notes.append(f"the outcome of the last {call.tool} call is unknown: {unknown.error}")
+            self._run._warn(f"the outcome of the last {call.tool} call is unknown: {unknown.error}")
             self._finish_step(dataclasses.replace(progress, replay=[]), unknown)
         elif progress.completed:
             self._send_completion()

@@ -12,12 +12,22 @@ from contextloop._errors import InvalidEvent
 from contextloop._events import limits
 from contextloop._events import types as t
 from contextloop._events.redaction import Redactor
-from contextloop._events.text import cut, cut_json, from_json, may_be_deep, pruned, to_json, well_formed
+from contextloop._events.text import (
+    cut,
+    cut_json,
+    from_json,
+    may_be_deep,
+    prose,
+    pruned,
+    to_json,
+    well_formed,
+)
 from contextloop._events.times import LATEST
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 _PLAIN_SUBJECT = re.compile(rf"(?!_)[!-~]{{1,{limits.SUBJECT_CHARS}}}").fullmatch
 _ERROR_KINDS = (None, *get_args(t.ErrorKind))
+_SHARES = (None, *get_args(t.Share))
 _CLEAN_CHARS = 512
 _CLEAN_TEXTS = 4096
 
@@ -87,6 +97,10 @@ class Admission:
             _check_count(event.labels, "labels", limits.LABELS)
             labels = self._redactor.value(pruned(event.labels, limits.EVENT_BYTES))
             event.labels = pruned(labels, limits.NAME_CHARS)
+        if event.share not in _SHARES:
+            raise InvalidEvent("expected `values` or `common`", "share")
+        if event.type == t.NOTE and isinstance(event.payload, t.Signal):
+            self._note(event.payload)
         self._payloads[kind](event.payload)
         return event
 
@@ -126,6 +140,9 @@ class Admission:
     def _run_started(self, run: t.RunStarted) -> None:
         run.intent = self._text(run.intent, limits.NAME_CHARS)
         run.reads = _subjects(run.reads, "payload.reads", limits.READS)
+        run.goal = self._text(run.goal and run.goal.strip())
+        tools = run.tools if len(run.tools) <= limits.TOOLS else []
+        run.tools = list(dict.fromkeys(self._name(tool, "tools") for tool in tools))
 
     def _run_ended(self, run: t.RunEnded) -> None:
         run.summary = self._text(run.summary)
@@ -214,6 +231,12 @@ class Admission:
             step.tool = self._name(step.tool, "steps.tool")
             if step.arguments is not None:
                 step.arguments = self.json(step.arguments, "payload.steps.arguments")
+
+    def _note(self, signal: t.Signal) -> None:
+        """A note with no text stays an ordinary signal."""
+        data = _decode(signal.data, "payload")
+        if text := data if isinstance(data, str) else prose(data):
+            signal.data = to_json({"text": self._text(text.strip())})
 
     def _signal(self, signal: t.Signal) -> None:
         signal.data = self.json(signal.data, "payload")

@@ -145,8 +145,14 @@ _NAMES: dict[type[Record], frozenset[str]] = {
     for record in (t.Event, t.When, t.WrittenStep, *t.PAYLOADS.values())
 }
 _READERS: dict[type[Record], dict[str, _Reader]] = {
-    t.Event: {"id": _scalar, "about": _one_or_many, "timestamp": parse_time, "labels": _labels},
-    t.RunStarted: {"reads": _one_or_many},
+    t.Event: {
+        "id": _scalar,
+        "about": _one_or_many,
+        "timestamp": parse_time,
+        "labels": _labels,
+        "share": _keyword,
+    },
+    t.RunStarted: {"reads": _one_or_many, "tools": _one_or_many, "goal": as_text},
     t.RunEnded: {"summary": as_text},
     t.RunCheckpoint: {"state": to_json},
     t.ToolCall: {

@@ -11,6 +11,9 @@ STEPS = 16
 STATE_BYTES = 256 * 1024
 SECONDS = 100 * 365 * 86_400
 
+# Past this many, a run's tools count as unknown.
+TOOLS = 1_000
+
 # Cut at these.
 NAME_CHARS = 128
 SUMMARY_CHARS = 1_000

@@ -5,6 +5,12 @@ from typing import Annotated, Literal
 from contextloop._record import Record, Time
 
 ErrorKind = Literal["unavailable", "throttled", "denied", "rejected"]
+Share = Literal["values", "common"]
+
+NOTE = "run_note"
+"""The signal by which a run writes down what it learned, as `{"text": ...}`."""
+USER_TURN = "user_turn_started"
+"""The signal that the user has spoken again, which may change how a call turns out."""
 
 
 class RunStarted(Record):
@@ -12,6 +18,8 @@ class RunStarted(Record):
 
     intent: Annotated[str | None, "What the run is for, from a small set of names such as `refund`."] = None
     reads: Annotated[list[str], "Subjects that the run reads and does not write."] = []
+    goal: Annotated[str | None, "The task, in words. Another goal starts a new task in the same run."] = None
+    tools: Annotated[list[str], "The names of the tools that the run has; empty if unknown."] = []
 
 
 class RunEnded(Record):
@@ -157,6 +165,9 @@ class Event(Record):
     scope: Annotated[str | None, "Keeps statistics and playbooks apart, such as by repository."] = None
     owner: Annotated[str | None, "The subject whose data this is, for erasure."] = None
     labels: Annotated[dict[str, str], "Describe the subject; `class` groups its incidents."] = {}
+    share: Annotated[
+        Share | None, "What other runs may learn from this one: its `values`, or by default what is `common`."
+    ] = None
 
 
 PAYLOADS: dict[str, type[Payload]] = {

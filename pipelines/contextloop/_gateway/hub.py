@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from contextloop._client.lookups import Key, Lookups
 from contextloop._client.remote.protocol import MAX_PATTERNS
 from contextloop._client.subjects import Subjects
-from contextloop._client.transport import read_view
+from contextloop._client.transport import Wanted, read_view
 from contextloop._gateway import metrics, reports
 from contextloop._gateway.backend import Backend
 from contextloop._gateway.refusals import Refusal
@@ -206,7 +206,7 @@ class Hub:
             return render
         transport = self._backend.transport
         view = Lookups(transport.view)
-        reading = read_view(view, transport.freshness(), subject, transport.now(), budget)
+        reading = read_view(view, transport.freshness(), subject, transport.now(), Wanted(budget))
         context = context_report(reading.context)
         render = _Render(context, hash((context.version, context.status, context.text.partition("\n")[2])))
         if subject in self._exact:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 from contextloop._client import client
 from contextloop._errors import InvalidSetting
+from contextloop._events.types import Share
 from contextloop._recall.options import Recall
 from contextloop._summaries.summariser import Summariser
 from contextloop.testing._faults import Crash, inject
@@ -37,6 +38,7 @@ class Client(client.Client):
 def connect(
     *,
     source: str | None = None,
+    share: Share = "common",
     redact: Sequence[str] = (),
     receipts: bool = True,
     share_arguments: Sequence[str] = (),
@@ -50,6 +52,7 @@ def connect(
     return Client(
         MemoryTransport(share_arguments),
         source=source,
+        share=share,
         redact=redact,
         receipts=receipts,
         recall=recall,

@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from contextloop._advice.guard import Verdict
+from contextloop._advice.guard import Proposed, Verdict
 from contextloop._advice.timeline import first_receipt_time
 from contextloop._client.subjects import ALL, Subjects
-from contextloop._client.transport import Listener, Listeners, LocalTransport, Reading
+from contextloop._client.transport import Listener, Listeners, LocalTransport, Reading, Wanted
 from contextloop._events.admission import Admission
 from contextloop._events.types import Event
 from contextloop._memory.episodic.records import Snapshot
@@ -33,6 +33,7 @@ class _Copies:
     def __init__(self, pipeline: Pipeline, lock: threading.RLock) -> None:
         self._pipeline = pipeline
         self._lock = lock
+        self._playbooks: dict[str, Playbook] = {}
 
     def snapshot(self, subject: str) -> Snapshot | None:
         return self._copy(self._pipeline.snapshot, subject)
@@ -41,7 +42,15 @@ class _Copies:
         return self._copy(self._pipeline.semantic, key)
 
     def playbook(self, key: str) -> Playbook | None:
-        return self._copy(self._pipeline.playbook, key)
+        """As in a mirror, a playbook is decoded again only once it has changed."""
+        with self._lock:
+            record, copy = self._pipeline.playbook(key), self._playbooks.pop(key, None)
+            if record is None:
+                return None
+            if copy is None or copy.version != record.version:
+                copy = _through_avro(record)
+            self._playbooks[key] = copy
+            return copy
 
     def failing(self, since: int) -> list[Semantic]:
         with self._lock:
@@ -109,20 +118,13 @@ class MemoryTransport(LocalTransport):
     def settle(self, timeout: float) -> None:
         """An event is learned from as it is sent."""
 
-    def read(
-        self,
-        subject: str,
-        budget: int,
-        seen: Any = None,
-        notes: Sequence[str] = (),
-        summary: str | None = None,
-    ) -> Reading:
+    def read(self, subject: str, wanted: Wanted) -> Reading:
         with self._lock:
-            return super().read(subject, budget, seen, notes, summary)
+            return super().read(subject, wanted)
 
-    def check(self, subject: str, tool: str, arguments: str, dependency: str | None = None) -> Verdict:
+    def check(self, subject: str, call: Proposed) -> Verdict:
         with self._lock:
-            return super().check(subject, tool, arguments, dependency)
+            return super().check(subject, call)
 
     def subjects(self) -> list[str]:
         with self._lock:

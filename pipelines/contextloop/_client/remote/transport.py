@@ -6,13 +6,13 @@ import os
 import threading
 import time
 import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import msgspec
 
-from contextloop._advice import guard
+from contextloop._advice.guard import Proposed, Verdict
 from contextloop._client.lookups import Key, Lookups
 from contextloop._client.own_writes import Write
 from contextloop._client.remote.cache import Cache
@@ -21,7 +21,7 @@ from contextloop._client.remote.courier import Courier
 from contextloop._client.remote.link import Link, Refused
 from contextloop._client.remote.protocol import PREFIX, Answer, Question, record_of
 from contextloop._client.subjects import ALL, Subjects
-from contextloop._client.transport import Freshness, Listener, Reading, Transport, log, read_view
+from contextloop._client.transport import Freshness, Listener, Reading, Transport, Wanted, log, read_view
 from contextloop._errors import InvalidSetting, Unavailable
 from contextloop._events.types import Event
 from contextloop._memory.episodic.records import Snapshot
@@ -126,25 +126,16 @@ class GatewayTransport(Transport):
                 self._online.set()
                 return
 
-    def read(
-        self,
-        subject: str,
-        budget: int,
-        seen: Any = None,
-        notes: Sequence[str] = (),
-        summary: str | None = None,
-    ) -> Reading:
+    def read(self, subject: str, wanted: Wanted) -> Reading:
         return self._evaluate(
             subject,
-            lambda view, freshness: read_view(
-                view, freshness, subject, self.now(), budget, seen, notes, summary
-            ),
+            lambda view, freshness: read_view(view, freshness, subject, self.now(), wanted),
         )
 
-    def check(self, subject: str, tool: str, arguments: str, dependency: str | None = None) -> guard.Verdict:
-        def judge(view: View, freshness: Freshness) -> guard.Verdict:
+    def check(self, subject: str, call: Proposed) -> Verdict:
+        def judge(view: View, freshness: Freshness) -> Verdict:
             stale = freshness.status != "fresh"
-            return guard.check(view, subject, tool, arguments, self.now(), stale=stale, dependency=dependency)
+            return call.check(view, subject, self.now(), stale)
 
         return self._evaluate(subject, judge)
 
