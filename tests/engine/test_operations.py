@@ -22,7 +22,8 @@ from contextloop._engine.failure import Failure
 from contextloop._engine.logs import JsonFormatter
 from contextloop._engine.status import Status
 from contextloop._errors import InvalidSetting
-from contextloop._wire.admin import TopicAdmin, persist
+from contextloop._wire.admin import TopicAdmin
+from contextloop._wire.admin_requests import persist
 from contextloop._wire.settings import Settings
 from contextloop._wire.topics import Topic
 from tests.support.kafka import PATIENCE, wait_until

@@ -5,7 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
 
 from contextloop._wire import clients
-from contextloop._wire.admin import TopicAdmin, persist
+from contextloop._wire.admin import TopicAdmin
+from contextloop._wire.admin_requests import persist
 from contextloop._wire.diagnosis import diagnose
 from contextloop._wire.records import Heartbeat, heartbeat_key
 from contextloop._wire.settings import Settings

@@ -86,7 +86,7 @@ def test_only_an_error_that_passes_is_asked_about_again_and_not_for_ever(setting
     assert admin.offsets(Topic.EVENTS, 2, OffsetSpec.latest()) == {0: 0, 1: 3}
 
     refusals += [KafkaError.NOT_LEADER_FOR_PARTITION] * 1000
-    monkeypatch.setattr("contextloop._wire.admin.TIMEOUT", 0.5)
+    monkeypatch.setattr("contextloop._wire.admin_requests.TIMEOUT", 0.5)
     with pytest.raises(Unavailable, match=r"could not list the offsets of \w+\.events"):
         admin.offsets(Topic.EVENTS, 2, OffsetSpec.latest())
     assert refusals

@@ -13,6 +13,7 @@ from contextloop._bridge.feed import BATCH_BYTES, BATCH_RECORDS, LAG_SECONDS, WA
 from contextloop._errors import InvalidSetting, Unavailable
 from contextloop._record import MILLISECOND, Time
 from contextloop._wire import clients
+from contextloop._wire.admin_requests import persist
 from contextloop._wire.settings import Settings
 
 _TIMEOUT = 10.0
@@ -87,8 +88,9 @@ class KafkaFeed:
 
     def _origin(self, topic: str) -> str:
         try:
-            (future,) = self._admin.describe_topics(
-                TopicCollection([topic]), request_timeout=_TIMEOUT
+            (future,) = persist(
+                lambda: self._admin.describe_topics(TopicCollection([topic]), request_timeout=_TIMEOUT),
+                harmless=KafkaError.UNKNOWN_TOPIC_OR_PART,
             ).values()
             return f"bridge/{self._config.name}/{future.result().topic_id}"
         except KafkaException as error:

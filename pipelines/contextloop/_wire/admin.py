@@ -2,10 +2,10 @@
 
 import contextlib
 import functools
+import itertools
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import Future
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 from confluent_kafka import IsolationLevel, KafkaError, KafkaException, TopicCollection, TopicPartition
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource, OffsetSpec, ResourceType
@@ -13,28 +13,12 @@ from confluent_kafka.cimpl import NewTopic
 
 from contextloop._errors import InvalidSetting, Unavailable
 from contextloop._wire import clients
+from contextloop._wire.admin_requests import TIMEOUT, ask, persist, result
 from contextloop._wire.settings import Settings
 from contextloop._wire.topics import CONFIGS, SINGLE_PARTITION, Topic
 
-Key = TypeVar("Key")
-
 DEFAULT_PARTITIONS = 12
-TIMEOUT = 30.0
-_DESCRIBE_TIMEOUTS = (1.0, 2.0, 3.0, 4.0, 5.0, 15.0)
-_UNANSWERED = (KafkaError._TIMED_OUT, KafkaError._TRANSPORT)
-# What a broker says while a partition or a group is new, or on its way to another broker.
-_PASSING = (
-    KafkaError.NOT_LEADER_FOR_PARTITION,
-    KafkaError.LEADER_NOT_AVAILABLE,
-    KafkaError.OFFSET_NOT_AVAILABLE,
-    KafkaError.UNKNOWN_TOPIC_OR_PART,
-    KafkaError._UNKNOWN_PARTITION,
-    KafkaError.NOT_COORDINATOR,
-    KafkaError.COORDINATOR_NOT_AVAILABLE,
-    KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
-    KafkaError._TRANSPORT,
-)
-_RETRY_SECONDS = 0.05
+_DESCRIBE_TIMEOUTS = (1.0, 2.0, 3.0, 4.0, 5.0)
 _MEND = "run `contextloop topics --mend`"
 
 
@@ -68,29 +52,30 @@ class TopicAdmin:
     def describe(self, topics: Iterable[Topic] = Topic) -> dict[Topic, TopicState]:
         """Those of the topics that exist."""
         names = {self.settings.name(topic): topic for topic in topics}
-        states = {}
-        for name, future in self._ask_about(list(names)).items():
-            if found := result(future, f"describe topic {name}", KafkaError.UNKNOWN_TOPIC_OR_PART):
-                states[names[name]] = TopicState(
-                    id=str(found.topic_id),
-                    partitions=len(found.partitions),
-                    replicas=min(len(partition.replicas) for partition in found.partitions),
-                    leaderless=sum(not partition.leader for partition in found.partitions),
-                    under_replicated=sum(len(p.isr) < len(p.replicas) for p in found.partitions),
-                )
-        return states
+        return {names[name]: state for name, state in self.describe_named(list(names)).items()}
 
-    def _ask_about(self, names: list[str]) -> "dict[str, Future[Any]]":
-        """librdkafka asks the broker that it last heard called the controller, even once that one is dead.
-
-        Any other broker's metadata names a new one.
-        """
-        for timeout in _DESCRIBE_TIMEOUTS:
-            futures = self.client.describe_topics(TopicCollection(names), request_timeout=timeout)
-            if not any(_failed_with(future, _UNANSWERED) for future in futures.values()):
-                break
-            self._look_up(names[0])
-        return futures
+    def describe_named(self, names: list[str]) -> dict[str, TopicState]:
+        """As `describe`, by full name, for any topic of the cluster."""
+        # librdkafka asks the broker that it last heard called the controller, even once that one is dead.
+        # So the first attempts are short, and between them any other broker's metadata names a new one.
+        timeouts = itertools.chain(_DESCRIBE_TIMEOUTS, itertools.repeat(TIMEOUT / 2))
+        answers = ask(
+            "describe topic {}",
+            lambda: self.client.describe_topics(TopicCollection(names), request_timeout=next(timeouts)),
+            harmless=KafkaError.UNKNOWN_TOPIC_OR_PART,
+            before_retry=lambda: self._look_up(names[0]),
+        )
+        return {
+            name: TopicState(
+                id=str(found.topic_id),
+                partitions=len(found.partitions),
+                replicas=min(len(partition.replicas) for partition in found.partitions),
+                leaderless=sum(not partition.leader for partition in found.partitions),
+                under_replicated=sum(len(p.isr) < len(p.replicas) for p in found.partitions),
+            )
+            for name, found in answers.items()
+            if found
+        }
 
     def _look_up(self, name: str) -> None:
         """Refresh what librdkafka remembers of the brokers, and of this topic's leaders."""
@@ -101,16 +86,14 @@ class TopicAdmin:
         """By partition, counting open transactions too. Needs only the Describe ACL."""
         name = self.settings.name(topic)
         wanted = {TopicPartition(name, partition): which for partition in range(partitions)}
-        futures = persist(
+        answers = ask(
+            f"list the offsets of {name}",
             lambda: self.client.list_offsets(
                 wanted, isolation_level=IsolationLevel.READ_UNCOMMITTED, request_timeout=TIMEOUT
             ),
             before_retry=lambda: self._look_up(name),
         )
-        return {
-            place.partition: result(future, f"list the offsets of {name}").offset
-            for place, future in futures.items()
-        }
+        return {place.partition: answer.offset for place, answer in answers.items()}
 
     def require(self, topics: Iterable[Topic]) -> dict[Topic, TopicState]:
         """Describe the topics, raising `InvalidSetting` if any is missing. Needs only the Describe ACL."""
@@ -141,8 +124,8 @@ class TopicAdmin:
         partitions = existing or partitions or DEFAULT_PARTITIONS
         replicas = replicas or min(3, self.broker_count())
         new = [self._new_topic(topic, partitions, replicas) for topic in missing]
-        for name, future in self.client.create_topics(new, request_timeout=TIMEOUT).items():
-            result(future, f"create topic {name}", KafkaError.TOPIC_ALREADY_EXISTS)
+        request = functools.partial(self.client.create_topics, new, request_timeout=TIMEOUT)
+        ask("create topic {}", request, harmless=KafkaError.TOPIC_ALREADY_EXISTS)
         _wait(self._all_have_leaders, "the new topics to get leaders")
         # A broker names itself a partition's leader before it has opened the log.
         for topic, state in self.describe(missing).items():
@@ -180,12 +163,15 @@ class TopicAdmin:
             ]
             if changes:
                 resource = ConfigResource(ResourceType.TOPIC, name, incremental_configs=changes)
-                futures = self.client.incremental_alter_configs([resource], request_timeout=TIMEOUT)
-                result(futures[resource], f"change the settings of topic {name}")
+                request = functools.partial(
+                    self.client.incremental_alter_configs, [resource], request_timeout=TIMEOUT
+                )
+                ask(f"change the settings of topic {name}", request)
                 _wait(functools.partial(self._is_mended, topic), f"the brokers to change {name}")
 
     def broker_count(self) -> int:
-        return len(result(self.client.describe_cluster(request_timeout=TIMEOUT), "list the brokers").nodes)
+        answers = ask("list the brokers", lambda: {0: self.client.describe_cluster(request_timeout=TIMEOUT)})
+        return len(answers[0].nodes)
 
     def _new_topic(self, topic: Topic, partitions: int, replicas: int) -> NewTopic:
         config = {**CONFIGS[topic], "min.insync.replicas": str(2 if replicas > 2 else 1)}
@@ -211,38 +197,6 @@ class TopicAdmin:
             }
             for resource, topic in resources.items()
         }
-
-
-def persist(
-    request: "Callable[[], Mapping[Key, Future[Any]]]", before_retry: Callable[[], None] = lambda: None
-) -> "Mapping[Key, Future[Any]]":
-    """Repeat an admin request, for up to `TIMEOUT`, while any answer is an error that passes by itself."""
-    deadline = time.monotonic() + TIMEOUT
-    while True:
-        futures = request()
-        is_passing = any(_failed_with(future, _PASSING) for future in futures.values())
-        if not is_passing or time.monotonic() > deadline:
-            return futures
-        time.sleep(_RETRY_SECONDS)
-        before_retry()
-
-
-def result(future: "Future[Any]", action: str, harmless: int | None = None) -> Any:
-    """The answer to an admin request, or None if it failed with the `harmless` error code."""
-    try:
-        return future.result()
-    except KafkaException as error:
-        code = error.args[0].code()
-        if code == harmless:
-            return None
-        denied = code in (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED)
-        cure = "; check the namespace, and this user's ACLs" if denied else ""
-        raise Unavailable(f"could not {action}: {clients.describe(error).rstrip('.')}{cure}") from None
-
-
-def _failed_with(future: "Future[Any]", codes: tuple[int, ...]) -> bool:
-    error = future.exception()
-    return isinstance(error, KafkaException) and error.args[0].code() in codes
 
 
 def _wait(condition: Callable[[], bool], what: str) -> None:

@@ -9,7 +9,8 @@ from confluent_kafka.admin import OffsetSpec
 
 from contextloop._errors import ContextLoopError
 from contextloop._record import SECOND
-from contextloop._wire.admin import TIMEOUT, TopicAdmin, persist, result
+from contextloop._wire.admin import TopicAdmin
+from contextloop._wire.admin_requests import TIMEOUT, ask
 from contextloop._wire.dead_letters import DeadLetters
 from contextloop._wire.heartbeats import HeartbeatListener
 from contextloop._wire.records import STALE_SECONDS
@@ -98,16 +99,18 @@ def _lag(admin: TopicAdmin, loop: Loop) -> Iterator[Finding]:
         TopicPartition(admin.settings.name(source), partition)
         for partition in range(admin.require([source])[source].partitions)
     ]
-    described = persist(lambda: admin.client.describe_consumer_groups([group], request_timeout=TIMEOUT))[
-        group
-    ]
-    state = result(described, f"describe group {group}", KafkaError.GROUP_ID_NOT_FOUND)
+    state = ask(
+        "describe group {}",
+        lambda: admin.client.describe_consumer_groups([group], request_timeout=TIMEOUT),
+        harmless=KafkaError.GROUP_ID_NOT_FOUND,
+    )[group]
     workers = len(state.members) if state else 0
     request = [ConsumerGroupTopicPartitions(group, places)]
-    saved = persist(lambda: admin.client.list_consumer_group_offsets(request, request_timeout=TIMEOUT))[group]
-    positions = {
-        p.partition: p.offset for p in result(saved, f"read the offsets of {group}").topic_partitions
-    }
+    saved = ask(
+        "read the offsets of {}",
+        lambda: admin.client.list_consumer_group_offsets(request, request_timeout=TIMEOUT),
+    )[group]
+    positions = {p.partition: p.offset for p in saved.topic_partitions}
     starts = admin.offsets(source, len(places), OffsetSpec.earliest())
     ends = admin.offsets(source, len(places), OffsetSpec.latest())
 
