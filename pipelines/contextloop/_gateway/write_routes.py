@@ -2,13 +2,11 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import BaseModel, WithJsonSchema
 
-from contextloop._client.client import BUDGET
-from contextloop._client.run import GuardMode
 from contextloop._events.types import Event, Forget
 from contextloop._gateway import reports
 from contextloop._gateway import source_schemas as formats
@@ -19,7 +17,6 @@ from contextloop._gateway.event_schema import EVENT, SUBJECT
 from contextloop._gateway.gate import needs, right_of
 from contextloop._gateway.refusals import Refusal, documented
 from contextloop._gateway.services import (
-    Budget,
     Subject,
     body_of,
     json_response,
@@ -29,11 +26,9 @@ from contextloop._gateway.services import (
     takes,
 )
 from contextloop._sources.alertmanager import from_alertmanager
-from contextloop._sources.claude_code import parse_hook
 from contextloop._sources.cloudevents import from_cloudevents
 from contextloop._sources.github import from_github, signature_matches
 from contextloop._sources.otlp import from_otlp
-from contextloop.integrations._hook_replies import answer
 
 router = APIRouter(prefix="/v1", tags=["write"], responses=documented(400, 401, 403, 413, 415, 422, 503))
 
@@ -144,16 +139,3 @@ async def github(request: Request) -> Response:
         return from_github(request.headers, body)
 
     return json_response(await ingest(request, read, Right.WRITE))
-
-
-@router.post(
-    "/claude-code",
-    response_model=dict[str, Any],
-    dependencies=_WRITE,
-    openapi_extra=takes(formats.CLAUDE_CODE),
-)
-async def claude_code(request: Request, guard: GuardMode = "warn", budget: Budget = BUDGET) -> Response:
-    """Claude Code's HTTP hooks. The answer hands it context, or with `guard=enforce` denies a call."""
-    backend, hook = services(request).backend, parse_hook(await body_of(request))
-    reply, _ = await backend.storing(lambda: answer(backend.client, hook, guard, budget), "/v1/claude-code")
-    return json_response(reply)
