@@ -8,11 +8,11 @@ import click
 
 from contextloop._cli import output
 from contextloop._cli.logs import Logs, counted
-from contextloop._cli.options import json_option, kafka_options
+from contextloop._cli.options import json_option, kafka_options, share_option
 from contextloop._cli.process_options import redact_option
 from contextloop._client.loader import Loader
 from contextloop._client.repeats import Repeats
-from contextloop._events.types import Event
+from contextloop._events.types import Event, Share
 from contextloop._sources import claude_code, transcripts
 from contextloop._wire.settings import Settings
 
@@ -20,9 +20,12 @@ from contextloop._wire.settings import Settings
 @click.command("import")
 @click.argument("files", metavar="FILE...", nargs=-1)
 @redact_option
+@share_option
 @json_option
 @kafka_options
-def import_(files: tuple[str, ...], redact: list[str], as_json: bool, settings: Settings) -> None:
+def import_(
+    files: tuple[str, ...], redact: list[str], share: Share, as_json: bool, settings: Settings
+) -> None:
     """Load files, and return once their events are in the context.
 
     A FILE is JSON Lines or a JSON array, gzipped or not; "-", or no FILE, is standard input. It may hold
@@ -33,7 +36,7 @@ def import_(files: tuple[str, ...], redact: list[str], as_json: bool, settings: 
     """
     if not files and sys.stdin.isatty():
         raise click.UsageError("name a file, or pipe events to standard input")
-    logs = Logs(files or ("-",), redact=redact)
+    logs = Logs(files or ("-",), redact=redact, share=share)
     with Loader(settings) as loader:
         with output.progress("Importing", logs.size()) as advance:
             for event in _without_repeats(logs.events(advance), Repeats(settings)):

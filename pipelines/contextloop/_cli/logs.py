@@ -6,7 +6,7 @@ from pathlib import Path
 
 from contextloop._cli import output
 from contextloop._events.admission import Admission
-from contextloop._events.types import Event
+from contextloop._events.types import Event, Share
 from contextloop._sources.files import Problem, read_file
 
 
@@ -20,15 +20,22 @@ class Counts:
 class Logs:
     """Read `events()` to its end, print the command's result, and then call `finish()`.
 
+    Events that do not say what they share get `share`.
     Problems are printed on standard error as they are met, up to `problems_shown` if that is given.
     """
 
     def __init__(
-        self, paths: Sequence[str], *, redact: Sequence[str] = (), problems_shown: int | None = None
+        self,
+        paths: Sequence[str],
+        *,
+        redact: Sequence[str] = (),
+        share: Share = "common",
+        problems_shown: int | None = None,
     ) -> None:
         self.counts = Counts()
         self._files = paths
         self._admission = Admission(redact)
+        self._share = share
         self._problems_shown = problems_shown
 
     def size(self) -> int | None:
@@ -48,6 +55,7 @@ class Logs:
                 else:
                     self.counts.events += 1
                     self.counts.tool_calls += item.type == "tool_call"
+                    item.share = item.share or self._share
                     yield item
             if item is None:
                 output.note(f"{'<stdin>' if file == '-' else file}: holds no events")
