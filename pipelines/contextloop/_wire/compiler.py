@@ -59,7 +59,7 @@ def reader_of(cls: type[Record]) -> Read:
 
     On bad data it raises `ValueError`, `IndexError` or `struct.error`, or returns a position past the end.
     """
-    code = _ReadCode("read(data, at)")
+    code = ReadCode("read(data, at)")
     sealed = issubclass(cls, Sealed)
     if sealed:
         code.add("start = at")
@@ -79,7 +79,7 @@ def reader_of(cls: type[Record]) -> Read:
 def leading_reader_of(cls: type[Record], names: Sequence[str]) -> Read:
     """Like `reader_of`, but it returns a tuple of the named fields, and reads no further than the last."""
     order = [field.name for field in fields_of(cls)]
-    code = _ReadCode("read(data, at)")
+    code = ReadCode("read(data, at)")
     values = code.read_fields(cls, max(map(order.index, names)) + 1)
     code.add(f"return ({', '.join(values[name] for name in names)},), at")
     return code.compile(cls)
@@ -194,16 +194,16 @@ def _refuse_branch(value: object) -> NoReturn:
     raise TypeError(f"{type(value).__name__} is not a branch of its union")
 
 
-class _ReadCode(_Code):
+class ReadCode(_Code):
     def read_fields(self, cls: type[Record], count: int) -> dict[str, str]:
         """Read the first `count` fields, and return the variable that holds each."""
         values = {}
         for field in fields_of(cls)[:count]:
             values[field.name] = self.variable(field.name)
-            self._read(field.shape, values[field.name])
+            self.read(field.shape, values[field.name])
         return values
 
-    def _read(self, shape: Shape, target: str) -> None:
+    def read(self, shape: Shape, target: str) -> None:
         match shape.kind:
             case "null":
                 self.add(f"{target} = None")
@@ -223,9 +223,13 @@ class _ReadCode(_Code):
                     f"else: first, at = read_span(data, at); {target} = data[first:at]{decode}",
                 )
             case "array" | "map":
-                self._collection(shape, target)
+                with self.each_item(shape.kind, target) as item:
+                    self.read(shape.parts[0], item)
             case "union":
-                self._union(shape, target)
+                for index, branch in enumerate(shape.parts):
+                    with self.branch(index):
+                        self.read(branch, target)
+                self.end_branches()
             case "record":
                 self.add(f"{target}, at = {self.bind(reader_of(shape.record))}(data, at)")
 
@@ -233,22 +237,27 @@ class _ReadCode(_Code):
         """The top bit means that more bytes follow, and the bottom bit that the number is negative."""
         self.add("byte = data[at]", f"if byte & 0x81: {general}", f"else: {small}")
 
-    def _collection(self, shape: Shape, target: str) -> None:
+    @contextmanager
+    def each_item(self, kind: str, target: str) -> Iterator[str]:
+        """Read an array or a map. The caller adds the code that reads one item into the variable given."""
         item, key = self.variable("item"), self.variable("key")
-        self.add(f"{target} = " + ("{}" if shape.kind == "map" else "[]"))
+        self.add(f"{target} = " + ("{}" if kind == "map" else "[]"))
         with self.block("while data[at]:"):
             self._varint("count, at = read_count(data, at)", "count = byte >> 1; at += 1")
             self.add("if not count: at -= 1; break")
             with self.block("for _ in range(count):"):
-                if shape.kind == "map":
-                    self._read(Shape("string"), key)
-                self._read(shape.parts[0], item)
-                self.add(f"{target}[{key}] = {item}" if shape.kind == "map" else f"{target}.append({item})")
+                if kind == "map":
+                    self.read(Shape("string"), key)
+                yield item
+                self.add(f"{target}[{key}] = {item}" if kind == "map" else f"{target}.append({item})")
         self.add("at += 1")
 
-    def _union(self, shape: Shape, target: str) -> None:
-        for index, branch in enumerate(shape.parts):
-            with self.block(f"elif data[at] == {2 * index}:" if index else "if not data[at]:"):
-                self.add("at += 1")
-                self._read(branch, target)
+    @contextmanager
+    def branch(self, index: int) -> Iterator[None]:
+        """Read a union's branch. Give them in order, and then call `end_branches`."""
+        with self.block(f"elif data[at] == {2 * index}:" if index else "if not data[at]:"):
+            self.add("at += 1")
+            yield
+
+    def end_branches(self) -> None:
         self.add("else: raise ValueError(f'byte {at} names no branch of its union')")

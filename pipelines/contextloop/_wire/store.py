@@ -5,19 +5,24 @@ our own records, and with that recovery, never needs the registry.
 """
 
 import functools
+import struct
 import threading
 from collections.abc import Callable, Iterable
-from typing import Any, Generic, NamedTuple, Self
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 from contextloop._errors import Unavailable
 from contextloop._record import Record
 from contextloop._wire import codec, framing
 from contextloop._wire.codec import BadRecord, R
+from contextloop._wire.compiler import Read
+from contextloop._wire.evolution import reader_from
 from contextloop._wire.framing import Headers
 from contextloop._wire.records import Heartbeat
 from contextloop._wire.schema import Schema, full_name, parse, schema_of
 from contextloop._wire.schema_log import SchemaLog
 from contextloop._wire.settings import Settings
+
+T = TypeVar("T")
 
 TIMEOUT = 10.0
 
@@ -56,15 +61,31 @@ class Reader(Generic[R]):
 
     def leading(self, *names: str) -> Callable[[bytes], tuple[Any, ...]]:
         """A function from a value to these fields, which does not decode or check what follows them."""
+        peekers: dict[bytes, Callable[[bytes, int], tuple[Any, ...]]] = {}
 
         def peek(value: bytes) -> tuple[Any, ...]:
             usual = self._usual
-            if not value.startswith(usual):
-                record = self.decode(value)
-                return tuple(getattr(record, name) for name in names)
-            return codec.peek(self._cls, names, value, len(usual))
+            if value.startswith(usual):
+                return codec.peek(self._cls, names, value, len(usual))
+            reference, start = framing.split(value, None)
+            if reference not in peekers:
+                peekers[reference] = self._peeker_for(reference, names)
+            return peekers[reference](value, start)
 
         return peek
+
+    def _peeker_for(
+        self, reference: bytes, names: tuple[str, ...]
+    ) -> Callable[[bytes, int], tuple[Any, ...]]:
+        decode = self._decoder(reference)
+        if decode is self._own:
+            return functools.partial(codec.peek, self._cls, names)
+
+        def from_the_whole(data: bytes, start: int) -> tuple[Any, ...]:
+            record = decode(data, start)
+            return tuple(getattr(record, name) for name in names)
+
+        return _compiled(reader_from(self._cls, self._find(reference), names), from_the_whole, whole=False)
 
     def _decoder(self, reference: bytes) -> Callable[[bytes, int], R]:
         if reference not in self._decoders:
@@ -80,7 +101,26 @@ class Reader(Generic[R]):
             return self._own
         from contextloop._wire.resolution import resolver
 
-        return resolver(self._cls, writer)
+        resolve = resolver(self._cls, writer)
+        return _compiled(reader_from(self._cls, writer), resolve, whole=True)
+
+
+def _compiled(
+    read: Read | None, general: Callable[[bytes, int], T], *, whole: bool
+) -> Callable[[bytes, int], T]:
+    """Read with the generated reader if there is one. What it refuses goes to `general`, which says why."""
+    if read is None:
+        return general
+
+    def decode(data: bytes, start: int) -> T:
+        found: T
+        try:
+            found, end = read(data, start)
+        except (IndexError, ValueError, struct.error):
+            return general(data, start)
+        return found if end == len(data) or (end < len(data) and not whole) else general(data, start)
+
+    return decode
 
 
 class SchemaStore:
