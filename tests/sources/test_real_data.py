@@ -10,7 +10,7 @@ from contextloop._sources.alertmanager import from_alertmanager
 from contextloop._sources.cloudevents import from_cloudevents
 from contextloop._sources.files import Problem, read_file
 from contextloop._sources.github import from_github
-from contextloop._sources.spans import Span, from_spans
+from tests.sources.test_flat_spans import read_flat
 from tests.support.shared import shared_data
 
 
@@ -39,23 +39,22 @@ def test_otlp_tempo_and_jaeger_exports_give_their_tool_spans():
     assert json.loads(calls[0].arguments)["query"] == "latest AI trends 2024"
 
 
-def test_the_tool_spans_of_eight_instrumentations_are_calls():
-    calls = {}
-    for path in shared_data("agent-traces/strands-evals").glob("*.json"):
-        spans = [
-            Span(
-                *(span[name] for name in ("trace_id", "span_id", "parent_span_id", "name")),
-                1,
-                2,
-                span["attributes"],
-            )
-            for span in json.loads(path.read_text())
-        ]
-        calls[path.name.removesuffix("_live_spans.json")] = payloads(from_spans(spans), "tool_call")
-    assert sum(map(len, calls.values())) == 21
+def test_flat_lists_of_twelve_instrumentations_give_one_run_each_with_its_calls_and_goal():
+    calls, goals = {}, {}
+    for folder in ("strands-evals", "any-agent"):
+        for path in shared_data(f"agent-traces/{folder}").glob("*.json"):
+            document, name = json.loads(path.read_text()), path.stem.removesuffix("_live_spans")
+            events = read_flat(*(document if isinstance(document, list) else [document]))
+            calls[name], (started,) = payloads(events, "tool_call"), payloads(events, "run_started")
+            goals[name] = started.goal
+            assert len({event.subject for event in events}) == 1
+    assert sum(map(len, calls.values())) == 31
     assert [call for found in calls.values() for call in found if not call.ok] == []
     assert list(json.loads(calls["smolagents"][0].arguments)) == ["query"]
     assert [name for name, found in calls.items() if found[0].arguments == "{}"] == ["autogen"]
+    assert [name for name, goal in goals.items() if not goal] == ["autogen"]
+    assert goals["smolagents"] == "What is the population of Tokyo?"
+    assert goals["adk"] == "What is 15 multiplied by 37?"
 
 
 def test_a_captured_alert_is_resolved_by_its_later_notification():

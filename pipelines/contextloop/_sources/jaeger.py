@@ -65,13 +65,12 @@ def is_jaeger(value: dict[str, Any]) -> bool:
 def from_jaeger(export: dict[str, Any]) -> list[Event]:
     """Raises `InvalidEvent`."""
     traces = shaped(export["data"], list[_Trace], "data")
-    return from_spans([_span(span, trace) for trace in traces for span in trace.spans])
+    return from_spans([_span(span, trace) for trace in traces for span in trace.spans], whole=True)
 
 
 def _span(span: _Span, trace: _Trace) -> Span:
     tags, process = _values(span.tags), trace.processes.get(span.process, _Process())
-    logs = [_values(log.fields) for log in span.logs or ()]
-    return Span(
+    read = Span(
         span.trace,
         span.span,
         span.references[0].span if span.references else "",
@@ -83,8 +82,11 @@ def _span(span: _Span, trace: _Trace) -> Span:
         is_server=tags.get("span.kind") == "server",
         is_error=tags.get("otel.status_code") == "ERROR" or tags.get("error") is True,
         status_message=str(tags.get("otel.status_description", "")),
-        exception=next((log for log in reversed(logs) if log.get("event") == "exception"), None),
     )
+    for log in span.logs or ():
+        fields = _values(log.fields)
+        read.add_event(str(fields.get("event")), fields)
+    return read
 
 
 def _values(tags: list[_Tag] | None) -> dict[str, Any]:

@@ -109,8 +109,7 @@ def _json_spans(resources: list[_ResourceSpans]) -> Iterator[Span]:
         for scope in (*group.scope_spans, *group.instrumentation_library_spans):
             for span in scope.spans:
                 status = span.status or _Status()
-                exceptions = [event for event in span.events or () if event.name == "exception"]
-                yield Span(
+                read = Span(
                     _hex(span.trace_id, "traceId"),
                     _hex(span.span_id, "spanId"),
                     _hex(span.parent_span_id or "", "parentSpanId"),
@@ -122,8 +121,10 @@ def _json_spans(resources: list[_ResourceSpans]) -> Iterator[Span]:
                     is_server=span.kind in (_SERVER, "SPAN_KIND_SERVER"),
                     is_error=status.code in (_ERROR, "STATUS_CODE_ERROR"),
                     status_message=status.message,
-                    exception=_json_attributes(exceptions[-1].attributes) if exceptions else None,
                 )
+                for event in span.events or ():
+                    read.add_event(event.name, _json_attributes(event.attributes))
+                yield read
 
 
 def _json_attributes(pairs: list[_Pair] | None) -> dict[str, Any]:
@@ -154,8 +155,7 @@ def _protobuf_spans(body: bytes) -> Iterator[Span]:
         resource = _protobuf_attributes(group.resource.attributes)
         for scope in group.scope_spans:
             for span in scope.spans:
-                exceptions = [event for event in span.events if event.name == "exception"]
-                yield Span(
+                read = Span(
                     span.trace_id.hex(),
                     span.span_id.hex(),
                     span.parent_span_id.hex(),
@@ -167,8 +167,10 @@ def _protobuf_spans(body: bytes) -> Iterator[Span]:
                     is_server=span.kind == _SERVER,
                     is_error=span.status.code == _ERROR,
                     status_message=span.status.message,
-                    exception=_protobuf_attributes(exceptions[-1].attributes) if exceptions else None,
                 )
+                for event in span.events:
+                    read.add_event(event.name, _protobuf_attributes(event.attributes))
+                yield read
 
 
 def _protobuf_attributes(pairs: Iterable[Any]) -> dict[str, Any]:

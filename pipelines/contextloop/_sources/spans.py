@@ -1,118 +1,164 @@
-"""Spans as events, by the GenAI, MCP and OpenInference conventions. Span names vary, so attributes decide."""
+"""Spans as events: which of them are calls, which open and close a run, and whose they are."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import NamedTuple
 
-import msgspec
-
+from contextloop._errors import InvalidEvent
 from contextloop._events import limits
 from contextloop._events import types as t
 from contextloop._events.text import as_text
 from contextloop._events.times import LATEST
-from contextloop._record import MILLISECOND, Time
+from contextloop._record import Time
 from contextloop._sources.foreign import identifier, stable_id
-from contextloop._sources.outcome import arguments_of, structure_of, tool_call
+from contextloop._sources.span import Span
+from contextloop._sources.span_calls import call_of
+from contextloop._sources.span_goals import goal_in
 
-_RUN = ("gen_ai.conversation.id", "session.id")
-_TOOL = ("gen_ai.tool.name", "tool.name", "traceloop.entity.name")
+__all__ = ["OddSpans", "Span", "from_spans"]
+
+_TRACELOOP, _AI_SDK = "traceloop.association.properties", "ai.telemetry.metadata"
+_RUN = (
+    "gen_ai.conversation.id",
+    "session.id",
+    f"{_TRACELOOP}.session_id",
+    f"{_TRACELOOP}.thread_id",
+    f"{_AI_SDK}.sessionId",
+)
+_USER = ("user.id", "enduser.id", f"{_TRACELOOP}.user_id", f"{_AI_SDK}.userId")
+_INHERITED = ("contextloop.subject", *_RUN, *_USER, "contextloop.scope", "contextloop.about")
+_INTENT = ("contextloop.intent", "gen_ai.agent.name", "gen_ai.workflow.name", "agent.name")
+_WORKFLOW = ("ai.telemetry.functionId", "traceloop.workflow.name")
 _CALL_ID = ("gen_ai.tool.call.id", "tool.id")
-_ARGUMENTS = (
-    "gen_ai.tool.call.arguments",
-    "input.value",
-    "gcp.vertex.agent.tool_call_args",
-    "gen_ai.tool.args",
-    "tool_arguments",
-    "traceloop.entity.input",
-    "ai.toolCall.args",
-)
-_RESULT = (
-    "gen_ai.tool.call.result",
-    "output.value",
-    "gcp.vertex.agent.tool_response",
-    "gen_ai.output",
-    "tool_response",
-    "traceloop.entity.output",
-    "ai.toolCall.result",
-)
 # Some models number their calls from `call_0` in every turn; only a longer id can be taken as unique.
 _UNIQUE_CALL_ID = 16
 _DEEPEST = 64
 
 
-class Span(msgspec.Struct):
-    """A span, whichever encoding it came in. Ids are hex; `parent` is "" for a root."""
+class OddSpans(InvalidEvent):
+    """`count` spans of a batch could not be read, the first for this reason. The others gave `events`."""
 
-    trace: str
-    id: str
-    parent: str
-    name: str
-    start_ns: int
-    end_ns: int
-    attributes: dict[str, Any]
-    resource: dict[str, Any] = {}
-    is_server: bool = False
-    is_error: bool = False
-    status_message: str = ""
-    exception: dict[str, Any] | None = None
+    def __init__(self, first: InvalidEvent, count: int, events: list[t.Event]) -> None:
+        super().__init__(first.reason, first.field)
+        self.count, self.events = count, events
 
-    def first(self, *names: str) -> Any:
-        return next((self.attributes[name] for name in names if self.attributes.get(name) is not None), None)
+
+class _Node:
+    """A span among the others that came with it."""
+
+    def __init__(self, span: Span) -> None:
+        self.span, self.role = span, span.role
+        self.parent: _Node | None = None
+        self.own = {
+            name: span.attributes[name] for name in _INHERITED if span.attributes.get(name) not in (None, "")
+        }
+        self.settings: dict[str, object] = {}
+        self.subject = ""
+
+    def ancestors(self) -> Iterator["_Node"]:
+        node = self
+        for _ in range(_DEEPEST):
+            if node.parent is None:
+                return
+            yield (node := node.parent)
+
+    @property
+    def top(self) -> Span:
+        return [self, *self.ancestors()][-1].span
 
     def setting(self, *names: str) -> str | None:
-        """The first of these attributes, on the span or else on its resource."""
-        values = (place.get(name) for name in names for place in (self.attributes, self.resource))
-        return next((as_text(value) for value in values if value not in (None, "")), None)
-
-    @property
-    def role(self) -> str:
-        kind = self.first("openinference.span.kind", "traceloop.span.kind")
-        operation = self.first("gen_ai.operation.name")
-        if operation == "execute_tool" or self.first("mcp.method.name") == "tools/call":
-            return "tool"
-        if self.first("ai.toolCall.name"):
-            return "tool"
-        return "agent" if operation in ("invoke_agent", "invoke_workflow") else str(kind).lower()
-
-    @property
-    def tool(self) -> str:
-        name = self.first(*_TOOL, "ai.toolCall.name")
-        return as_text(name) if name else self.name.rpartition(" ")[2]
+        return next((as_text(self.settings[name]) for name in names if name in self.settings), None)
 
 
-def from_spans(spans: list[Span]) -> list[t.Event]:
-    """A call for each tool span and a run for each outermost agent span, in order of time."""
-    by_id = {(span.trace, span.id): span for span in spans}
-    calls: dict[tuple[str, str], list[Span]] = {}
-    events = []
-    for span in by_id.values():
-        role = span.role
-        if role == "tool":
-            outer = _outermost_of_call(span, by_id)
-            if not _is_reported_elsewhere(outer, alone=len(spans) == 1):
-                calls.setdefault((outer.trace, outer.id), [outer]).extend([] if span is outer else [span])
-        elif role == "agent" and _is_outermost_agent(span, by_id):
-            events += _run(span)
-    events += [_call(*same) for same in calls.values()]
+class _Run(NamedTuple):
+    outer: _Node
+    inner: list[_Node]
+
+
+def from_spans(spans: list[Span], *, whole: bool = False) -> list[t.Event]:
+    """A call for each tool span and a run for each outermost agent span, in order of time.
+
+    `whole` says that no more of these traces will come, so that an absent parent is not waited for.
+    """
+    nodes = _linked(spans)
+    if whole:
+        _adopt_orphans(nodes)
+    _inherit(nodes)
+    calls: dict[_Node, list[Span]] = {}
+    for node in nodes:
+        if node.role == "tool":
+            outer = _outermost_of_call(node)
+            if not _is_reported_elsewhere(outer.span, alone=len(spans) == 1 and not whole):
+                calls.setdefault(outer, []).extend([] if node is outer else [node.span])
+    events = [event for run in _runs(nodes, whole) for event in _run_events(run)]
+    events += [_call_event(outer, inner) for outer, inner in calls.items()]
     order = {"run_started": 0, "tool_call": 1, "run_ended": 2}
     return sorted(events, key=lambda event: (event.timestamp or 0, order[event.type]))
 
 
-def _ancestors(span: Span, by_id: dict[tuple[str, str], Span]) -> Iterator[Span]:
-    for _ in range(_DEEPEST):
-        if (parent := by_id.get((span.trace, span.parent))) is None:
-            return
-        yield (span := parent)
+def _linked(spans: list[Span]) -> list[_Node]:
+    by_id = {(span.trace, span.id): _Node(span) for span in spans}
+    for node in by_id.values():
+        node.parent = by_id.get((node.span.trace, node.span.parent)) if node.span.parent else None
+    return list(by_id.values())
 
 
-def _outermost_of_call(span: Span, by_id: dict[tuple[str, str], Span]) -> Span:
+def _adopt_orphans(nodes: list[_Node]) -> None:
+    """An export may leave out the spans between an agent's and its tools'. Their times still nest."""
+    latest: dict[str, _Node] = {}
+    tops = [node for node in nodes if node.parent is None]
+    for node in sorted(tops, key=lambda node: (node.span.start_ns, -node.span.end_ns)):
+        around = latest.get(node.span.trace)
+        if (
+            around
+            and node.span.parent not in ("", around.span.parent)
+            and node.span.end_ns <= around.span.end_ns
+        ):
+            node.parent = around
+        elif node.role != "tool":
+            latest[node.span.trace] = node
+
+
+def _inherit(nodes: list[_Node]) -> None:
+    """Give each span the envelope's attributes, which instrumentations set on only some spans of a run.
+
+    Each comes from the span, its nearest ancestor, or its resource. Failing those, it comes from the span's
+    other relatives if they are one run and all agree, as when only the requests to the model name the
+    conversation.
+    """
+    families: dict[tuple[str, str], list[_Node]] = {}
+    for node in nodes:
+        top = node.top
+        families.setdefault((top.trace, top.parent or top.id), []).append(node)
+    for family in families.values():
+        agreed = {}
+        for name in _INHERITED:
+            values = [node.own[name] for node in family if name in node.own]
+            if values and all(value == values[0] for value in values):
+                agreed[name] = values[0]
+        is_one_run = all(name in agreed for node in family for name in node.own if name in _RUN)
+        for node in family:
+            resource = node.span.resource
+            node.settings = {
+                name: resource[name] for name in _INHERITED if resource.get(name) not in (None, "")
+            }
+            for each in reversed([node, *node.ancestors()]):
+                node.settings |= each.own
+            for names in (_RUN, _USER, ("contextloop.scope",)):
+                if not node.setting(*names) and is_one_run:
+                    node.settings |= {name: agreed[name] for name in names if name in agreed}
+            node.subject = (
+                node.setting("contextloop.subject") or f"run/{node.setting(*_RUN) or node.span.trace}"
+            )
+
+
+def _outermost_of_call(node: _Node) -> _Node:
     """A framework, a second instrumentation and an MCP client may each wrap one call in a span."""
-    outer = span
-    for ancestor in _ancestors(span, by_id):
-        role = ancestor.role
+    outer, tool = node, node.span.tool
+    for ancestor in node.ancestors():
         # A framework may put the server's name before an MCP tool's.
-        if role == "tool" and (ancestor.tool == span.tool or ancestor.tool.endswith(f"_{span.tool}")):
+        if ancestor.role == "tool" and f"_{ancestor.span.tool}".endswith(f"_{tool}"):
             outer = ancestor
-        elif role in ("tool", "agent"):
+        elif ancestor.role in ("tool", "agent"):
             break
     return outer
 
@@ -126,81 +172,75 @@ def _is_reported_elsewhere(span: Span, *, alone: bool) -> bool:
     return bool(span.parent) and (span.is_server or (alone and "mcp.method.name" in span.attributes))
 
 
-def _is_outermost_agent(span: Span, by_id: dict[tuple[str, str], Span]) -> bool:
-    """Only when the way to the root is in sight: a sub-agent's span must not end the run."""
-    ancestors = list(_ancestors(span, by_id))
-    top = ancestors[-1] if ancestors else span
-    return (not top.parent or top.is_server) and all(ancestor.role != "agent" for ancestor in ancestors)
-
-
-def _call(outer: Span, *inner: Span) -> t.Event:
-    attempts = [_attempt(span) for span in (outer, *sorted(inner, key=lambda span: span.end_ns)[-1:])]
-    # A framework may hand an inner failure to the model as an ordinary result.
-    call = next((attempt for attempt in attempts if not attempt.ok), attempts[0])
-    call.tool = attempts[0].tool
-    call.arguments = next((each.arguments for each in attempts if each.arguments != "{}"), "{}")
-    call.dependency = next((each.dependency for each in attempts if each.dependency), None)
-    if outer.start_ns and 0 <= (nanoseconds := outer.end_ns - outer.start_ns) < limits.SECONDS * 10**9:
-        call.duration_ms = nanoseconds // 1000 / MILLISECOND
-    call_id = as_text(outer.first(*_CALL_ID) or "")
-    return _event(
-        outer, "tool_call", call, outer.end_ns, call_id if len(call_id) >= _UNIQUE_CALL_ID else outer.id
-    )
-
-
-def _attempt(span: Span) -> t.ToolCall:
-    arguments = arguments_of(span.first(*_ARGUMENTS))
-    if arguments.get("args") == [] and isinstance(arguments.get("kwargs"), dict):
-        arguments = arguments["kwargs"]
-    exception = span.exception or {}
-    error_type = span.first("error.type")
-    output, failed = _unwrapped(span.first(*_RESULT))
-    failed = failed or span.is_error or bool(error_type) or span.first("gen_ai.tool.status") == "error"
-    # With a result, a recorded exception may be one that the tool handled.
-    failed = failed or bool(exception and output is None)
-    call = tool_call(span.tool, arguments, output, failed or None)
-    if not call.ok:
-        said = exception.get("exception.message") or call.error or span.status_message or error_type
-        code = call.code or exception.get("exception.type") or error_type
-        call.error, call.code = as_text(said) if said else None, as_text(code) if code else None
-    call.dependency = span.setting("contextloop.dependency", "peer.service", "server.address")
-    return call
-
-
-def _unwrapped(output: object) -> tuple[object, bool]:
-    """LangChain's instrumentations record the whole tool message, and its status is the only sign."""
-    message = structure_of(output) if isinstance(output, str) else output
-    for wrapper in ("output", "data", "kwargs"):
-        if isinstance(message, dict) and isinstance(message.get(wrapper), dict):
-            message = message[wrapper]
-    if isinstance(message, dict) and "tool_call_id" in message and "content" in message:
-        return message["content"], message.get("status") == "error"
-    return output, False
-
-
-def _run(span: Span) -> list[t.Event]:
-    intent = span.setting("contextloop.intent", "gen_ai.agent.name", "gen_ai.workflow.name", "agent.name")
-    # A span that ends without an error does not say that the agent reached its goal.
-    ended = t.RunEnded(False, span.status_message or None) if span.is_error else t.RunEnded()
+def _runs(nodes: list[_Node], whole: bool) -> list[_Run]:
+    """The outermost agent or workflow of each subject, with that subject's spans inside it by their start."""
+    runs: dict[_Node, _Run] = {}
+    for node in sorted(nodes, key=lambda node: node.span.start_ns):
+        # Only with the way to the root in sight, because a sub-agent's span must not end the run.
+        if not (whole or not (top := node.top).parent or top.is_server):
+            continue
+        line = [each for each in (node, *node.ancestors()) if each.subject == node.subject]
+        if around := [each for each in line if each.role in ("agent", "workflow")]:
+            run = runs.setdefault(around[-1], _Run(around[-1], []))
+            run.inner.extend([] if node is run.outer else [node])
     return [
-        _event(span, "run_started", t.RunStarted(intent), span.start_ns, span.id),
-        _event(span, "run_ended", ended, span.end_ns, span.id),
+        run
+        for run in runs.values()
+        if any(node.role in ("agent", "tool") or node.span.offers_tools for node in (run.outer, *run.inner))
     ]
 
 
-def _event(span: Span, kind: str, payload: t.Payload, nanoseconds: int, identity: str) -> t.Event:
-    subject = span.setting("contextloop.subject") or f"run/{span.setting(*_RUN) or span.trace}"
-    about = [name for name in (span.setting("contextloop.about") or "").split(",") if name.strip()]
-    if isinstance(listed := span.first("contextloop.about"), list):
-        about = [as_text(name) for name in listed]
-    scope, user = span.setting("contextloop.scope"), span.setting("user.id", "enduser.id")
+def _run_events(run: _Run) -> list[t.Event]:
+    outer, span = run.outer, run.outer.span
+    # What happens inside a tool, such as a sub-agent's task and its end, is not the run's own.
+    inner = [node for node in run.inner if not _is_in_tool(node, outer)]
+    spans = [span, *(node.span for node in inner if node.role != "workflow")]
+    agents = [node.span for node in inner if node.role == "agent"]
+    names = (each.setting(*_INTENT) for each in (span, *agents))
+    intent = next(filter(None, names), None) or span.setting(*_WORKFLOW)
+    goal = span.setting("contextloop.goal") or next(filter(None, map(goal_in, spans)), None)
+    ended = _outcome(span)
+    if ended.ok is None and outer.role == "workflow" and agents:
+        ended = _outcome(max(agents, key=lambda agent: agent.end_ns))
+    return [
+        _event(outer, "run_started", t.RunStarted(intent, goal=goal), span.start_ns, span.id),
+        _event(outer, "run_ended", ended, span.end_ns, span.id),
+    ]
+
+
+def _is_in_tool(node: _Node, outer: _Node) -> bool:
+    return (
+        next((each for each in (node, *node.ancestors()) if each is outer or each.role == "tool"), outer)
+        is not outer
+    )
+
+
+def _outcome(span: Span) -> t.RunEnded:
+    """A span that ends without an error does not say that the agent reached its goal."""
+    stated = {"true": True, "false": False}.get(str(span.first("contextloop.ok")).lower())
+    failed = span.is_error or span.first("error.type") or span.first("gen_ai.task.status") == "failure"
+    ok = False if stated is None and failed else stated
+    return t.RunEnded(ok, span.status_message or None if ok is False else None)
+
+
+def _call_event(outer: _Node, inner: list[Span]) -> t.Event:
+    span = outer.span
+    call_id = as_text(span.first(*_CALL_ID) or "")
+    identity = call_id if len(call_id) >= _UNIQUE_CALL_ID else span.id
+    return _event(outer, "tool_call", call_of(span, *inner), span.end_ns, identity)
+
+
+def _event(node: _Node, kind: str, payload: t.Payload, nanoseconds: int, identity: str) -> t.Event:
+    about = node.settings.get("contextloop.about", [])
+    names = [as_text(name) for name in about] if isinstance(about, list) else as_text(about).split(",")
+    scope, user = node.setting("contextloop.scope"), node.setting(*_USER)
     return t.Event(
         kind,
-        identifier(subject),
+        identifier(node.subject),
         payload,
-        id=stable_id(span.trace, identity, kind),
-        about=[identifier(name) for name in about[: limits.ABOUT]],
-        source=span.setting("service.name") or "otlp",
+        id=stable_id(node.span.trace, identity, kind),
+        about=[identifier(name) for name in [name for name in names if name.strip()][: limits.ABOUT]],
+        source=node.span.setting("service.name") or "otlp",
         timestamp=Time(nanoseconds // 1000) if 0 < nanoseconds // 1000 <= LATEST else None,
         scope=scope and identifier(scope),
         owner=user and identifier(f"user/{user}"),

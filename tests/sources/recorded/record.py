@@ -1,8 +1,9 @@
 """Records the spans that real instrumentations emit for one call that works and one that fails.
 
     pip install 'pydantic-ai-slim[mcp]' mcp langchain openai-agents opentelemetry-sdk \
-        opentelemetry-exporter-otlp-proto-http openinference-instrumentation-{langchain,openai-agents}
-    python record.py
+        opentelemetry-exporter-otlp-proto-http \
+        {openinference,opentelemetry}-instrumentation-{langchain,openai-agents}
+    python record.py [SCENARIO ...]
 
 Models are scripted. Each scenario is saved beside this file as OTLP/JSON, with the instrumentation's version.
 """
@@ -10,6 +11,7 @@ Models are scripted. Each scenario is saved beside this file as OTLP/JSON, with 
 import asyncio
 import contextlib
 import json
+import sys
 from pathlib import Path
 
 from google.protobuf.json_format import MessageToDict
@@ -21,6 +23,7 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 ORDERS = (1, 7)
+GOAL = "Where are orders 1 and 7?"
 WORDY = (
     "llm.",
     "gen_ai.input",
@@ -29,6 +32,9 @@ WORDY = (
     "logfire.",
     "model_request",
     "exception.stack",
+    "gen_ai.task.input",
+    "gen_ai.task.output",
+    "traceloop.association.properties.l",
 )
 
 
@@ -140,6 +146,83 @@ async def openinference_openai_agents():
     await agents.Runner.run(agents.Agent("support", model=Scripted(), tools=tools), "hi")
 
 
+async def langchain_agent(instrumentor):
+    """An agent on the thread `t1`, which also repeats the call that fails."""
+    from langchain.agents import create_agent
+    from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
+    from langchain_core.messages import AIMessage
+    from langchain_core.tools import ToolException, tool
+    from langgraph.checkpoint.memory import InMemorySaver
+
+    class Scripted(GenericFakeChatModel):
+        def bind_tools(self, *_, **__):
+            return self
+
+    turns = [
+        AIMessage("", tool_calls=[{"name": "get_order", "id": f"c{number}", "args": {"order_id": order}}])
+        for number, order in enumerate((*ORDERS, 7))
+    ]
+    get_order = tool(order_getter(ToolException))
+    get_order.handle_tool_error = True
+    instrumentor.instrument()
+    model = Scripted(messages=iter([*turns, AIMessage("done")]))
+    agent = create_agent(model, [get_order], name="support", checkpointer=InMemorySaver())
+    agent.invoke({"messages": [("user", GOAL)]}, {"configurable": {"thread_id": "t1"}})
+    instrumentor.uninstrument()
+
+
+async def openllmetry_langchain_agent():
+    from opentelemetry.instrumentation.langchain import LangchainInstrumentor
+
+    await langchain_agent(LangchainInstrumentor())
+
+
+async def openinference_langchain_agent():
+    from openinference.instrumentation.langchain import LangChainInstrumentor
+
+    await langchain_agent(LangChainInstrumentor())
+
+
+async def hand_off():
+    """One agent hands the task to another, which makes the calls."""
+    import agents
+    from openai.types.responses import ResponseFunctionToolCall
+
+    turns = [("transfer_to_billing", {}), *(("get_order", {"order_id": order}) for order in ORDERS)]
+
+    class Scripted(agents.Model):
+        stream_response = None
+
+        async def get_response(self, *_, **__):
+            calls = [
+                ResponseFunctionToolCall(
+                    type="function_call", name=name, call_id=f"c{len(turns)}", arguments=json.dumps(arguments)
+                )
+                for name, arguments in turns[:1]
+            ]
+            del turns[:1]
+            return agents.ModelResponse(calls, agents.Usage(), None)
+
+    tools = [agents.function_tool(order_getter(LookupError))]
+    billing = agents.Agent("billing", model=Scripted(), tools=tools)
+    await agents.Runner.run(agents.Agent("triage", model=Scripted(), handoffs=[billing]), GOAL)
+
+
+async def openllmetry_hand_off():
+    from opentelemetry.instrumentation.openai_agents import OpenAIAgentsInstrumentor
+
+    # This replaces the SDK's own exporter, so nothing leaves the process.
+    OpenAIAgentsInstrumentor(replace_existing_processors=True).instrument()
+    await hand_off()
+
+
+async def openinference_hand_off():
+    from openinference.instrumentation.openai_agents import OpenAIAgentsInstrumentor
+
+    OpenAIAgentsInstrumentor().instrument(exclusive_processor=True)
+    await hand_off()
+
+
 def without_wordy(value):
     if isinstance(value, list):
         return [without_wordy(item) for item in value if not item.get("key", "").startswith(WORDY)]
@@ -162,7 +245,13 @@ if __name__ == "__main__":
         openinference_langchain_raises,
         openinference_langchain_handled,
         openinference_openai_agents,
+        openllmetry_langchain_agent,
+        openinference_langchain_agent,
+        openllmetry_hand_off,
+        openinference_hand_off,
     ):
+        if scenario.__name__ not in (sys.argv[1:] or [scenario.__name__]):
+            continue
         exporter.clear()
         asyncio.run(scenario())
         request = without_wordy(MessageToDict(encode_spans(exporter.get_finished_spans())))
