@@ -4,8 +4,9 @@ import contextlib
 import functools
 import itertools
 import time
-from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Future
+from typing import Any
 
 from confluent_kafka import IsolationLevel, KafkaError, KafkaException, TopicCollection, TopicPartition
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource, OffsetSpec, ResourceType
@@ -13,33 +14,24 @@ from confluent_kafka.cimpl import NewTopic
 
 from contextloop._errors import InvalidSetting, Unavailable
 from contextloop._wire import clients
-from contextloop._wire.admin_requests import TIMEOUT, ask, persist, result
+from contextloop._wire.admin_requests import TIMEOUT, ask, error_code, persist, result
 from contextloop._wire.settings import Settings
+from contextloop._wire.topic_problems import Problem, TopicState, config_problems, layout_problems
+from contextloop._wire.topic_settings import Config, differences, nearest_allowed
 from contextloop._wire.topics import CONFIGS, SINGLE_PARTITION, Topic
 
 DEFAULT_PARTITIONS = 12
+NO_TOPIC_ID = "A" * 22
+"""The id of every topic on a broker that has no ids: Kafka before 2.8, and some that are compatible."""
+
+_Futures = Mapping[Any, "Future[Any]"]
+# A request with these settings. If the flag is set, the brokers only say whether they would carry it out.
+_Request = Callable[[Config, bool], _Futures]
+_Verdicts = dict[frozenset[tuple[str, str]], bool]
+_EXISTS = KafkaError.TOPIC_ALREADY_EXISTS
+# Hosted services use all three codes for a setting that they do not allow.
+_REFUSALS = (KafkaError.POLICY_VIOLATION, KafkaError.INVALID_CONFIG, KafkaError.INVALID_REQUEST)
 _DESCRIBE_TIMEOUTS = (1.0, 2.0, 3.0, 4.0, 5.0)
-_MEND = "run `contextloop topics --mend`"
-
-
-class TopicState(NamedTuple):
-    id: str
-    """Kafka's id, which changes when a topic is deleted and made again."""
-    partitions: int
-    replicas: int
-    leaderless: int
-    under_replicated: int
-
-
-class Problem(NamedTuple):
-    topic: str
-    found: str
-    cure: str
-    fatal: bool
-    """The loops would lose or misplace data. Otherwise it is a warning, and may be the operator's choice."""
-
-    def __str__(self) -> str:
-        return f"topic {self.topic} {self.found}; {self.cure}"
 
 
 class TopicAdmin:
@@ -48,6 +40,7 @@ class TopicAdmin:
     def __init__(self, settings: Settings, timeout: float = clients.REACH_TIMEOUT) -> None:
         self.settings = settings
         self.client = clients.reach(settings, timeout)
+        self._refused: dict[Topic, Config] = {}
 
     def describe(self, topics: Iterable[Topic] = Topic) -> dict[Topic, TopicState]:
         """Those of the topics that exist."""
@@ -109,7 +102,8 @@ class TopicAdmin:
     def create(self, partitions: int | None = None, replicas: int | None = None) -> list[Topic]:
         """Create the missing topics, and return them once their leaders serve them.
 
-        By default they get the partitions of the topics that exist, and up to three replicas.
+        By default they get the partitions of the topics that exist, and up to three replicas. Settings that
+        the brokers refuse are left out or loosened, and `problems` then lists them.
         """
         states = self.describe()
         existing = next((states[t].partitions for t in Topic if t in states.keys() - SINGLE_PARTITION), None)
@@ -123,9 +117,7 @@ class TopicAdmin:
             return []
         partitions = existing or partitions or DEFAULT_PARTITIONS
         replicas = replicas or min(3, self.broker_count())
-        new = [self._new_topic(topic, partitions, replicas) for topic in missing]
-        request = functools.partial(self.client.create_topics, new, request_timeout=TIMEOUT)
-        ask("create topic {}", request, harmless=KafkaError.TOPIC_ALREADY_EXISTS)
+        self._create_all(missing, partitions, replicas)
         _wait(self._all_have_leaders, "the new topics to get leaders")
         # A broker names itself a partition's leader before it has opened the log.
         for topic, state in self.describe(missing).items():
@@ -142,8 +134,8 @@ class TopicAdmin:
         ]
         for topic, config in self._configs(states).items():
             name = self.settings.name(topic)
-            found += _layout_problems(name, topic, states)
-            found += _config_problems(name, config, CONFIGS[topic])
+            found += layout_problems(name, topic, states)
+            found += config_problems(name, config, CONFIGS[topic], self._refused.get(topic, {}))
         return found
 
     def verify(self) -> dict[Topic, TopicState]:
@@ -154,36 +146,89 @@ class TopicAdmin:
         return states
 
     def mend(self) -> None:
-        """Put back every topic setting that `problems` reports."""
+        """Put back every topic setting that `problems` reports, as far as the brokers allow."""
         for topic, config in self._configs(self.describe()).items():
-            name = self.settings.name(topic)
-            changes = [
-                ConfigEntry(setting, value, incremental_operation=AlterConfigOpType.SET)
-                for setting, value in _differences(config, CONFIGS[topic]).items()
-            ]
-            if changes:
-                resource = ConfigResource(ResourceType.TOPIC, name, incremental_configs=changes)
-                request = functools.partial(
-                    self.client.incremental_alter_configs, [resource], request_timeout=TIMEOUT
-                )
-                ask(f"change the settings of topic {name}", request)
-                _wait(functools.partial(self._is_mended, topic), f"the brokers to change {name}")
+            if wanted := differences(config, CONFIGS[topic]):
+                name = self.settings.name(topic)
+                request = functools.partial(self._alter, name)
+                (answer,) = persist(functools.partial(request, wanted, False)).values()
+                action = f"change the settings of topic {name}"
+                changes = self._conclude(topic, wanted, answer, request, action, {})
+                _wait(functools.partial(self._has, topic, changes), f"the brokers to change {name}")
 
     def broker_count(self) -> int:
         answers = ask("list the brokers", lambda: {0: self.client.describe_cluster(request_timeout=TIMEOUT)})
         return len(answers[0].nodes)
 
-    def _new_topic(self, topic: Topic, partitions: int, replicas: int) -> NewTopic:
-        config = {**CONFIGS[topic], "min.insync.replicas": str(2 if replicas > 2 else 1)}
-        count = 1 if topic in SINGLE_PARTITION else partitions
-        return NewTopic(self.settings.name(topic), count, replicas, config=config)
+    def _create_all(self, topics: list[Topic], partitions: int, replicas: int) -> None:
+        in_sync = {"min.insync.replicas": str(2 if replicas > 2 else 1)}
+
+        def create(configs: dict[Topic, Config], trial: bool = False) -> _Futures:
+            new = [
+                NewTopic(
+                    self.settings.name(topic),
+                    1 if topic in SINGLE_PARTITION else partitions,
+                    replicas,
+                    config=config,
+                )
+                for topic, config in configs.items()
+            ]
+            return self.client.create_topics(new, validate_only=trial, request_timeout=TIMEOUT)
+
+        def create_one(topic: Topic, config: Config, trial: bool) -> _Futures:
+            return create({topic: config}, trial)
+
+        wanted = {topic: CONFIGS[topic] | in_sync for topic in topics}
+        futures = persist(lambda: create(wanted), _EXISTS)
+        verdicts: _Verdicts = {}
+        for topic in topics:
+            name, request = self.settings.name(topic), functools.partial(create_one, topic)
+            self._conclude(topic, wanted[topic], futures[name], request, f"create topic {name}", verdicts)
+
+    def _conclude(
+        self,
+        topic: Topic,
+        wanted: Config,
+        answer: "Future[Any]",
+        request: _Request,
+        action: str,
+        verdicts: _Verdicts,
+    ) -> Config:
+        """The settings in force, given the answer to a request for the wanted ones.
+
+        If that is a refusal, the request is made again with the nearest settings that the brokers allow.
+        Finding those can take a hundred trials, so new topics share their `verdicts`.
+        """
+
+        def allows(config: Config) -> bool:
+            if (key := frozenset(config.items())) not in verdicts:
+                futures = persist(lambda: request(config, True), _EXISTS)
+                verdicts[key] = all(error_code(future) not in _REFUSALS for future in futures.values())
+            return verdicts[key]
+
+        if error_code(answer) not in _REFUSALS or (allowed := nearest_allowed(wanted, allows)) is None:
+            result(answer, action, _EXISTS)
+            return wanted
+        ask(action, lambda: request(allowed, False), _EXISTS)
+        self._refused[topic] = {name: value for name, value in wanted.items() if allowed.get(name) != value}
+        return allowed
+
+    def _alter(self, name: str, config: Config, trial: bool) -> _Futures:
+        if not config:
+            return {}
+        changes = [
+            ConfigEntry(setting, value, incremental_operation=AlterConfigOpType.SET)
+            for setting, value in config.items()
+        ]
+        resource = ConfigResource(ResourceType.TOPIC, name, incremental_configs=changes)
+        return self.client.incremental_alter_configs([resource], validate_only=trial, request_timeout=TIMEOUT)
 
     def _all_have_leaders(self) -> bool:
         states = self.describe()
         return len(states) == len(Topic) and not any(state.leaderless for state in states.values())
 
-    def _is_mended(self, topic: Topic) -> bool:
-        return not _differences(self._configs([topic])[topic], CONFIGS[topic])
+    def _has(self, topic: Topic, config: Config) -> bool:
+        return not differences(self._configs([topic])[topic], config)
 
     def _configs(self, topics: Iterable[Topic]) -> dict[Topic, dict[str, str]]:
         resources = {ConfigResource(ResourceType.TOPIC, self.settings.name(topic)): topic for topic in topics}
@@ -206,38 +251,3 @@ def _wait(condition: Callable[[], bool], what: str) -> None:
         if time.monotonic() > deadline:
             raise Unavailable(f"waited {TIMEOUT:g} s for {what}; check the brokers")
         time.sleep(0.02)
-
-
-def _layout_problems(name: str, topic: Topic, states: dict[Topic, TopicState]) -> Iterator[Problem]:
-    state = states[topic]
-    expected = 1 if topic in SINGLE_PARTITION else states.get(Topic.EVENTS, state).partitions
-    # Dead letters are found by reading every partition, so their count is free.
-    if state.partitions != expected and topic is not Topic.DEAD_LETTERS:
-        rule = "it must have 1" if topic in SINGLE_PARTITION else f"events has {expected}"
-        cure = "create it again with the right count, or use a new namespace"
-        yield Problem(name, f"has {state.partitions} partitions but {rule}", cure, fatal=True)
-    if state.leaderless or state.under_replicated:
-        found = (
-            f"has {state.leaderless} partitions with no leader and {state.under_replicated} short of replicas"
-        )
-        yield Problem(name, found, "bring back the brokers that are down", fatal=False)
-
-
-def _differences(config: dict[str, str], expected: dict[str, str]) -> dict[str, str]:
-    """The expected settings that `config` breaks. Larger messages and smaller segments do no harm."""
-
-    def is_met(setting: str, wanted: str) -> bool:
-        found = config.get(setting, wanted)
-        if setting == "max.message.bytes":
-            return int(found) >= int(wanted)
-        if setting in ("segment.ms", "segment.bytes", "max.compaction.lag.ms"):
-            return int(found) <= int(wanted)
-        return found == wanted
-
-    return {setting: wanted for setting, wanted in expected.items() if not is_met(setting, wanted)}
-
-
-def _config_problems(name: str, config: dict[str, str], expected: dict[str, str]) -> Iterator[Problem]:
-    for setting, wanted in _differences(config, expected).items():
-        fatal = setting == "cleanup.policy"
-        yield Problem(name, f"has {setting}={config[setting]}, expected {wanted}", _MEND, fatal)
