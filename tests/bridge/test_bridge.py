@@ -11,9 +11,12 @@ import redis
 
 from contextloop._local.kafka import LocalKafka
 from contextloop._local.process import free_ports
+from contextloop._wire.diagnosis import diagnose
 from contextloop._wire.framing import by_id
+from contextloop._wire.settings import Settings
 from tests.bridge import crashing
 from tests.bridge.harness import Scene, encoded
+from tests.bridge.old_broker import without_topic_ids
 from tests.sources.samples import CLOUDEVENT
 from tests.support.kafka import PATIENCE, fresh_namespace, produce, wait_until
 from tests.support.programs import server
@@ -136,6 +139,19 @@ def test_a_topic_that_is_made_anew_is_not_taken_for_repeats(scene):
         assert scene.wait_events("doc/again", first + 3).events == first + 3
         bridge.stop()
         scene.delete(topic)
+
+
+def test_topics_are_told_apart_on_a_broker_that_gives_them_no_ids(scene):
+    topics = [scene.topic("one"), scene.topic("two")]
+    for first, topic in zip((0, 5), topics, strict=True):
+        produce(scene.settings, topic, encoded(*notes("doc/old", range(first, first + 5))))
+    with without_topic_ids(scene.settings.brokers) as proxy:
+        findings = diagnose(Settings(brokers=proxy, namespace=scene.settings.namespace), PATIENCE)
+        assert any("give topics no ids" in finding.found for finding in findings)
+        bridge = scene.bridge(*({"topic": topic} for topic in topics), CONTEXTLOOP_BROKERS=proxy)
+        bridge.wait_read(10)
+        bridge.stop()
+    assert scene.snapshots()["doc/old"].events == 10
 
 
 @pytest.mark.parametrize("system", ["kafka", "redis"])

@@ -13,6 +13,7 @@ from contextloop._bridge.feed import BATCH_BYTES, BATCH_RECORDS, LAG_SECONDS, WA
 from contextloop._errors import InvalidSetting, Unavailable
 from contextloop._record import MILLISECOND, Time
 from contextloop._wire import clients
+from contextloop._wire.admin import NO_TOPIC_ID
 from contextloop._wire.admin_requests import persist
 from contextloop._wire.settings import Settings
 
@@ -92,7 +93,9 @@ class KafkaFeed:
                 lambda: self._admin.describe_topics(TopicCollection([topic]), request_timeout=_TIMEOUT),
                 harmless=KafkaError.UNKNOWN_TOPIC_OR_PART,
             ).values()
-            return f"bridge/{self._config.name}/{future.result().topic_id}"
+            identity = str(future.result().topic_id)
+            # With no ids, topics would share an origin, and one's records would pass for another's repeats.
+            return f"bridge/{self._config.name}/{topic if identity == NO_TOPIC_ID else identity}"
         except KafkaException as error:
             if error.args[0].code() in (KafkaError.UNKNOWN_TOPIC_OR_PART, *_REFUSALS):
                 cure = "create it, or mend the bridge's file"

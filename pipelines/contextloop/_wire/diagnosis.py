@@ -9,7 +9,7 @@ from confluent_kafka.admin import OffsetSpec
 
 from contextloop._errors import ContextLoopError
 from contextloop._record import SECOND
-from contextloop._wire.admin import TopicAdmin
+from contextloop._wire.admin import NO_TOPIC_ID, TopicAdmin
 from contextloop._wire.admin_requests import TIMEOUT, ask
 from contextloop._wire.dead_letters import DeadLetters
 from contextloop._wire.heartbeats import HeartbeatListener
@@ -88,6 +88,10 @@ def _topics(admin: TopicAdmin) -> Iterator[Finding]:
         )
     if not problems:
         yield Finding("topics", "ok", f"{len(states)} topics, {states[Topic.EVENTS].partitions} partitions")
+    if any(state.id == NO_TOPIC_ID for state in states.values()):
+        found = "the brokers give topics no ids, so one that is deleted and made again passes for the old one"
+        cure = "in place of that, use a new namespace, or a new `name` for a bridge; or upgrade to Kafka 2.8"
+        yield Finding("topics", "warning", found, cure)
     if min(state.replicas for state in states.values()) < min(3, admin.broker_count()):
         found = "some topics have too few replicas to ride out the loss of a broker"
         yield Finding("topics", "warning", found, "raise them to 3 with kafka-reassign-partitions")
