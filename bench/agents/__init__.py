@@ -1,0 +1,1 @@
+"""Whether what an agent is told saves it work. See docs/agent-benchmark.md."""
