@@ -5,6 +5,11 @@ from contextlib import contextmanager
 
 from websockets.sync.client import connect
 
+from contextloop._events.types import Event
+from contextloop._wire.store import SchemaStore
+from contextloop._wire.topics import Topic
+from tests.support.kafka import read_topic
+
 READ, WRITE, ADMIN, GITHUB = "read-token", "write-token", "admin-token", "github-secret"
 SECRETS = {
     "CONTEXTLOOP_TOKEN": ADMIN,
@@ -31,6 +36,12 @@ def emit(http, *events, wait=False):
     response = http.post("/v1/events", json=events, params={"wait": wait})
     assert response.status_code == 200, response.text
     return response.json()
+
+
+def events_of(settings, subject):
+    """The subject's events, as Kafka has them."""
+    decode, messages = SchemaStore(settings).reader(Event).decode, read_topic(settings, Topic.EVENTS)
+    return [decode(each.value(), each.headers()) for each in messages if each.key() == subject.encode()]
 
 
 @contextmanager

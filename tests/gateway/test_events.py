@@ -11,7 +11,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 
 from contextloop._wire.topics import Topic
-from tests.gateway.samples import GITHUB, WRITE, emit, fact
+from tests.gateway.samples import GITHUB, WRITE, emit, events_of, fact
 from tests.support.kafka import read_topic, wait_until
 
 FORMS = {
@@ -50,6 +50,22 @@ def test_every_form_of_a_batch_gives_the_same_context(http, name, form, zipped):
     context = text(http, name, after=response.json()["after"])
     assert "city: Zürich" in context
     assert "plan: pro" in context
+
+
+def test_a_run_states_its_task_writes_a_note_and_ends_with_what_it_shares(http, loops, name):
+    payloads = {
+        "run_started": {"goal": "Invoice c-410", "tools": ["invoice"]},
+        "run_note": {"text": "Dates are DD.MM"},
+        "run_ended": {"ok": True},
+    }
+    run = {"subject": f"run/{name}", "share": "values"}
+    emit(http, *({"type": type, "payload": payload, **run} for type, payload in payloads.items()))
+
+    started, note, ended = events_of(loops, run["subject"])
+    assert (started.payload.goal, started.payload.tools) == ("Invoice c-410", ["invoice"])
+    assert (note.payload.data, ended.payload.ok) == ('{"text":"Dates are DD.MM"}', True)
+    assert {started.share, note.share, ended.share} == {"values"}
+    assert http.post("/v1/events", json=fact(name, share="all")).json()["field"] == "share"
 
 
 def test_one_bad_event_is_named_and_none_is_stored(http, loops, name):

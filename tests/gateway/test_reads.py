@@ -143,6 +143,18 @@ def test_check_holds_back_a_new_tool_whose_dependency_is_down(http, name):
     assert f"{name} is down" in http.post("/v1/check", json=proposal | {"dependency": name}).json()["reason"]
 
 
+def test_check_judges_a_new_subject_in_the_scope_that_it_names(http, name):
+    emit(
+        http, *(call(f"run/{name}{n}", name, "connection refused", scope=name) for n in range(10)), wait=True
+    )
+
+    def reason(**scope):
+        return http.post("/v1/check", json={"subject": f"run/{name}", "tool": name, **scope}).json()["reason"]
+
+    assert f"{name} is down" in reason(scope=name)
+    assert (reason(), reason(scope="other")) == (None, None)
+
+
 def test_forget_refuses_a_pattern_which_would_erase_nothing(http):
     response = http.post("/v1/forget", json={"subject": "user/*"})
     assert (response.status_code, response.json()["field"]) == (422, "subject")

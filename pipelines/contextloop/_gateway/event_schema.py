@@ -32,6 +32,25 @@ _SPECIAL: dict[str, Schema] = {
     "reads": {"type": "array", "items": SUBJECT, "maxItems": limits.READS},
     "code": {"type": ["string", "number", "null"]},
 }
+_SIGNAL_PAYLOAD = (
+    f'Any JSON. `{t.NOTE}` takes `{{"text": ...}}`: what a run learned, for later runs like it. '
+    f"`{t.USER_TURN}` takes nothing, and lifts the guard's blocks."
+)
+_EXAMPLES = [
+    {"type": "fact", "subject": "doc/pricing", "payload": {"name": "pro plan", "value": "$49"}},
+    {
+        "type": "run_started",
+        "subject": "run/4711",
+        "payload": {"goal": "Invoice c-410 for 1200 cents", "tools": ["create_invoice"]},
+        "share": "values",
+    },
+    {
+        "type": t.NOTE,
+        "subject": "run/4711",
+        "payload": {"text": "Due dates are DD.MM.YYYY."},
+        "share": "values",
+    },
+]
 
 
 def event_schemas() -> dict[str, Schema]:
@@ -40,11 +59,16 @@ def event_schemas() -> dict[str, Schema]:
         f"{payload.__name__}Event": _event({"const": name}, _object(payload))
         for name, payload in t.PAYLOADS.items()
     }
-    other = {"type": "string", "minLength": 1, "maxLength": limits.NAME_CHARS, "not": {"enum": [*t.PAYLOADS]}}
-    kinds["SignalEvent"] = _event(other, {"description": "Any JSON."})
+    other = {
+        "type": "string",
+        "minLength": 1,
+        "maxLength": limits.NAME_CHARS,
+        "not": {"enum": [*t.PAYLOADS]},
+        "examples": [t.NOTE, t.USER_TURN],
+    }
+    kinds["SignalEvent"] = _event(other, {"description": _SIGNAL_PAYLOAD})
     choices = [{"$ref": f"#/components/schemas/{name}"} for name in kinds]
-    example = {"type": "fact", "subject": "doc/pricing", "payload": {"name": "pro plan", "value": "$49"}}
-    return {"Event": {"description": t.Event.__doc__, "oneOf": choices, "examples": [example]}, **kinds}
+    return {"Event": {"description": t.Event.__doc__, "oneOf": choices, "examples": _EXAMPLES}, **kinds}
 
 
 def _event(name: Schema, payload: Schema) -> Schema:

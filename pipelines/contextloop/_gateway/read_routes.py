@@ -46,6 +46,9 @@ class Proposal(BaseModel):
     dependency: str | None = Field(
         default=None, description="The service behind the call; by default, the one that the tool last named."
     )
+    scope: str | None = Field(
+        default=None, description="Where the call is made, if the subject has no scope."
+    )
 
 
 def _whole(value: object) -> object:
@@ -96,7 +99,7 @@ async def check(request: Request, after: After = "") -> Response:
     call = await model_in(request, Proposal)
     await _catch_up(request, after, call.subject)
     client = services(request).backend.client
-    verdict = client.check(call.subject, call.tool, call.arguments, dependency=call.dependency)
+    verdict = client._check(call.subject, call.tool, call.arguments, call.dependency, call.scope)
     return json_response(fleet_reports.verdict_report(verdict))
 
 
