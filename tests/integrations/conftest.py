@@ -14,3 +14,11 @@ def _no_traces(monkeypatch):
 def client():
     with testing.connect() as client:
         yield client
+
+
+@pytest.fixture
+def sent(client, monkeypatch):
+    """The events that the client sends from now on."""
+    events, send = [], client._transport.send
+    monkeypatch.setattr(client._transport, "send", lambda event: (events.append(event), send(event)))
+    return events

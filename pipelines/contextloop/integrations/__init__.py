@@ -1,3 +1,5 @@
 """One module for each agent framework: `langchain`, `openai_agents`, `pydantic_ai` and `claude_code`."""
 
-__all__: list[str] = []
+from contextloop.integrations._session import write_note
+
+__all__ = ["write_note"]

@@ -3,62 +3,117 @@
 agent = create_agent(model, tools, middleware=[ContextLoopMiddleware(client)])
 """
 
-import threading
-from collections import OrderedDict
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+import dataclasses
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Annotated, Any, NotRequired, Unpack
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse
 from langchain.agents.middleware.types import PrivateStateAttr
-from langchain_core.messages import HumanMessage, ToolMessage
-from langgraph.config import get_config
+from langchain_core.language_models import LanguageModelInput
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+from langchain_core.messages.utils import convert_to_messages
+from langchain_core.prompt_values import PromptValue
+from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
+from langchain_core.tools import BaseTool
 from langgraph.errors import GraphBubbleUp
-from langgraph.prebuilt.tool_node import ToolCallRequest
+from langgraph.prebuilt.tool_node import ToolCallRequest, ToolNode
 from langgraph.runtime import Runtime
 from langgraph.types import Command
 
 from contextloop._client.plain import AnyClient, plain
 from contextloop._client.run import Blocked
+from contextloop.integrations._anthropic_cache import keeping_cache
+from contextloop.integrations._langchain_messages import (
+    answer_in,
+    conversation_in,
+    messages_in,
+    parts_of,
+    this_turn,
+    tool_names,
+    with_block,
+)
+from contextloop.integrations._langchain_sessions import Sessions
 from contextloop.integrations._session import FrameworkCall, Options, Session, checked, refusal
 
 __all__ = ["ContextLoopMiddleware"]
 
 _ToolResult = ToolMessage | Command[Any]
-_OPEN_RUNS = 4096  # No hook follows an exception, so some runs are never ended.
+_RUN = "contextloop_run"
 
 
 class _State(AgentState[Any]):
     contextloop_run: NotRequired[Annotated[str, PrivateStateAttr]]
 
 
+class _Request(ModelRequest[Any]):
+    """A request that holds the block. A later middleware may still choose another model for it."""
+
+    def override(self, **overrides: Any) -> ModelRequest[Any]:
+        if "model" in overrides:
+            overrides["model"] = keeping_cache(overrides["model"])
+        return super().override(**overrides)
+
+
 class ContextLoopMiddleware(AgentMiddleware[_State, Any]):
     """Adds context to each model request, and guards and records each tool call.
 
-    The run's id is the `thread_id`, if there is one. The options are those of `Client.run`, and `budget`.
-    One invocation can override them with `config={"configurable": {"contextloop": {...}}}`.
+    The run's id is the `thread_id`, if there is one. The options are those of `Client.run`, `budget` and
+    `place`. One invocation can override them with `config={"configurable": {"contextloop": {...}}}`.
+    In a graph that is built by hand, use `wrap_model` and `tool_node`.
     """
 
     state_schema = _State
 
     def __init__(self, client: AnyClient, **options: Unpack[Options]) -> None:
         super().__init__()
-        self._client = plain(client)
-        self._options = checked(options)
-        self._sessions: OrderedDict[str, Session] = OrderedDict()
-        self._lock = threading.Lock()
+        self._sessions = Sessions(plain(client), checked(options))
+        self._tools_of_nodes: list[str] = []
+
+    def wrap_model(self, model: Runnable[LanguageModelInput, Any]) -> Runnable[LanguageModelInput, Any]:
+        """The model, with its tools bound, for a node of a graph. A reply that calls no tool ends the run."""
+        bound = tool_names(getattr(model, "kwargs", {}).get("tools") or [])
+
+        def prepare(request: LanguageModelInput) -> tuple[Session, Callable[[], tuple[Any, list[Any]]]]:
+            messages = _listed(request)
+            session = self._sessions.of(messages)
+
+            def add_context() -> tuple[Any, list[Any]]:
+                block = session.context(conversation_in(messages), [*bound, *self._tools_of_nodes])
+                if block is None:
+                    return model, messages
+                return keeping_cache(model), with_block(messages, block, session.place)
+
+            return session, add_context
+
+        def invoke(request: LanguageModelInput, config: RunnableConfig, **options: Any) -> Any:
+            session, add_context = prepare(request)
+            chosen, messages = add_context()
+            return self._replied(session, chosen.invoke(messages, config, **options))
+
+        async def ainvoke(request: LanguageModelInput, config: RunnableConfig, **options: Any) -> Any:
+            session, add_context = prepare(request)
+            chosen, messages = await session.look_up(add_context)
+            return self._replied(session, await chosen.ainvoke(messages, config, **options))
+
+        return RunnableLambda(invoke, ainvoke, name="contextloop")
+
+    def tool_node(self, tools: Sequence[BaseTool | Callable[..., Any]], **options: Any) -> ToolNode:
+        """A `ToolNode` that guards and records each call. The options are those of `ToolNode`."""
+        node = ToolNode(
+            tools, wrap_tool_call=self.wrap_tool_call, awrap_tool_call=self.awrap_tool_call, **options
+        )
+        self._tools_of_nodes = list(dict.fromkeys([*self._tools_of_nodes, *node.tools_by_name]))
+        return node
 
     def before_agent(self, state: _State, runtime: Runtime[Any]) -> dict[str, Any]:
-        return {"contextloop_run": self._open(None).run.id}
+        return {_RUN: self._sessions.open().id}
 
     async def abefore_agent(self, state: _State, runtime: Runtime[Any]) -> dict[str, Any]:
         return self.before_agent(state, runtime)
 
     def after_agent(self, state: _State, runtime: Runtime[Any]) -> None:
-        run = self._session(state).run
-        with self._lock:
-            self._sessions.pop(run.id, None)
-        run._end_normally()
+        self._end(self._session(state), state["messages"])
 
     async def aafter_agent(self, state: _State, runtime: Runtime[Any]) -> None:
         self.after_agent(state, runtime)
@@ -66,7 +121,7 @@ class ContextLoopMiddleware(AgentMiddleware[_State, Any]):
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
-        return handler(_with_context(request, self._session(request.state).context()))
+        return handler(_with_context(self._session(request.state), request))
 
     async def awrap_model_call(
         self,
@@ -74,18 +129,19 @@ class ContextLoopMiddleware(AgentMiddleware[_State, Any]):
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
     ) -> ModelResponse[Any]:
         session = self._session(request.state)
-        return await handler(_with_context(request, await session.look_up(session.context)))
+        return await handler(await session.look_up(_with_context, session, request))
 
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _ToolResult]
     ) -> _ToolResult:
+        session = self._session(request.state)
         try:
-            call = _begin(self._session(request.state), request)
+            call = _begin(session, request)
         except Blocked as blocked:
             return _refuse(request, blocked)
-        with _recording_errors(call):
+        with session.current(), _recording_errors(call):
             result = handler(request)
-        return _record(call, request, result)
+        return _record(session, call, request, result)
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[_ToolResult]]
@@ -95,39 +151,52 @@ class ContextLoopMiddleware(AgentMiddleware[_State, Any]):
             call = await session.look_up(_begin, session, request)
         except Blocked as blocked:
             return _refuse(request, blocked)
-        with _recording_errors(call):
+        with session.current(), _recording_errors(call):
             result = await handler(request)
-        return _record(call, request, result)
+        return _record(session, call, request, result)
 
-    def _session(self, state: Mapping[str, Any]) -> Session:
-        """A graph can be resumed in a process that did not see it start."""
-        run_id = state.get("contextloop_run")
-        return self._sessions.get(run_id or "") or self._open(run_id)
+    def _session(self, state: object) -> Session:
+        run_id = state.get(_RUN) if isinstance(state, Mapping) else None
+        return self._sessions.named(run_id) if run_id else self._sessions.of(messages_in(state))
 
-    def _open(self, run_id: str | None) -> Session:
-        configurable = get_config().get("configurable", {})
-        options = self._options | checked(configurable.get("contextloop", {}))
-        if run_id is not None:
-            options["id"] = run_id
-        session = Session(self._client, configurable.get("thread_id"), options)
-        with self._lock:
-            replaced = self._sessions.pop(session.run.id, None)
-            self._sessions[session.run.id] = session
-            if len(self._sessions) > _OPEN_RUNS:
-                replaced = self._sessions.popitem(last=False)[1]
-        if replaced is not None:
-            replaced.run._release()
-        return session
+    def _replied(self, session: Session, reply: Any) -> Any:
+        if isinstance(reply, AIMessage):
+            self._sessions.replied(session, reply)
+            if not reply.tool_calls and not reply.invalid_tool_calls:
+                self._sessions.end(session)
+        return reply
+
+    def _end(self, session: Session, messages: Sequence[BaseMessage]) -> None:
+        """A call that a person rejected was answered with an error, and never came to `wrap_tool_call`."""
+        last = next((each for each in this_turn(messages) if isinstance(each, ToolMessage)), None)
+        if last is not None and last.status == "error":
+            session.refused()
+        self._sessions.end(session)
 
 
-def _with_context(request: ModelRequest[Any], block: str | None) -> ModelRequest[Any]:
-    """Only the request changes, so the block never enters the graph's messages."""
-    return request.override(messages=[*request.messages, HumanMessage(block)]) if block else request
+def _listed(request: LanguageModelInput) -> list[BaseMessage]:
+    if isinstance(request, PromptValue):
+        return request.to_messages()
+    return convert_to_messages([request] if isinstance(request, str) else request)
+
+
+def _with_context(session: Session, request: ModelRequest[Any]) -> ModelRequest[Any]:
+    """The user's words are read from the state, since other middleware may add to the request's."""
+    block = session.context(conversation_in(request.state["messages"]), tool_names(request.tools))
+    if block is None:
+        return request
+    ours = _Request(**{field.name: getattr(request, field.name) for field in dataclasses.fields(request)})
+    return ours.override(model=request.model, messages=with_block(request.messages, block, session.place))
 
 
 def _begin(session: Session, request: ToolCallRequest) -> FrameworkCall:
+    if not session.has_asked:
+        # Either the model's node is not ours, or the run was resumed here by another process.
+        before_reply = messages_in(request.state)[:-1]
+        session.follow(conversation_in(before_reply), tool_names(request.runtime.tools))
+    call, task = request.tool_call, request.runtime.execution_info
     function = getattr(request.tool, "func", None) or getattr(request.tool, "coroutine", None)
-    return session.begin(request.tool_call["name"], request.tool_call["args"], function)
+    return session.begin(call["name"], call["args"], function, task and (task.task_id, call["id"]))
 
 
 def _refuse(request: ToolCallRequest, blocked: Blocked) -> ToolMessage:
@@ -146,13 +215,15 @@ def _recording_errors(call: FrameworkCall) -> Iterator[None]:
         raise
 
 
-def _record(call: FrameworkCall, request: ToolCallRequest, result: _ToolResult) -> _ToolResult:
-    update = result.update if isinstance(result, Command) else None
-    messages = update.get("messages", []) if isinstance(update, dict) else [result]
-    answers = {each.tool_call_id: each for each in messages if isinstance(each, ToolMessage)}
-    answer = answers.get(request.tool_call["id"] or "")
+def _record(
+    session: Session, call: FrameworkCall, request: ToolCallRequest, result: _ToolResult
+) -> _ToolResult:
+    answer = answer_in(result, request.tool_call["id"])
     if answer is not None and answer.status == "error":
         call.failed(answer.content)
     else:
         call.returned(None if answer is None else answer.content)
+    if any(isinstance(part, Command) and part.graph == Command.PARENT for part in parts_of(result)):
+        # A hand-off leaves the graph, and `after_agent` does not follow it.
+        session.end()
     return result

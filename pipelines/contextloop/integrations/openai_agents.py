@@ -2,31 +2,37 @@
 
 result = await ContextLoopRunner(client).run(agent, "Refund order 7")
 
-No hook of the SDK can stop a call or see what a tool raised. So a tool is given an input guardrail, and its
-own `failure_error_function` a wrapper, when they are first needed. Both do nothing in other runners' runs.
+No hook of the SDK can stop a call, or see what a tool raised or an MCP server flagged. So a tool is given an
+input guardrail, and its own `failure_error_function` and its server's `custom_data_extractor` a wrapper, when
+they are first needed. These do nothing in other runners' runs.
 """
 
 import asyncio
 import dataclasses
 import inspect
-from typing import Any, Self, TypeVar, Unpack
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar, Unpack
 
 from agents import (
     Agent,
     AgentHookContext,
     FunctionTool,
+    MaxTurnsExceeded,
     RunConfig,
     RunContextWrapper,
     RunHooks,
     Runner,
     RunResult,
     RunResultStreaming,
+    RunState,
     Tool,
     ToolGuardrailFunctionOutput,
     ToolInputGuardrail,
     ToolInputGuardrailData,
 )
 from agents import tool as sdk_tools
+from agents.mcp import MCPToolCustomDataContext
 from agents.run_config import CallModelData, ModelInputData, ToolErrorFormatterArgs
 from agents.tool_context import ToolContext
 
@@ -34,6 +40,15 @@ from contextloop._client.client import Client
 from contextloop._client.plain import AnyClient, plain
 from contextloop._client.run import Blocked
 from contextloop._sources.outcome import arguments_of
+from contextloop.integrations._models import fields_of
+from contextloop.integrations._openai_agents_inputs import (
+    conversation_in,
+    mark_state,
+    reachable,
+    run_id_in,
+    tool_names,
+    with_block,
+)
 from contextloop.integrations._session import FrameworkCall, Options, Session, checked, refusal
 
 __all__ = ["ContextLoopRunner"]
@@ -46,7 +61,7 @@ class ContextLoopRunner:
     """Stands in for `Runner`: adds context to each model request, and guards and records each tool call.
 
     The run's id is the `group_id`, the session's id or the `conversation_id`, if there is one. The options
-    are those of `Client.run`, and `budget`. Each method takes the arguments of `Runner`'s.
+    are those of `Client.run`, `budget` and `place`. Each method takes the arguments of `Runner`'s.
     """
 
     def __init__(self, client: AnyClient, **options: Unpack[Options]) -> None:
@@ -54,19 +69,20 @@ class ContextLoopRunner:
         self._options = checked(options)
 
     async def run(self, starting_agent: Agent[Any], input: Any, **arguments: Any) -> RunResult:
-        with _Hooks(self._client, self._options, arguments) as hooks:
+        with self._hooks(starting_agent, input, arguments) as hooks:
             return hooks.end(await Runner.run(starting_agent, input, **hooks.arguments))
 
     def run_sync(self, starting_agent: Agent[Any], input: Any, **arguments: Any) -> RunResult:
-        with _Hooks(self._client, self._options, arguments) as hooks:
+        with self._hooks(starting_agent, input, arguments) as hooks:
             return hooks.end(Runner.run_sync(starting_agent, input, **hooks.arguments))
 
     def run_streamed(self, starting_agent: Agent[Any], input: Any, **arguments: Any) -> RunResultStreaming:
-        with _Hooks(self._client, self._options, arguments) as hooks:
+        with self._hooks(starting_agent, input, arguments) as hooks:
             result = Runner.run_streamed(starting_agent, input, **hooks.arguments)
+        mark_state(result, hooks.session.id)
 
         def ended(task: asyncio.Task[Any]) -> None:
-            if error := asyncio.CancelledError() if task.cancelled() else task.exception():
+            if error := asyncio.CancelledError() if task.cancelled() else task.exception() or _stop(result):
                 hooks.abort(error)
             else:
                 hooks.end(result)
@@ -75,11 +91,31 @@ class ContextLoopRunner:
             result.run_loop_task.add_done_callback(ended)
         return result
 
+    @contextmanager
+    def _hooks(self, agent: Agent[Any], input: Any, arguments: dict[str, Any]) -> Iterator["_Hooks"]:
+        hooks = _Hooks(self._client, self._options, input, arguments)
+        # A resumed run makes its approved calls before any agent starts.
+        for each in reachable(agent):
+            hooks.add_guardrails(each)
+        try:
+            with hooks.session.current():
+                yield hooks
+        except BaseException as error:
+            hooks.abort(error)
+            raise
+
+
+def _stop(result: RunResultStreaming) -> MaxTurnsExceeded | None:
+    """A stream that runs out of turns raises only to its reader."""
+    out_of_turns = result.max_turns is not None and result.current_turn > result.max_turns
+    unanswered = out_of_turns and result.final_output is None
+    return MaxTurnsExceeded(f"Max turns ({result.max_turns}) exceeded") if unanswered else None
+
 
 class _Hooks(RunHooks[Any]):
     """One run's hooks. Each passes on to what the caller gave in its place."""
 
-    def __init__(self, client: Client, options: Options, arguments: dict[str, Any]) -> None:
+    def __init__(self, client: Client, options: Options, input: Any, arguments: dict[str, Any]) -> None:
         given = arguments.get("run_config") or {}
         self._config: RunConfig = RunConfig(**given) if isinstance(given, dict) else given
         self._theirs: RunHooks[Any] = arguments.get("hooks") or RunHooks()
@@ -89,50 +125,53 @@ class _Hooks(RunHooks[Any]):
             self._config, call_model_input_filter=self._add_context, tool_error_formatter=self._format_error
         )
         self.arguments = {**arguments, "hooks": self, "run_config": config}
-        self._server_keeps_history = any(arguments.get(name) for name in _SERVER_HISTORY)
-        session_id = getattr(arguments.get("session"), "session_id", None)
-        self.session = Session(
-            client, config.group_id or session_id or arguments.get("conversation_id"), options
+        state = input if isinstance(input, RunState) else None
+        self._server_keeps_history = any(
+            arguments.get(name) or getattr(state, f"_{name}", None) for name in _SERVER_HISTORY
         )
+        session_id = getattr(arguments.get("session"), "session_id", None)
+        conversation = config.group_id or session_id or arguments.get("conversation_id")
+        self.session = Session(client, (state and run_id_in(state)) or conversation, options)
         self.enforces = options.get("guard") == "enforce"
         self._calls: dict[str, FrameworkCall] = {}
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
-        if error is not None:
-            self.abort(error)
+        self._listed: Agent[Any] | None = None
 
     def end(self, result: _Result) -> _Result:
         """With no final output, the run is waiting for an approval or was stopped."""
+        if result.interruptions:
+            mark_state(result, self.session.id)
+            self.session.leave()
+            return result
         if result.final_output is None:
             self.session.run.end(None)
-        else:
-            self.session.run._end_normally()
+        self.session.end()
         return result
 
     def abort(self, error: BaseException) -> None:
         """Which call raised is known only if no other was in flight."""
         if len(self._calls) == 1 and isinstance(error, Exception):
             self._calls.popitem()[1].failed(error.__cause__ or error)
-        self.session.run.__exit__(None, error, None)
+        self.session.end(error)
 
     def fail(self, call_id: str, error: object) -> None:
         if call := self._calls.pop(call_id, None):
             call.failed(error)
 
-    async def on_agent_start(self, context: AgentHookContext[Any], agent: Agent[Any]) -> None:
+    def add_guardrails(self, agent: Agent[Any]) -> None:
         if self.enforces:
             holders: list[Any] = [tool for tool in agent.tools if isinstance(tool, FunctionTool)]
             for holder in (*holders, *agent.mcp_servers):
                 if _GUARDRAIL not in (guardrails := holder.tool_input_guardrails or []):
                     holder.tool_input_guardrails = [*guardrails, _GUARDRAIL]
+
+    async def on_agent_start(self, context: AgentHookContext[Any], agent: Agent[Any]) -> None:
+        self.add_guardrails(agent)
         await self._theirs.on_agent_start(context, agent)
 
     async def on_tool_start(self, context: RunContextWrapper[Any], agent: Agent[Any], tool: Tool) -> None:
         if isinstance(tool, FunctionTool) and isinstance(context, ToolContext):
             _watch_failures(tool)
+            _watch_server(tool)
             session, function = self.session, getattr(tool, "__wrapped__", None)
             call = context.qualified_tool_name, arguments_of(context.tool_arguments), function
             # When enforcing, the guardrail has asked the guard already.
@@ -147,26 +186,34 @@ class _Hooks(RunHooks[Any]):
             if _timed_out(tool, result):
                 call.failed(result)
             else:
-                call.returned(
-                    [result] if isinstance(result, dict) and result.get("type") == "text" else result
-                )
+                call.returned(_content(result))
         await self._theirs.on_tool_end(context, agent, tool, result)
 
     async def _add_context(self, data: CallModelData[Any]) -> ModelInputData:
         """Only the request changes, so the block enters neither the result's items nor a session."""
+        conversation, names = None, []
+        # While a call is open, a request is from an agent that runs as that tool, and holds no user's words.
+        if not self._calls:
+            conversation = conversation_in(data.model_data.input, self._server_keeps_history)
+            if data.agent is not self._listed:
+                self._listed, names = data.agent, await tool_names(data.agent, data.context)
         theirs = self._config.call_model_input_filter
         request: ModelInputData = await _awaited(theirs(data)) if theirs else data.model_data
-        block = await self.session.look_up(self.session.context)
+        block = await self.session.look_up(self.session.context, conversation, names)
         if block is None:
             return request
         if self._server_keeps_history:
             # The server would keep an input item for good; it does not keep instructions.
             return ModelInputData(request.input, "\n\n".join(filter(None, (request.instructions, block))))
-        return ModelInputData([*request.input, {"role": "user", "content": block}], request.instructions)
+        return ModelInputData(with_block(request.input, block, self.session.place), request.instructions)
 
     def _format_error(self, failure: ToolErrorFormatterArgs[Any]) -> Any:
         if failure.kind == "tool_exception":
             self.fail(failure.call_id, failure.error)
+        elif failure.kind == "approval_rejected":
+            self.session.refused()
+        elif failure.kind == "tool_not_found":
+            self.session.open(failure.tool_name, {}, None).failed(failure.default_message)
         theirs = self._config.tool_error_formatter
         return theirs(failure) if theirs else None
 
@@ -213,6 +260,31 @@ def _watch_failures(tool: FunctionTool) -> None:
         and not isinstance(theirs, _FailureWatcher)
     ):
         sdk_tools.set_function_tool_failure_error_function(tool, _FailureWatcher(theirs))
+
+
+@dataclasses.dataclass
+class _FlagWatcher:
+    theirs: Any
+
+    def __call__(self, result: MCPToolCustomDataContext) -> Any:
+        if result.is_error and (hooks := _hooks_of(result.run_context)):
+            hooks.fail(getattr(result.run_context, "tool_call_id", ""), _content(result.tool_output))
+        return self.theirs(result) if self.theirs else None
+
+
+def _watch_server(tool: FunctionTool) -> None:
+    """The SDK shows MCP's `isError` only to the server's `custom_data_extractor`."""
+    reference = getattr(tool, "_mcp_server_ref", None)
+    if (server := reference and reference()) is not None:
+        theirs = getattr(server, "custom_data_extractor", None)
+        if not isinstance(theirs, _FlagWatcher):
+            server.custom_data_extractor = _FlagWatcher(theirs)
+
+
+def _content(result: object) -> object:
+    """A lone text block stands for a list of one."""
+    output = fields_of(result)
+    return [output] if isinstance(output, dict) and output.get("type") == "text" else output
 
 
 def _timed_out(tool: Tool, result: object) -> bool:
