@@ -23,7 +23,7 @@ CHAT = [
 RESPONSES = [
     {"role": "user", "content": [{"type": "input_text", "text": "Where is my order?"}]},
     {"type": "reasoning", "id": "rs_1", "summary": []},
-    {"type": "web_search_call", "id": "ws_1", "status": "completed"},
+    {"type": "mcp_list_tools", "id": "ml_1", "tools": []},
     {"type": "function_call", "id": "fc_1", "call_id": "a", "name": "get_order", "arguments": '{"id": 7}'},
     {"type": "function_call_output", "call_id": "a", "output": "Error: no order 7"},
     {"type": "mcp_call", "name": "get_order", "arguments": '{"id": 1}', "output": "shipped", "error": None},

@@ -13,7 +13,7 @@ from contextloop._cli.process_options import redact_option
 from contextloop._client.loader import Loader
 from contextloop._client.repeats import Repeats
 from contextloop._events.types import Event, Share
-from contextloop._sources import claude_code, transcripts
+from contextloop._sources.formats import RUN_SOURCES
 from contextloop._wire.settings import Settings
 
 
@@ -28,8 +28,9 @@ def import_(
 ) -> None:
     """Load files, and return once their events are in the context.
 
-    A FILE is JSON Lines or a JSON array, gzipped or not; "-", or no FILE, is standard input. It may hold
-    events, OpenAI or Anthropic transcripts, Claude Code's logs, or OTLP traces (also in protobuf).
+    A FILE is JSON Lines or a JSON array, gzipped or not, or a folder of them; "-", or no FILE, is standard
+    input. It may hold events, traces, the messages of a model's API or a framework, or the logs of an agent
+    such as Claude Code, Codex or Gemini CLI. What was recognised and left out is told on standard error.
 
     Each bad event is named by file, line and field on standard error. The rest are loaded, and the
     exit status is then 1.
@@ -64,4 +65,4 @@ def _without_repeats(events: Iterator[Event], repeats: Repeats) -> Iterator[Even
 
 
 def _whole_run(event: Event) -> str | None:
-    return event.subject if event.id and event.source in (transcripts.SOURCE, claude_code.SOURCE) else None
+    return event.subject if event.id and event.source in RUN_SOURCES else None

@@ -6,17 +6,16 @@ import io
 import json
 import sys
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from contextloop._errors import InvalidEvent
 from contextloop._events.admission import Admission
-from contextloop._events.json_form import parse_event
 from contextloop._events.types import Event
-from contextloop._sources import alertmanager, cdevents, cloudevents, jaeger, otlp, transcripts
-from contextloop._sources.claude_code import SessionLog
-from contextloop._sources.documents import VALUE_CHARS, ArrayEnd, Document, Unreadable, documents
+from contextloop._sources.documents import VALUE_CHARS, documents
+from contextloop._sources.formats import Batch, Formats
+from contextloop._sources.tally import Tally
 
 _HEAD_BYTES = 512
 _LENGTH_BYTES = 4
@@ -27,9 +26,8 @@ _OTHER_FORMATS = {
     b"BZh": "compressed with bzip2",
     b"Obj\x01": "an Avro container",
     b"PAR1": "Parquet",
+    b"SQLite format 3": "a SQLite database",
 }
-
-_Batch = tuple[int, list[Event] | InvalidEvent]
 
 
 class Problem(NamedTuple):
@@ -52,23 +50,55 @@ def read_file(
 
     `advance` is told the number of bytes each time that more of the file, as stored, has been read.
     """
-    name = "<stdin>" if path == "-" else path
-    admit = (admission or Admission()).admit
+    return read_log([path], Tally(), advance, admission)
+
+
+def read_log(
+    paths: Sequence[str],
+    tally: Tally,
+    advance: Callable[[int], None] = lambda _: None,
+    admission: Admission | None = None,
+) -> Generator[Event | Problem, None, None]:
+    """As `read_file`, for a log that may be spread over several files. `tally` is kept up to date."""
+    formats, admit = Formats(tally), (admission or Admission()).admit
+    for path in paths:
+        for batch in _batches_at(path, formats, advance):
+            yield from _admitted(batch, path, admit)
+    # What was read before a file broke off still counts.
+    for batch in formats.close():
+        yield from _admitted(batch, paths[-1], admit)
+    if tally.not_understood:
+        kinds = ", ".join(f"{count:,} of type {kind}" for kind, count in tally.not_understood.most_common())
+        yield Problem(name_of(paths[-1]), 0, "", f"has tool calls that were not understood: {kinds}")
+
+
+def name_of(path: str) -> str:
+    return "<stdin>" if path == "-" else path
+
+
+def _admitted(batch: Batch, path: str, admit: Callable[[Event], Event]) -> Iterator[Event | Problem]:
+    line, found = batch
+    for event in [found] if isinstance(found, InvalidEvent) else found:
+        try:
+            result = admit(event) if isinstance(event, Event) else event
+        except InvalidEvent as error:
+            result = error
+        yield (
+            result if isinstance(result, Event) else Problem(name_of(path), line, result.field, result.reason)
+        )
+
+
+def _batches_at(path: str, formats: Formats, advance: Callable[[int], None]) -> Iterator[Batch]:
     line = 0
     try:
         with contextlib.nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as file:
-            for line, batch in _batches(_Peeked(file, advance)):
-                for event in [batch] if isinstance(batch, InvalidEvent) else batch:
-                    result = _attempt(admit, event) if isinstance(event, Event) else event
-                    yield (
-                        result
-                        if isinstance(result, Event)
-                        else Problem(name, line, result.field, result.reason)
-                    )
+            for line, found in _batches(_Peeked(file, advance), formats):
+                yield line, found
     except (EOFError, zlib.error, gzip.BadGzipFile, UnicodeError) as error:
-        yield Problem(name, line, "", f"the rest of the file is damaged or cut short: {error}")
+        yield line, InvalidEvent(f"the rest of the file is damaged or cut short: {error}")
     except OSError as error:
-        yield Problem(name, line, "", f"cannot be read: {error.strerror or error}")
+        formats.tally.is_unreadable = True
+        yield line, InvalidEvent(f"cannot be read: {error.strerror or error}")
 
 
 class _Peeked(io.RawIOBase):
@@ -88,7 +118,7 @@ class _Peeked(io.RawIOBase):
         return count
 
 
-def _batches(raw: _Peeked) -> Iterator[_Batch]:
+def _batches(raw: _Peeked, formats: Formats) -> Iterator[Batch]:
     if raw.head.startswith(b"\x1f\x8b"):
         raw = _Peeked(gzip.GzipFile(fileobj=io.BufferedReader(raw)))
     head, stream = raw.head, io.BufferedReader(raw, 64 * 1024)
@@ -100,79 +130,20 @@ def _batches(raw: _Peeked) -> Iterator[_Batch]:
         )
     # A request opens with the tag 0x0a and soon has the tag 0x12, which JSON text never holds.
     elif b"\x12" in head and head[:1] == b"\n":
-        yield 0, _attempt(_from_protobuf, stream.read(VALUE_CHARS))
+        yield from formats.read_protobuf(stream.read(VALUE_CHARS))
     elif b"\x12" in head and head[_LENGTH_BYTES : _LENGTH_BYTES + 1] == b"\n" and head[0] < 0x10:
-        yield from _length_prefixed(stream)
+        for request in _length_prefixed(stream):
+            yield from formats.read_protobuf(request)
     else:
         text = io.TextIOWrapper(stream, json.detect_encoding(head), errors="surrogateescape")
-        yield from _json_batches(documents(text))
+        for item in documents(text):
+            yield from formats.read(item)
 
 
-def _length_prefixed(stream: BinaryIO) -> Iterator[_Batch]:
+def _length_prefixed(stream: BinaryIO) -> Iterator[bytes]:
     """The Collector's file exporter puts a big-endian length before each request."""
     while prefix := stream.read(_LENGTH_BYTES):
         size = int.from_bytes(prefix)
         if size > VALUE_CHARS or len(request := stream.read(size)) < size:
             raise EOFError(f"a request of {size:,} bytes is announced and does not follow")
-        yield 0, _attempt(_from_protobuf, request)
-
-
-def _from_protobuf(request: bytes) -> list[Event]:
-    return otlp.from_otlp(request, protobuf=True)
-
-
-def _json_batches(items: Iterator[Document | Unreadable | ArrayEnd]) -> Iterator[_Batch]:
-    """Messages that stand alone, one an item or one a line, make one transcript up to the array's end."""
-    log = SessionLog()
-    messages: list[Any] = []
-    first = 0
-    for item in items:
-        if isinstance(item, Unreadable):
-            yield item.line, InvalidEvent(item.reason)
-        elif isinstance(item, ArrayEnd):
-            yield first, _attempt(transcripts.from_transcript, messages)
-            messages = []
-        elif transcripts.is_message(item.value) or (messages and _is_other_item(item.value)):
-            first = first if messages else item.line
-            messages.append(item.value)
-        else:
-            yield item.line, _attempt(_from_value, item.value, log)
-    yield first, _attempt(transcripts.from_transcript, messages)
-
-
-def _is_other_item(value: object) -> bool:
-    """The Responses API has many kinds of item beside those that we read."""
-    return isinstance(value, dict) and "type" in value and "subject" not in value and "payload" not in value
-
-
-def _from_value(value: Any, log: SessionLog) -> list[Event]:
-    if isinstance(value, dict):
-        if "specversion" in value or cdevents.is_cdevent(value):
-            return [cloudevents.from_structured(value)]
-        if "subject" in value and "type" in value:
-            return [parse_event(value)]
-        if otlp.is_otlp(value):
-            return otlp.from_otlp_json(value)
-        if jaeger.is_jaeger(value):
-            return jaeger.from_jaeger(value)
-        if "alerts" in value and "receiver" in value:
-            return alertmanager.from_notification(value)
-        if log.claims(value):
-            return log.read(value)
-    if transcripts.is_transcript(value):
-        return transcripts.from_transcript(value)
-    if isinstance(value, dict) and not {"type", "subject"} & {name.strip().lower() for name in value}:
-        found = ", ".join(name[:30] for name in list(value)[:6]) or "none"
-        reason = (
-            f"is required, and this is no transcript, Claude Code log or OTLP trace either (fields: {found})"
-        )
-        raise InvalidEvent(reason, "type")
-    return [parse_event(value)]
-
-
-def _attempt(read: Callable[..., Any], *arguments: object) -> Any:
-    """What `read` returns, or the `InvalidEvent` that it raises."""
-    try:
-        return read(*arguments)
-    except InvalidEvent as error:
-        return error
+        yield request

@@ -1,5 +1,6 @@
 """What every source needs to read another program's data: checked shapes, safe names and stable ids."""
 
+import contextlib
 import hashlib
 import re
 from typing import Any, TypeVar
@@ -65,3 +66,30 @@ def identifier(text: str, limit: int = limits.SUBJECT_CHARS) -> str:
 def stable_id(*parts: object) -> str:
     """An id that depends only on `parts`, so that data which is sent twice counts once."""
     return hashlib.blake2b(to_json(parts).encode(), digest_size=12).hexdigest()
+
+
+def loose_time(value: object, *, assume_utc: bool = False) -> Time | None:
+    """The time in a field that a log can do without, or None if it is absent, unreadable or ambiguous."""
+    zoned = [f"{value.strip()}Z"] if assume_utc and isinstance(value, str) else []
+    for spelling in (value, *zoned):
+        with contextlib.suppress(InvalidEvent):
+            return time_at(spelling, "")
+    return None
+
+
+def object_at(value: object, *path: str) -> dict[str, Any]:
+    """The object at the end of a path of names, or an empty one where the data has another shape."""
+    for name in path:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value if isinstance(value, dict) else {}
+
+
+def text_at(value: object, *path: str) -> str:
+    """As `object_at`, for text."""
+    text = object_at(value, *path[:-1]).get(path[-1])
+    return text if isinstance(text, str) else ""
+
+
+def objects_in(value: object) -> list[dict[str, Any]]:
+    """The objects in a list; none if the value is no list."""
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []

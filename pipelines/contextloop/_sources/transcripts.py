@@ -1,181 +1,113 @@
-"""Message transcripts as runs: OpenAI's chat and Responses forms, and Anthropic's."""
+"""A list of messages as one run, whichever API or framework wrote the messages."""
 
-import difflib
-from collections.abc import Iterator
 from typing import Any
 
-import msgspec
-
-from contextloop._errors import InvalidEvent
-from contextloop._events import types as t
-from contextloop._events.text import to_json
-from contextloop._record import Time
-from contextloop._sources.foreign import identifier, shaped, stable_id, time_at
-from contextloop._sources.outcome import text_of, tool_call
+from contextloop._events.types import Event
+from contextloop._sources.foreign import loose_time, object_at, objects_in, shaped, stable_id, text_at
+from contextloop._sources.messages import (
+    ai_sdk,
+    anthropic,
+    bedrock,
+    chat,
+    gemini,
+    langchain,
+    pydantic_ai,
+    responses,
+)
+from contextloop._sources.runs import Run, succeeded
+from contextloop._sources.tally import Tally
 
 SOURCE = "transcript"
 
+# The first form that claims a message reads it, so the looser claims come last.
+_FORMS = (pydantic_ai, langchain, responses, ai_sdk, gemini, anthropic, bedrock, chat)
+FORM_NAMES = tuple(sorted(form.NAME for form in _FORMS))
+
+# A request and its response may each hold a part of the conversation, so all of these are read.
 _MESSAGE_LISTS = ("messages", "traj", "trajectory", "items", "input", "output")
+_OTHER_LISTS = ("contents", "history", "chat_history", "all_messages", "conversation", "events")
 _RUN_NAMES = ("run_id", "conversation_id", "session_id", "thread_id")
-_REQUESTS = ("tool_use", "mcp_tool_use", "function_call", "custom_tool_call")
-_RESULTS = ("tool_result", "mcp_tool_result", "function_call_output", "custom_tool_call_output")
-_SIGNALS = {"user": "user_message_sent", "assistant": "agent_message_sent"}
-_RESULT_ROLES = ("tool", "function")
-_ROLES = (*_SIGNALS, *_RESULT_ROLES)
-
-
-class _Function(msgspec.Struct):
-    name: str
-    arguments: Any = None
-    input: Any = None
-
-
-class _Part(msgspec.Struct):
-    """A message, a content block, a tool call or a Responses item: the three APIs mix them freely."""
-
-    role: str | None = None
-    type: str | None = None
-    id: str | int | None = None
-    call_id: str | int | None = None
-    tool_call_id: str | int | None = None
-    tool_use_id: str | int | None = None
-    name: str | None = None
-    function: _Function | None = None
-    custom: _Function | None = None
-    function_call: _Function | None = None
-    tool_calls: list["_Part"] | None = None
-    arguments: Any = None
-    input: Any = None
-    content: Any = None
-    output: Any = None
-    is_error: bool | None = None
-    error: Any = None
-    timestamp: Any = None
-
-    def request(self, field: str) -> _Function:
-        function = self.function or self.custom or self.function_call
-        if function is None and not self.name:
-            raise InvalidEvent("is required of a tool call", f"{field}.name")
-        return function or _Function(self.name or "", self.arguments, self.input)
-
-    def failed(self) -> bool | None:
-        return self.error if isinstance(self.error, bool) else self.is_error
 
 
 def is_message(value: object) -> bool:
-    if not isinstance(value, dict) or "subject" in value:
-        return False
-    return "role" in value or value.get("type") in (*_REQUESTS, *_RESULTS, "reasoning", "mcp_call")
+    return isinstance(value, dict) and "subject" not in value and _form_of(value) is not None
 
 
 def is_transcript(value: object) -> bool:
     """Whether this is a list of messages, or an object that holds one."""
     if isinstance(value, dict):
-        held = [value[name] for name in _MESSAGE_LISTS if isinstance(value.get(name), list)]
-        return any(not messages or any(map(is_message, messages)) for messages in held)
+        return any(not messages or any(map(is_message, messages)) for messages in _lists_in(value).values())
     return isinstance(value, list) and any(map(is_message, value))
 
 
-def from_transcript(transcript: dict[str, Any] | list[Any]) -> list[t.Event]:
+def from_transcript(transcript: dict[str, Any] | list[Any], tally: Tally | None = None) -> list[Event]:
     """One run. A call that has no result is left out, as its outcome is unknown."""
     fields = transcript if isinstance(transcript, dict) else {"messages": transcript}
-    steps: list[tuple[str, t.Payload, Time | None]] = []
-    asked: dict[object, list[_Function]] = {}
-    for name in _MESSAGE_LISTS:
-        messages = fields.get(name)
-        for index, value in enumerate(messages if isinstance(messages, list) else ()):
-            field = f"{name}[{index}]"
-            message = shaped(value, _Part, field)
-            time = _time_of(message)
-            steps += [(kind, payload, time) for kind, payload in _steps_in(message, asked, field)]
-    if not steps:
-        return []
-    intent, scope = _text(fields, "intent"), _text(fields, "scope")
-    start = ("run_started", t.RunStarted(intent), steps[0][2])
-    end = ("run_ended", t.RunEnded(_succeeded(fields)), steps[-1][2])
-    run = next((fields[name] for name in _RUN_NAMES if fields.get(name)), None) or stable_id(fields)
-    subject = identifier(f"run/{run}")
-    return [
-        t.Event(
-            kind,
-            subject,
-            payload,
-            id=stable_id(subject, number, payload),
-            source=SOURCE,
-            timestamp=time,
-            scope=scope and identifier(scope),
-        )
-        for number, (kind, payload, time) in enumerate([start, *steps, end])
-    ]
+    run = read_transcript(fields, tally or Tally())
+    named = next((fields[name] for name in _RUN_NAMES if fields.get(name)), None)
+    run.name = named or run.name or stable_id(fields)
+    run.scope = text_at(fields, "scope")
+    run.started.intent = text_at(fields, "intent") or None
+    run.started.goal = text_at(fields, "goal") or run.started.goal or text_at(fields, "input") or None
+    run.ended.ok = succeeded(fields, object_at(fields, "reward_info"))
+    return run.events()
 
 
-def _steps_in(
-    message: _Part, asked: dict[object, list[_Function]], field: str
-) -> Iterator[tuple[str, t.Payload]]:
-    role = _role_of(message, field)
-    if role in _RESULT_ROLES:
-        # The oldest form of function calling has no ids: a result answers the last call of its name.
-        yield from _answer(message, asked, message.tool_call_id or message.id or message.name)
-        return
-    if role in _SIGNALS and (text := text_of(message.content).strip()):
-        yield _SIGNALS[role], t.Signal(to_json({"text": text}))
-    for index, call in enumerate(message.tool_calls or ()):
-        request = call.request(f"{field}.tool_calls[{index}]")
-        asked.setdefault(call.id or request.name, []).append(request)
-    if message.function_call:
-        asked[message.function_call.name] = [message.function_call]
-    for part, place in _parts_of(message, field):
-        if part.type in _REQUESTS:
-            asked.setdefault(part.call_id or part.id, []).append(part.request(place))
-        elif part.type in _RESULTS:
-            yield from _answer(part, asked, part.call_id or part.tool_use_id)
-        elif part.type == "mcp_call":
-            name = part.request(place).name
-            yield "tool_call", tool_call(name, part.arguments, part.error or part.output, bool(part.error))
-
-
-def _role_of(message: _Part, field: str) -> str:
-    """Frameworks add roles of their own, such as `critic` or `user_2`, so only a near miss is refused."""
-    role = (message.role or "").strip().lower()
-    if not (role or message.type) and message.content is not None:
-        raise InvalidEvent("is required of a message", f"{field}.role")
-    if role not in _ROLES and role.isalpha() and (meant := difflib.get_close_matches(role, _ROLES, 1, 0.75)):
-        raise InvalidEvent(f"is {role!r}; did you mean {meant[0]!r}?", f"{field}.role")
-    return role
-
-
-def _parts_of(message: _Part, field: str) -> Iterator[tuple[_Part, str]]:
-    yield message, field
-    for index, block in enumerate(message.content if isinstance(message.content, list) else ()):
-        if isinstance(block, dict) and block.get("type") in (*_REQUESTS, *_RESULTS):
-            place = f"{field}.content[{index}]"
-            yield shaped(block, _Part, place), place
-
-
-def _answer(
-    result: _Part, asked: dict[object, list[_Function]], key: object
-) -> Iterator[tuple[str, t.Payload]]:
-    if asked.get(key):
-        request = asked[key].pop(0)
-        arguments = request.input if request.arguments is None else request.arguments
-        output = result.output if result.content is None else result.content
-        yield "tool_call", tool_call(request.name, arguments, output, result.failed())
-
-
-def _time_of(message: _Part) -> Time | None:
-    """No API defines a time on a message, so one that a logger added is used only if it is unambiguous."""
+def read_transcript(fields: dict[str, Any], tally: Tally) -> Run:
+    """The steps and the tools of a transcript. Raises `InvalidEvent`."""
+    run = Run(SOURCE, tally)
+    forms = set()
     try:
-        return time_at(message.timestamp, "timestamp")
-    except InvalidEvent:
-        return None
+        for name, messages in _lists_in(fields).items():
+            for index, value in enumerate(messages):
+                message = shaped(value, dict[str, Any], f"{name}[{index}]")
+                form = _form_of(message) or chat
+                forms.add(form)
+                # No API defines a time on a message, so one that a logger added is used only if unambiguous.
+                run.time = loose_time(message.get("timestamp"))
+                form.read(message, run, f"{name}[{index}]")
+                if "role" not in message and form is chat:
+                    run.pass_over(message.get("type"))
+    finally:
+        # Every form has plain messages, and those look like OpenAI's.
+        tally.formats.update(form.NAME for form in forms - {chat} or {chat})
+    for holder in (fields, object_at(fields, "toolConfig"), object_at(fields, "config")):
+        run.list_tools(holder.get("tools") or objects_in(holder.get("functions")))
+    return run
 
 
-def _succeeded(fields: dict[str, Any]) -> bool | None:
-    for name in ("ok", "success", "resolved", "reward"):
-        if isinstance(value := fields.get(name), int | float):
-            return value >= 1
-    return None
+class MessageLines:
+    """Messages that stand alone, one a line or one an item, make one transcript up to the array's end."""
+
+    def __init__(self, tally: Tally) -> None:
+        self._tally = tally
+        self._messages: list[Any] = []
+
+    @staticmethod
+    def opens(value: dict[str, Any]) -> bool:
+        return is_message(value)
+
+    def continues(self, value: dict[str, Any]) -> bool:
+        """The Responses API has many kinds of item beside those that we read."""
+        return is_message(value) or ("type" in value and "subject" not in value and "payload" not in value)
+
+    def read(self, value: dict[str, Any]) -> list[Event]:
+        self._messages.append(value)
+        return []
+
+    def close(self) -> list[Event]:
+        messages, self._messages = self._messages, []
+        return from_transcript(messages, self._tally) if messages else []
 
 
-def _text(fields: dict[str, Any], name: str) -> str | None:
-    return value if isinstance(value := fields.get(name), str) else None
+def _form_of(message: dict[str, Any]) -> Any:
+    return next((form for form in _FORMS if form.claims(message)), None)
+
+
+def _lists_in(fields: dict[str, Any]) -> dict[str, list[Any]]:
+    lists = {name: fields[name] for name in _MESSAGE_LISTS if isinstance(fields.get(name), list)}
+    if not any(any(map(is_message, messages)) for messages in lists.values()):
+        for name in _OTHER_LISTS:
+            if any(map(is_message, objects_in(fields.get(name)))):
+                return {name: fields[name]}
+    return lists
