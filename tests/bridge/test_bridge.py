@@ -17,7 +17,7 @@ from contextloop._wire.settings import Settings
 from tests.bridge import crashing
 from tests.bridge.harness import Scene, encoded
 from tests.bridge.old_broker import without_topic_ids
-from tests.sources.samples import CLOUDEVENT
+from tests.sources.samples import CLOUDEVENT, otlp_request, otlp_tool_span
 from tests.support.kafka import PATIENCE, fresh_namespace, produce, wait_until
 from tests.support.programs import server
 from tests.support.stand_in import stand_in
@@ -139,6 +139,16 @@ def test_a_topic_that_is_made_anew_is_not_taken_for_repeats(scene):
         assert scene.wait_events("doc/again", first + 3).events == first + 3
         bridge.stop()
         scene.delete(topic)
+
+
+def test_an_odd_span_is_a_dead_letter_and_the_rest_of_its_batch_is_kept(scene):
+    topic = scene.topic("spans")
+    produce(scene.settings, topic, encoded(otlp_request({"traceId": 7}, otlp_tool_span(scene.name))))
+    bridge = scene.bridge({"topic": topic, "format": "otlp"})
+    assert scene.wait_events(f"run/{scene.name}", 1).events == 1
+    bridge.stop()
+    (letter,) = scene.dead_letters()
+    assert "spans[0].traceId" in letter.reason
 
 
 def test_topics_are_told_apart_on_a_broker_that_gives_them_no_ids(scene):

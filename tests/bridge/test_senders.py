@@ -67,11 +67,16 @@ def test_a_failing_span_reaches_the_tools_by_each_way_out_of_a_collector(scene, 
             f"otlp/{way}": {"protocols": {"http": {"endpoint": f"127.0.0.1:{port}"}}}
             for way, port in ports.items()
         },
+        "processors": {"batch": {"send_batch_size": 128, "send_batch_max_size": 128}},
         "exporters": exporters,
         "service": {
             "telemetry": {"metrics": {"level": "none"}},
             "pipelines": {
-                f"traces/{way}": {"receivers": [f"otlp/{way}"], "exporters": [exporter]}
+                f"traces/{way}": {
+                    "receivers": [f"otlp/{way}"],
+                    "processors": ["batch"],
+                    "exporters": [exporter],
+                }
                 for way, exporter in zip(ports, exporters, strict=True)
             },
         },

@@ -105,6 +105,17 @@ def test_a_body_past_the_limit_gets_413_however_it_comes(http, route):
     assert "once decompressed" in response.json()["error"]
 
 
+def test_a_small_request_of_very_many_values_is_refused_before_it_is_decoded(replica, name):
+    def post(payload):
+        body = b'{"type": "export", "subject": "%s", "payload": %s}' % (name.encode(), payload)
+        with replica.http() as http:
+            return http.post("/v1/events", content=gzip.compress(body), headers={"Content-Encoding": "gzip"})
+
+    refused = post(b'["\\\\", ' + b"[]," * 2_000_000 + b'""]')
+    assert (refused.status_code, "2,000,000 JSON values" in refused.text) == (413, True)
+    assert post(b'"\\"' + b"[]," * 2_000_000 + b'"').status_code == 200
+
+
 def test_a_wrong_encoding_is_refused(http):
     assert http.post("/v1/events", content=b"{}", headers={"Content-Encoding": "gzip"}).status_code == 400
     assert http.post("/v1/events", content=b"{}", headers={"Content-Encoding": "br"}).status_code == 415

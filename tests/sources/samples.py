@@ -98,6 +98,20 @@ HOOK = {
     "duration_ms": 2000,
 }
 
+
+def otlp_span(number, **attributes):
+    pairs = [{"key": name, "value": {"stringValue": value}} for name, value in attributes.items()]
+    return {"traceId": "a" * 32, "spanId": f"{number:016x}", "name": "step", "attributes": pairs}
+
+
+def otlp_tool_span(tool):
+    return otlp_span(1, **{"openinference.span.kind": "TOOL", "tool.name": tool, "session.id": tool})
+
+
+def otlp_request(*spans):
+    return {"resourceSpans": [{"scopeSpans": [{"spans": list(spans)}]}]}
+
+
 ALERT = {
     "status": "firing",
     "labels": {"alertname": "HighCpu", "instance": "i-0abc", "service": "checkout", "class": "m5.large"},

@@ -46,18 +46,19 @@ class Pump:
     def _move(self, items: list[Item]) -> None:
         for item in items:
             source = item.source.name
+            fault: Exception | None
             try:
-                events = self._persist(functools.partial(self._translator.events, item))
+                events, fault = self._persist(functools.partial(self._translator.events, item))
             except (InvalidEvent, BadRecord) as error:
+                events, fault = [], error
+            self._sender.send(item, events)
+            if fault:
                 # The reason may quote the record, so it goes in the dead letter and not in the log.
                 _log.warning(
-                    "dead letter", extra={"fields": {"origin": self._sender.refuse(item, str(error))}}
+                    "dead letter", extra={"fields": {"origin": self._sender.refuse(item, str(fault))}}
                 )
-                metrics.RECORDS.labels(source, "dead_letter").inc()
-            else:
-                self._sender.send(item, events)
-                metrics.RECORDS.labels(source, "sent" if events else "skipped").inc()
-                metrics.EVENTS.labels(source).inc(len(events))
+            metrics.RECORDS.labels(source, "dead_letter" if fault else "sent" if events else "skipped").inc()
+            metrics.EVENTS.labels(source).inc(len(events))
         self._persist(self._flush)
         self._persist(self._feed.acknowledge)
 

@@ -13,9 +13,9 @@ from contextloop._errors import InvalidEvent
 from contextloop._events.admission import Admission
 from contextloop._events.json_form import parse_event
 from contextloop._events.types import Event
+from contextloop._sources import otlp
 from contextloop._sources.cloudevents import from_cloudevents
 from contextloop._sources.foreign import decode, stable_id
-from contextloop._sources.otlp import from_otlp
 from contextloop._wire import framing
 from contextloop._wire.codec import BadRecord
 from contextloop._wire.registry import Registry
@@ -30,17 +30,26 @@ class Translator:
         self._admit = admission.admit
         self._schema = functools.lru_cache(maxsize=1024)(self._fetch_schema)
 
-    def events(self, item: Item) -> list[Event]:
-        """Raises `InvalidEvent` or `BadRecord` for a dead letter, and `Unavailable` if a retry may work."""
+    def events(self, item: Item) -> tuple[list[Event], InvalidEvent | None]:
+        """The item's events, and what was wrong with any part of a batch of spans that gave none.
+
+        Raises `InvalidEvent` or `BadRecord` for a dead letter, and `Unavailable` if a retry may work.
+        """
         if item.fault:
             raise BadRecord(item.fault)
-        events = self._read(item)
-        for index, event in enumerate(events):
+
+        def admit(event: Event) -> Event:
             # Without its own time, a backlog would count as what is happening now.
             event.timestamp = event.timestamp or item.time
-            if item.origin is None:
+            return self._admit(event)
+
+        if item.source.format == "otlp" and (value := item.value) is not None:
+            return otlp.admitted(lambda: otlp.from_otlp(value, protobuf=not value.startswith(b"{")), admit)
+        events = self._read(item)
+        if item.origin is None:
+            for index, event in enumerate(events):
                 event.id = event.id or stable_id(item.source.name, item.key, index)
-        return [self._admit(event) for event in events]
+        return [admit(event) for event in events], None
 
     def _read(self, item: Item) -> list[Event]:
         source, value = item.source, item.value or b""
@@ -49,8 +58,6 @@ class Translator:
             return from_cloudevents(headers, value)
         if item.value is None:
             return []
-        if source.format == "otlp":
-            return from_otlp(value, protobuf=not value.startswith(b"{"))
         record = self._avro(value, item) if source.format == "avro" else _json(value)
         if not source.rules:
             return [parse_event(record)]

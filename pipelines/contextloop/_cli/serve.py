@@ -49,7 +49,10 @@ def _listed(_context: click.Context, _parameter: click.Parameter, text: str) -> 
     "--allowed-origins", default="", callback=_listed, metavar="URL,URL", help="Sites whose pages may call."
 )
 @option(
-    "--max-body-mb", type=click.IntRange(1, 256), default=16, metavar="N", help="The largest request, in MiB."
+    "--max-body-mb",
+    type=click.IntRange(1, 256),
+    metavar="N",
+    help="The largest request, in MiB. [default: 16, and 32 for traces]",
 )
 @redact_option
 @option(
@@ -66,7 +69,7 @@ def serve(
     no_auth: bool,
     allowed_hosts: list[str],
     allowed_origins: list[str],
-    max_body_mb: int,
+    max_body_mb: int | None,
     log_level: str,
     **options: Any,
 ) -> None:
@@ -95,4 +98,6 @@ def serve(
         logging.getLogger(library).setLevel(max(logging.WARNING, logging.getLogger().level))
     with ExitStack() as cleanup:
         directory = data or Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="contextloop-")))
-        run(settings, access, Options(data=directory, max_body=max_body_mb << 20, **options))
+        # An SDK sends 512 spans at a time, with their prompts, and never sends a refused batch again.
+        body, traces = (max_body_mb or 16) << 20, (max_body_mb or 32) << 20
+        run(settings, access, Options(data=directory, max_body=body, max_traces=traces, **options))

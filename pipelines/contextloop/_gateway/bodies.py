@@ -1,7 +1,10 @@
 """A request's body, within the limit, and the events in it."""
 
+import asyncio
 import gzip
 import io
+import itertools
+import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
@@ -17,9 +20,13 @@ from contextloop._sources.documents import Document, Unreadable, documents
 Item = TypeVar("Item")
 
 MAX_EVENTS = 50_000
+MAX_VALUES = 2_000_000
+"""JSON values and keys. Once decoded, each takes up to a hundred bytes, however few it was written in."""
+
+_VALUE = re.compile(rb'"[^"]*"|[\[{]|[^\s"\[\]{},:]+')
 
 
-async def read_body(request: Request, limit: int) -> bytes:
+async def read_body(request: Request, limit: int, *, is_json: bool = True) -> bytes:
     """The body, decompressed. No more than `limit` bytes are ever read or unpacked."""
     encoding = request.headers.get("content-encoding", "identity").strip().lower()
     if encoding not in ("identity", "gzip"):
@@ -32,7 +39,16 @@ async def read_body(request: Request, limit: int) -> bytes:
             _check_size(len(body), limit, "the body")
     except ClientDisconnect:
         raise Refusal(400, "the connection closed before the body ended") from None
-    return _gunzip(body, limit) if encoding == "gzip" else bytes(body)
+    plain = _gunzip(body, limit) if encoding == "gzip" else bytes(body)
+    if is_json and len(plain) > MAX_VALUES:
+        await asyncio.to_thread(_check_values, plain, max(MAX_VALUES, limit // 16))
+    return plain
+
+
+def _check_values(body: bytes, most: int) -> None:
+    values = _VALUE.finditer(body.replace(b"\\\\", b"").replace(b'\\"', b""))
+    if next(itertools.islice(values, most, None), None):
+        raise Refusal(413, f"the body has over {most:,} JSON values and keys; send less at a time")
 
 
 def _gunzip(body: bytearray, limit: int) -> bytes:
@@ -67,12 +83,16 @@ def _values(body: bytes) -> Iterator[object]:
             yield item.value
 
 
+def check_count(events: int) -> None:
+    if events > MAX_EVENTS:
+        raise Refusal(413, f"the request has over {MAX_EVENTS:,} events; send fewer at a time")
+
+
 def numbered(read: Callable[[Item], Event], items: Iterable[Item]) -> list[Event]:
     """Each item through `read`, or a refusal that names the first bad one and its field."""
     events = []
     for number, item in enumerate(items, 1):
-        if number > MAX_EVENTS:
-            raise Refusal(413, f"the request has over {MAX_EVENTS:,} events; send fewer at a time")
+        check_count(number)
         try:
             events.append(read(item))
         except InvalidEvent as error:

@@ -9,7 +9,7 @@ from starlette.requests import HTTPConnection, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from contextloop._errors import ContextLoopError
-from contextloop._gateway import metrics
+from contextloop._gateway import metrics, otlp_replies
 from contextloop._gateway.access import Access, Right
 from contextloop._gateway.refusals import Refusal, refusal_of
 
@@ -60,7 +60,9 @@ class Gate:
         except Exception as error:
             if answered:
                 raise
-            await _refusal(error).response()(scope, receive, answer)
+            refusal, is_otlp = _refusal(error), scope["path"] == otlp_replies.PATH
+            response = otlp_replies.refused(Headers(scope=scope), refusal) if is_otlp else refusal.response()
+            await response(scope, receive, answer)
 
     def _admit(self, scope: Scope) -> None:
         path = scope["path"]

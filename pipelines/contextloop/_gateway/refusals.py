@@ -43,9 +43,13 @@ class Refusal(ContextLoopError):
         self.status = status
         self.problem = Problem(str(self), event, field and field.encode(errors="replace").decode())
 
+    @property
+    def headers(self) -> dict[str, str] | None:
+        return _HEADERS.get(self.status)
+
     def response(self) -> Response:
         body = msgspec.json.encode(self.problem)
-        return Response(body, self.status, _HEADERS.get(self.status), "application/json")
+        return Response(body, self.status, self.headers, "application/json")
 
 
 def refusal_of(error: ContextLoopError) -> Refusal:

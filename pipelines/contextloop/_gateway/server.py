@@ -40,6 +40,7 @@ class Options:
     port: int
     data: Path
     max_body: int
+    max_traces: int
     redact: Sequence[str]
     recall: bool | None
     recall_model: str
@@ -77,7 +78,8 @@ def run(settings: Settings, access: Access, options: Options) -> None:
         backend.transport.start(0)
         metrics.CONTEXT_AGE.set_function(backend.transport.age)
         metrics.STORE_BYTES.set_function(disk.size)
-        services = Services(backend, Hub(backend), access, options.max_body, options.recall is not False)
+        recalls = options.recall is not False
+        services = Services(backend, Hub(backend), access, options.max_body, recalls, options.max_traces)
         config = uvicorn.Config(
             create_app(services),
             log_config=None,

@@ -49,6 +49,7 @@ class Services:
     access: Access
     max_body: int
     recall: bool
+    max_traces: int | None = None
 
 
 def services(connection: HTTPConnection) -> Services:

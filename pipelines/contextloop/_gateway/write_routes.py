@@ -8,11 +8,11 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import BaseModel, WithJsonSchema
 
 from contextloop._events.types import Event, Forget
-from contextloop._gateway import reports
+from contextloop._gateway import otlp_replies, reports
 from contextloop._gateway import source_schemas as formats
 from contextloop._gateway.access import Right
 from contextloop._gateway.backend import stored_report
-from contextloop._gateway.bodies import events_in
+from contextloop._gateway.bodies import check_count, events_in, read_body
 from contextloop._gateway.event_schema import EVENT, SUBJECT
 from contextloop._gateway.gate import needs, right_of
 from contextloop._gateway.refusals import Refusal, documented
@@ -25,16 +25,15 @@ from contextloop._gateway.services import (
     services,
     takes,
 )
+from contextloop._sources import otlp
 from contextloop._sources.alertmanager import from_alertmanager
 from contextloop._sources.cloudevents import from_cloudevents
 from contextloop._sources.github import from_github, signature_matches
-from contextloop._sources.otlp import from_otlp
 
 router = APIRouter(prefix="/v1", tags=["write"], responses=documented(400, 401, 403, 413, 415, 422, 503))
 
 Wait = Annotated[bool, Query(description="Answer only once the events are in all three memories.")]
 
-_PROTOBUF = "application/x-protobuf"
 _EVENT_BYTES = 100
 _WRITE = [Depends(needs(Right.WRITE))]
 
@@ -90,14 +89,20 @@ async def forget(request: Request, wait: Wait = False) -> Response:
 @router.post(
     "/traces",
     dependencies=_WRITE,
-    responses={200: {"content": {"application/json": {"schema": {"type": "object"}}, _PROTOBUF: {}}}},
+    responses=otlp_replies.RESPONSES,
     openapi_extra=takes(formats.TRACES),
 )
 async def traces(request: Request) -> Response:
-    """OTLP/HTTP. Tool and agent spans become events; other spans are ignored."""
-    protobuf = "protobuf" in request.headers.get("content-type", "").lower()
-    await ingest(request, partial(from_otlp, protobuf=protobuf), Right.WRITE)
-    return Response(media_type=_PROTOBUF) if protobuf else json_response({})
+    """OTLP/HTTP. Tool and agent spans become events; a span that cannot be read costs only itself."""
+    backend, protobuf = services(request).backend, otlp_replies.is_protobuf(request.headers)
+    limit = services(request).max_traces or services(request).max_body
+    body = await read_body(request, limit, is_json=not protobuf)
+    read = partial(otlp.from_otlp, body, protobuf=protobuf)
+    admit = partial(otlp.admitted, read, backend.client._admission.admit)
+    events, odd = await off_loop(admit, len(body) // _EVENT_BYTES)
+    check_count(len(events))
+    await backend.store(events, otlp_replies.PATH)
+    return otlp_replies.accepted(request.headers, odd)
 
 
 @router.post(

@@ -1,16 +1,20 @@
 """OTLP trace requests, in JSON or protobuf, as events."""
 
 import base64
+import json
 import re
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
 
 import msgspec
 
 from contextloop._errors import InvalidEvent
+from contextloop._events.text import well_formed
 from contextloop._events.types import Event
-from contextloop._sources.foreign import decode, shaped
-from contextloop._sources.spans import Span, from_spans
+from contextloop._sources.foreign import shaped
+from contextloop._sources.spans import OddSpans, Span, from_spans
+
+_Read = TypeVar("_Read")
 
 _SERVER = 2
 _ERROR = 2
@@ -18,7 +22,7 @@ _HEX_ID = re.compile(r"(?:[0-9a-fA-F]{16}){0,2}")
 
 
 class _Json(msgspec.Struct, rename="camel"):
-    pass
+    """Protobuf's JSON form allows null for any field, and means by it that the field is absent."""
 
 
 class _Value(_Json):
@@ -31,55 +35,57 @@ class _Value(_Json):
 
     def plain(self) -> Any:
         if self.array_value:
-            return [item.plain() for item in self.array_value.values]
+            return [item and item.plain() for item in self.array_value.values or ()]
         if self.kvlist_value:
-            return _json_attributes(self.kvlist_value.values)
-        scalars = (self.string_value, self.bool_value, self.int_value, self.double_value)
+            return _attributes(self.kvlist_value.values)
+        if self.string_value is not None:
+            return well_formed(self.string_value)
+        scalars = (self.bool_value, self.int_value, self.double_value)
         return next((scalar for scalar in scalars if scalar is not None), None)
 
 
 class _Pair(_Json):
-    key: str = ""
+    key: str | None = None
     value: _Value | None = None
 
 
 class _Array(_Json):
-    values: list[_Value] = []
+    values: list[_Value | None] | None = None
 
 
 class _Pairs(_Json):
-    values: list[_Pair] = []
+    values: list[_Pair] | None = None
 
 
 class _Attributed(_Json):
-    name: str = ""
+    name: str | None = None
     attributes: list[_Pair] | None = None
 
 
 class _Status(_Json):
-    code: int | str = 0
-    message: str = ""
+    code: int | str | None = None
+    message: str | None = None
 
 
 class _Span(_Attributed, kw_only=True):
     trace_id: str
     span_id: str
     parent_span_id: str | None = None
-    kind: int | str = 0
-    start_time_unix_nano: int = 0
-    end_time_unix_nano: int = 0
+    kind: int | str | None = None
+    start_time_unix_nano: int | None = None
+    end_time_unix_nano: int | None = None
     events: list[_Attributed] | None = None
     status: _Status | None = None
 
 
 class _ScopeSpans(_Json):
-    spans: list[_Span] = []
+    spans: list[Any] | None = None
 
 
 class _ResourceSpans(_Json):
-    resource: _Attributed | None = None
-    scope_spans: list[_ScopeSpans] = []
-    instrumentation_library_spans: list[_ScopeSpans] = []
+    resource: Any = None
+    scope_spans: list[_ScopeSpans] | None = None
+    instrumentation_library_spans: list[_ScopeSpans] | None = None
 
 
 def is_otlp(value: dict[str, Any]) -> bool:
@@ -87,8 +93,17 @@ def is_otlp(value: dict[str, Any]) -> bool:
 
 
 def from_otlp(body: bytes, *, protobuf: bool) -> list[Event]:
-    """The events in an export request. Spans that are neither tools nor agents give none."""
-    return from_spans(list(_protobuf_spans(body))) if protobuf else from_otlp_json(decode(body))
+    """The events in an export request. Spans that are neither tools nor agents give none.
+
+    Raises `InvalidEvent`. If only some spans are at fault it is an `OddSpans`, with the others' events.
+    """
+    if not protobuf:
+        return from_otlp_json(_decode(body))
+    try:
+        from contextloop._sources.otlp_protobuf import protobuf_spans
+    except ImportError:
+        raise InvalidEvent("reading OTLP protobuf needs contextloop's `gateway` or `bridge` extra") from None
+    return from_spans(list(protobuf_spans(body)))
 
 
 def from_otlp_json(request: object) -> list[Event]:
@@ -97,38 +112,99 @@ def from_otlp_json(request: object) -> list[Event]:
     if fields and not is_otlp(fields):
         raise InvalidEvent("is required; only traces are read, not logs or metrics", "resourceSpans")
     name = "batches" if "batches" in fields else "resourceSpans"
+    spans, first_fault, faults = [], None, 0
+    for span in _json_spans(shaped(fields.get(name) or [], list[_ResourceSpans], name), name):
+        if isinstance(span, Span):
+            spans.append(span)
+        else:
+            first_fault, faults = first_fault or span, faults + 1
+    if first_fault:
+        raise OddSpans(first_fault, faults, from_spans(spans)) if spans else first_fault
+    return from_spans(spans)
+
+
+def admitted(
+    read: Callable[[], list[Event]], admit: Callable[[Event], Event]
+) -> tuple[list[Event], OddSpans | None]:
+    """Those events of a batch that can be stored, and what was wrong with the rest.
+
+    An exporter never sends a refused batch again, so one odd span must not cost the others.
+    """
     try:
-        return from_spans(list(_json_spans(shaped(fields.get(name) or [], list[_ResourceSpans], name))))
+        events, odd = read(), None
+    except OddSpans as error:
+        events, odd = error.events, error
+    kept: list[Event] = []
+    for event in events:
+        try:
+            kept.append(admit(event))
+        except InvalidEvent as fault:
+            odd = OddSpans(odd or fault, odd.count + 1 if odd else 1, kept)
+    return kept, odd
+
+
+def _decode(body: bytes) -> Any:
+    """Unlike msgspec, the standard decoder takes the half of an emoji that a length limit leaves."""
+    try:
+        return json.loads(body.decode("utf-8-sig", errors="replace"))
+    except ValueError as error:
+        raise InvalidEvent(f"not JSON: {error}") from None
     except RecursionError:
-        raise InvalidEvent("an attribute is nested too deeply to read", name) from None
+        raise InvalidEvent("the JSON is nested too deeply to read") from None
 
 
-def _json_spans(resources: list[_ResourceSpans]) -> Iterator[Span]:
-    for group in resources:
-        resource = _json_attributes(group.resource.attributes if group.resource else None)
-        for scope in (*group.scope_spans, *group.instrumentation_library_spans):
-            for span in scope.spans:
-                status = span.status or _Status()
-                read = Span(
-                    _hex(span.trace_id, "traceId"),
-                    _hex(span.span_id, "spanId"),
-                    _hex(span.parent_span_id or "", "parentSpanId"),
-                    span.name,
-                    span.start_time_unix_nano,
-                    span.end_time_unix_nano,
-                    _json_attributes(span.attributes),
-                    resource,
-                    is_server=span.kind in (_SERVER, "SPAN_KIND_SERVER"),
-                    is_error=status.code in (_ERROR, "STATUS_CODE_ERROR"),
-                    status_message=status.message,
-                )
-                for event in span.events or ():
-                    read.add_event(event.name, _json_attributes(event.attributes))
-                yield read
+def _json_spans(groups: list[_ResourceSpans], name: str) -> Iterator[Span | InvalidEvent]:
+    """Each span, or why it cannot be read. A resource that cannot be read costs its own spans."""
+    for group_index, group in enumerate(groups):
+        path = f"{name}[{group_index}]"
+        resource = _attempt(f"{path}.resource", _resource, group.resource)
+        lists = {
+            "scopeSpans": group.scope_spans,
+            "instrumentationLibrarySpans": group.instrumentation_library_spans,
+        }
+        for field, scopes in lists.items():
+            for scope_index, scope in enumerate(scopes or ()):
+                for index, span in enumerate(scope.spans or ()):
+                    place = f"{path}.{field}[{scope_index}].spans[{index}]"
+                    yield _attempt(place, _span, span, resource) if isinstance(resource, dict) else resource
 
 
-def _json_attributes(pairs: list[_Pair] | None) -> dict[str, Any]:
-    return {pair.key: pair.value.plain() for pair in pairs or () if pair.value}
+def _attempt(place: str, read: Callable[..., _Read], *arguments: object) -> _Read | InvalidEvent:
+    try:
+        return read(place, *arguments)
+    except InvalidEvent as fault:
+        return fault
+    except RecursionError:
+        return InvalidEvent("an attribute is nested too deeply to read", place)
+
+
+def _resource(place: str, value: object) -> dict[str, Any]:
+    return _attributes(shaped(value or {}, _Attributed, place).attributes)
+
+
+def _span(place: str, value: object, resource: dict[str, Any]) -> Span:
+    span = shaped(value, _Span, place)
+    status = span.status or _Status()
+    read = Span(
+        _hex(span.trace_id, f"{place}.traceId"),
+        _hex(span.span_id, f"{place}.spanId"),
+        _hex(span.parent_span_id or "", f"{place}.parentSpanId"),
+        well_formed(span.name or ""),
+        span.start_time_unix_nano or 0,
+        span.end_time_unix_nano or 0,
+        _attributes(span.attributes),
+        resource,
+        is_server=span.kind in (_SERVER, "SPAN_KIND_SERVER"),
+        is_error=status.code in (_ERROR, "STATUS_CODE_ERROR"),
+        status_message=well_formed(status.message or ""),
+    )
+    for event in span.events or ():
+        read.add_event(event.name or "", _attributes(event.attributes))
+    return read
+
+
+def _attributes(pairs: list[_Pair] | None) -> dict[str, Any]:
+    return {pair.key or "": pair.value.plain() for pair in pairs or () if pair.value}
 
 
 def _hex(text: str, field: str) -> str:
@@ -139,50 +215,3 @@ def _hex(text: str, field: str) -> str:
         return base64.b64decode(text, validate=True).hex()
     except ValueError:
         raise InvalidEvent(f"expected hex or base64, found {text[:40]!r}", field) from None
-
-
-def _protobuf_spans(body: bytes) -> Iterator[Span]:
-    try:
-        from google.protobuf.message import DecodeError
-        from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
-    except ImportError:
-        raise InvalidEvent("reading OTLP protobuf needs contextloop's `gateway` or `bridge` extra") from None
-    try:
-        request = TracesData.FromString(body)
-    except DecodeError:
-        raise InvalidEvent("not an OTLP trace request in protobuf") from None
-    for group in request.resource_spans:
-        resource = _protobuf_attributes(group.resource.attributes)
-        for scope in group.scope_spans:
-            for span in scope.spans:
-                read = Span(
-                    span.trace_id.hex(),
-                    span.span_id.hex(),
-                    span.parent_span_id.hex(),
-                    span.name,
-                    span.start_time_unix_nano,
-                    span.end_time_unix_nano,
-                    _protobuf_attributes(span.attributes),
-                    resource,
-                    is_server=span.kind == _SERVER,
-                    is_error=span.status.code == _ERROR,
-                    status_message=span.status.message,
-                )
-                for event in span.events:
-                    read.add_event(event.name, _protobuf_attributes(event.attributes))
-                yield read
-
-
-def _protobuf_attributes(pairs: Iterable[Any]) -> dict[str, Any]:
-    return {pair.key: _protobuf_value(pair.value) for pair in pairs}
-
-
-def _protobuf_value(value: Any) -> Any:
-    match value.WhichOneof("value"):
-        case "array_value":
-            return [_protobuf_value(item) for item in value.array_value.values]
-        case "kvlist_value":
-            return _protobuf_attributes(value.kvlist_value.values)
-        case "string_value" | "bool_value" | "int_value" | "double_value" as kind:
-            return getattr(value, kind)
-    return None
