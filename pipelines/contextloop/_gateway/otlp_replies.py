@@ -1,6 +1,7 @@
 """The answers of `/v1/traces`, which OTLP wants in the encoding of the request."""
 
 import dataclasses
+from typing import Any
 
 import msgspec
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
@@ -15,7 +16,7 @@ from contextloop._sources.spans import OddSpans
 
 PATH = "/v1/traces"
 PROTOBUF = "application/x-protobuf"
-RESPONSES = {
+RESPONSES: dict[int | str, dict[str, Any]] = {
     200: {"content": {"application/json": {"schema": {"type": "object"}}, PROTOBUF: {}}},
     **{
         status: response | {"content": {PROTOBUF: {}}}
