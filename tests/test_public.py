@@ -16,7 +16,7 @@ from types import SimpleNamespace
 import click
 
 import contextloop
-from contextloop import aio, testing
+from contextloop import aio, pipeline, testing
 from contextloop._cli.main import main
 from contextloop._gateway.access import Access
 from contextloop._gateway.app import create_app
@@ -31,9 +31,11 @@ HANDED_OUT = {
     aio.Run,
     aio.Watch,
     testing.Client,
+    *(getattr(pipeline, name) for name in pipeline.__all__ if name != "App"),
 }
 """Users get these from us, so their constructors are not promised."""
 PROTOCOLS = ("__enter__", "__iter__", "__str__", "__aenter__", "__aiter__")
+PROTOCOLS += ("__getitem__", "__setitem__", "__delitem__", "__contains__", "__iadd__", "__isub__")
 
 
 def public_modules(package=contextloop):

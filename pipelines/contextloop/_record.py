@@ -23,6 +23,9 @@ DAY = 24 * HOUR
 class Record(msgspec.Struct, gc=False):
     """An Avro record. Records form trees, so the garbage collector need not follow them."""
 
+    shares_topic = False
+    """The class is a guest in another's topic, so a schema registry knows it by a subject of its own."""
+
 
 class _EncodingSlot:
     __slots__ = ("_encoding",)

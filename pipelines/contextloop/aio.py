@@ -152,6 +152,10 @@ class Client:
         """What is known about the subject, in at most `budget` tokens, with this client's own writes."""
         return await _look_up(self._plain, lambda: self._plain.context(subject, budget=budget))
 
+    async def stats(self, subject: str) -> dict[str, float]:
+        """The subject's statistics by name. One with no event in its window is left out."""
+        return await _look_up(self._plain, lambda: self._plain.stats(subject))
+
     async def check(
         self, subject: str, tool: str, arguments: Any = None, *, dependency: str | None = None
     ) -> Verdict:

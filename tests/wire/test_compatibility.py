@@ -13,11 +13,12 @@ import rocksdict
 from avro.compatibility import ReaderWriterCompatibilityChecker, SchemaCompatibilityType
 
 from contextloop._engine.progress import ProgressCodec
+from contextloop._memory.stats.app_records import KEY_PREFIX, AppEvent
 from contextloop._wire import codec, framing, schema
 from contextloop._wire.catalog import RECORDS, USES
 from contextloop._wire.records import Heartbeat
 from contextloop._wire.store import Reader
-from contextloop._wire.topics import PROGRESS, Topic
+from contextloop._wire.topics import ADDED_TOPICS, PROGRESS, Topic
 from tests.wire.make_samples import SAMPLES
 
 CLASSES = {schema.full_name(cls): cls for cls, _ in USES}
@@ -37,6 +38,7 @@ class Release:
         if topic in PROGRESS.values():
             return ProgressCodec().decode(value)
         cls = Heartbeat if key.startswith("_") else RECORDS[topic]
+        cls = AppEvent if topic is Topic.OBSERVATIONS and key.startswith(KEY_PREFIX) else cls
         return Reader(cls, lambda name: schema.parse(self.schemas[framing.key_of(name)])).decode(value)
 
 
@@ -78,7 +80,7 @@ def test_the_check_catches_a_field_without_a_default_in_either_direction():
 
 
 def test_every_stored_record_is_read_and_the_release_reads_it_once_rewritten(release):
-    assert {topic for topic, _, _ in release.records} == set(Topic)
+    assert {topic for topic, _, _ in release.records} >= set(Topic) - ADDED_TOPICS
     for topic, key, value in release.records:
         if topic is Topic.SCHEMAS or (topic is Topic.EVENTS and not framing.is_avro(value)):
             continue
@@ -100,6 +102,7 @@ def test_the_stored_rocksdb_opens_and_holds_the_rows_of_its_changelogs(release, 
         with rocksdict.Rdict(str(current.parent), rocksdict.Options(raw_mode=True)) as store:
             rows |= {(topic, key.decode()): value for key, value in store.items() if not key.startswith(b"_")}
     changelogs = {Topic.EPISODIC, Topic.SEMANTIC, Topic.PROCEDURAL, Topic.OWNERS, *PROGRESS.values()}
+    changelogs |= ADDED_TOPICS
     assert rows == {(t, key): value for t, key, value in release.records if t in changelogs and key[0] != "_"}
     pricing = release.decode(Topic.EPISODIC, "doc/pricing", rows[Topic.EPISODIC, "doc/pricing"])
     assert [(fact.name, fact.value) for fact in pricing.facts] == [("pro plan", '"$49"')]

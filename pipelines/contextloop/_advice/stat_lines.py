@@ -1,11 +1,84 @@
-"""The lines that statistics offer to a context."""
+"""What statistics and apps' lines offer to a context, and a subject's statistics as numbers."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-from contextloop._advice.lines import Line
-from contextloop._advice.reach import Reached
+from contextloop._advice.lines import Line, named
+from contextloop._advice.reach import Reached, reach
+from contextloop._memory.episodic.records import Snapshot
+from contextloop._memory.stats import windows
+from contextloop._memory.stats.records import METRIC, Stat
 from contextloop._memory.view import View
+
+MAX_SHOWN = 20
+"""The most statistics, and the most lines, that one subject offers. It bounds the time of a render."""
+
+
+def stat_numbers(view: View, subject: str, now: int) -> dict[str, float]:
+    """The subject's own statistics, as the reader of its context may see them."""
+    root = reach(view, view.snapshot(subject) or Snapshot(subject))[0]
+    found = windows.windows(view.stats(subject), _allows(view, root), now)
+    return {name: number for window in found for name, number in window.numbers().items()}
 
 
 def stat_lines(view: View, reached: Reached, now: int) -> Iterator[Line]:
-    yield from ()
+    yield from _lines(view, reached, now)
+    # A subject that events were only regrouped to has statistics but no snapshot, so nothing has reached it.
+    for subject, hops in _neighbours(reached):
+        if view.stats(subject) and view.snapshot(subject) is None:
+            yield from _lines(view, reached._replace(snapshot=Snapshot(subject), hops=hops), now)
+
+
+def _allows(view: View, reached: Reached) -> Callable[[Stat], bool]:
+    """A reader with a scope sees that scope's records and those with none. Any other reader sees all."""
+    root = view.snapshot(reached.root)
+    scope = root.scope if root else None
+    return lambda stat: reached.allows(stat.owner) and (scope is None or stat.scope in (None, scope))
+
+
+def _neighbours(reached: Reached) -> Iterator[tuple[str, int]]:
+    snapshot = reached.snapshot
+    if snapshot.subject == reached.root and snapshot.run:
+        yield from ((subject, 0) for subject in (*snapshot.run.about, *snapshot.run.reads))
+    if not reached.hops:
+        yield from (
+            (link.target, 1) for link in snapshot.links if not link.removed and reached.allows(link.owner)
+        )
+
+
+def _lines(view: View, reached: Reached, now: int) -> Iterator[Line]:
+    subject = reached.snapshot.subject
+    if not (stats := view.stats(subject)):
+        return
+    allows = _allows(view, reached)
+    place = "" if subject == reached.root else f" for {named(subject)}"
+    for index, line in enumerate(windows.lines(stats, allows, now)[:MAX_SHOWN]):
+        text = f"APP {line.name}{place}: {line.text}"
+        yield Line("stat", text, 2 + reached.hops + 0.5 * index, 0, text)
+    for index, window in enumerate(windows.windows(stats, allows, now)[:MAX_SHOWN]):
+        stat = window.stat
+        name = named(stat.part) if stat.measure == METRIC else stat.name
+        text = f"STAT {name} {stat.window_name}: {_reading(window)}{place}"
+        yield Line("stat", text, (4 if stat.measure == METRIC else 3) + reached.hops + 0.25 * index, 1)
+
+
+def _reading(window: windows.Window) -> str:
+    measure, numbers = window.stat.measure, list(window.numbers().values())
+    if measure == METRIC:
+        return "count {}, p50 {}, p95 {}".format(*map(format_number, numbers))
+    if measure == "ratio":
+        return f"{_percent(numbers[0])} ({window.total:.0f} of {window.events})"
+    if measure in ("count", "sum", "distinct"):
+        return format_number(numbers[0])
+    return f"{format_number(numbers[0])} ({measure} of {window.events})"
+
+
+def _percent(ratio: float) -> str:
+    """Only none is 0%, and only all is 100%."""
+    return ">99.9%" if 0.999 < ratio < 1 else f"{format_number(float(f'{100 * ratio:.3g}'))}%"
+
+
+def format_number(number: float) -> str:
+    """Two decimals, or four digits of a number below 100."""
+    if abs(number) < 100 or abs(number) >= 1e15:
+        return f"{number + 0.0:.4g}"
+    return f"{number:.2f}".rstrip("0").rstrip(".")

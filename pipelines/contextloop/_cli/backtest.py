@@ -1,13 +1,17 @@
 """`contextloop backtest`."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
 
 import click
 
 from contextloop._advice.backtest import Backtest, Flagged, Report, in_order
 from contextloop._cli import output
+from contextloop._cli.app_trial import AppTrial
 from contextloop._cli.logs import Logs
 from contextloop._cli.options import json_option
+from contextloop._cli.process_options import app_option
 from contextloop._client.client import BUDGET
 from contextloop._events.text import clip
 
@@ -25,31 +29,36 @@ _TEMPLATE_CHARS = 70
     metavar="TOKENS",
     help="The budget of the contexts that are measured.",
 )
+@app_option
 @json_option
 # Every command takes these two, so that one wrapper script fits all.
 @click.option("--brokers", hidden=True, expose_value=False)
 @click.option("--namespace", hidden=True, expose_value=False)
-def backtest(files: Sequence[str], budget: int, as_json: bool) -> None:
+def backtest(files: Sequence[str], budget: int, app: Path | None, as_json: bool) -> None:
     """Replay logs, with no broker, and report what the guard and playbooks would have done.
 
     FILE is whatever `contextloop import` reads; - is standard input. Each prediction is made before its
     answer is learned. What cannot be read is named and left out, and the exit status is then 1.
     """
+    trial = AppTrial(app)
     logs = Logs(files, problems_shown=_PROBLEMS_SHOWN)
     with output.progress("Reading", logs.size()) as advance:
         events = in_order(logs.events(advance))
     replay = Backtest(budget)
+    replay.pipeline.app = trial.stage
     with output.progress("Replaying", len(events)) as advance:
         for time, event in events:
             replay.take(time, event)
             advance(1)
     report = replay.report()
     if as_json:
-        output.print_json(report)
+        output.print_json(asdict(report) | trial.report(replay.pipeline, events))
     elif report.calls:
         _print(report)
     else:
         output.say(f"{report.events:,} events and no tool calls: there is nothing to judge.")
+    if not as_json:
+        trial.print(replay.pipeline, events)
     logs.finish()
 
 

@@ -10,10 +10,12 @@ import click
 
 from contextloop._cli import output
 from contextloop._cli.options import kafka_options
+from contextloop._cli.process_options import app_option
 from contextloop._errors import InvalidSetting
 from contextloop._local.process import LOOPBACK, free_ports, require_free
 from contextloop._local.stack import LocalStack
 from contextloop._wire.settings import Settings
+from contextloop.pipeline._loading import load
 
 _KAFKA_PORT = 9092
 _HTTP_PORT = 8080
@@ -45,13 +47,16 @@ class _Stop(BaseException):
     show_default=True,
     help="Where the events, the context and the logs are kept between runs.",
 )
+@app_option
 @kafka_options
-def dev(port: int | None, http_port: int | None, data: Path, settings: Settings) -> None:
+def dev(port: int | None, http_port: int | None, data: Path, app: Path | None, settings: Settings) -> None:
     """Run real Kafka, both loops and the gateway on loopback, until Ctrl-C.
 
     It needs no Docker and no Java; the first run downloads Kafka (44 MB). A line that starts with `ready`
     says that events now become context. A part that exits is restarted.
     """
+    if app:
+        load(app)
     port = port or _local_port(settings)
     if port == http_port:
         raise click.UsageError(
@@ -59,7 +64,10 @@ def dev(port: int | None, http_port: int | None, data: Path, settings: Settings)
         )
     # This Kafka has no security, whatever the variables say of another cluster.
     local = Settings(**{k: v for k, v in vars(settings).items() if k.startswith(("namespace", "registry_"))})
-    stack = LocalStack(data, local, port=port, http_port=http_port or _http_port(port), report=output.note)
+    env = {"CONTEXTLOOP_APP": str(app.absolute())} if app else {}
+    stack = LocalStack(
+        data, local, port=port, http_port=http_port or _http_port(port), env=env, report=output.note
+    )
     for number in _STOP_SIGNALS:
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, _stop)

@@ -29,6 +29,7 @@ _COMMANDS = {
     "import": _Listing("Events in", "Load events, transcripts or traces from files."),
     "hook": _Listing("Events in", "Answer a Claude Code hook."),
     "context": _Listing("Context out", "Print what an agent would be told about a subject."),
+    "stats": _Listing("Context out", "Print a subject's statistics."),
     "watch": _Listing("Context out", "Print context as it changes."),
     "tools": _Listing("Context out", "List the tools, with their health and failures."),
     "playbooks": _Listing("Context out", "List what has fixed each error and incident."),

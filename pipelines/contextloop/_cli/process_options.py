@@ -1,6 +1,7 @@
 """Options of the commands that a deployment runs, which also read them from variables."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
@@ -35,6 +36,12 @@ redact_option = option(
     callback=_patterns,
     metavar="REGEX",
     help="Also redact what matches. Repeat it, or put one on each line of the variable.",
+)
+app_option = option(
+    "--app",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Your own statistics, in YAML, or agents and tables, in Python.",
 )
 health_port_option = option(
     "--health-port",

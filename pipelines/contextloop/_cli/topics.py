@@ -1,13 +1,17 @@
 """`contextloop topics`."""
 
+from pathlib import Path
+
 import click
 
 from contextloop._cli import output
 from contextloop._cli.options import json_option, kafka_options
+from contextloop._cli.process_options import app_option
 from contextloop._wire.admin import DEFAULT_PARTITIONS, TopicAdmin
 from contextloop._wire.catalog import publish_schemas
 from contextloop._wire.settings import Settings
 from contextloop._wire.topics import CONFIGS, Topic
+from contextloop.pipeline._loading import load
 
 
 @click.command()
@@ -26,18 +30,28 @@ from contextloop._wire.topics import CONFIGS, Topic
 )
 @click.option("--check", is_flag=True, help="Only verify; change nothing.")
 @click.option("--mend", is_flag=True, help="Also put back the topic settings that differ.")
+@app_option
 @json_option
 @kafka_options
 def topics(
-    partitions: int | None, replicas: int | None, check: bool, mend: bool, as_json: bool, settings: Settings
+    partitions: int | None,
+    replicas: int | None,
+    check: bool,
+    mend: bool,
+    app: Path | None,
+    as_json: bool,
+    settings: Settings,
 ) -> None:
     """Create the missing topics, publish the schemas, and verify all of them.
 
     It is safe to run again, and after each upgrade. A setting that differs is a warning, unless the loops
-    would lose data by it: then the exit status is 1.
+    would lose data by it: then the exit status is 1. An app needs no topics of its own, so --app only
+    checks the file, before any worker is given it.
     """
     if check and mend:
         raise click.UsageError("--check changes nothing, so it cannot go with --mend")
+    if app:
+        load(app)
     admin = TopicAdmin(settings)
     created = [] if check else admin.create(partitions, replicas)
     if mend:

@@ -8,6 +8,7 @@ import click
 
 from contextloop._cli.options import kafka_options
 from contextloop._cli.process_options import (
+    app_option,
     health_host_option,
     health_port_option,
     log_level_option,
@@ -20,6 +21,7 @@ from contextloop._events.times import parse_time
 from contextloop._record import SECOND
 from contextloop._wire.settings import Settings
 from contextloop._wire.topics import Loop
+from contextloop.pipeline._loading import load
 
 
 def _unix_time(_context: click.Context, _parameter: click.Parameter, text: str | None) -> float:
@@ -69,6 +71,7 @@ def _unix_time(_context: click.Context, _parameter: click.Parameter, text: str |
     metavar="N",
     help="MiB of encoded rows to keep decoded, for each loop.",
 )
+@app_option
 @redact_option
 @option(
     "--share-arguments",
@@ -87,6 +90,7 @@ def worker(
     loops: str,
     settings: Settings,
     cache_mb: int,
+    app: Path | None,
     redact: list[str],
     share_arguments: str,
     log_level: str,
@@ -95,15 +99,18 @@ def worker(
     """Run the fast loop, the slow loop or both, until SIGTERM or Ctrl-C.
 
     Workers of one namespace share its partitions. Create the topics first, with `contextloop topics`.
+    Give every worker of both loops the same --app.
     Logs are JSON lines on standard error. After any failure the worker exits with 1, to be started again.
     """
     from contextloop._engine.worker import Wiring, run
     from contextloop._loops.fast import FastLoop
     from contextloop._loops.slow import SlowLoop
 
+    user_app = load(app) if app else None
     shared = share_arguments.replace(",", " ").split()
-    fast = functools.partial(FastLoop, redact=redact, shared_arguments=shared)
-    wirings: dict[Loop, Wiring] = {Loop.FAST: fast, Loop.SLOW: SlowLoop}
+    fast = functools.partial(FastLoop, redact=redact, shared_arguments=shared, user_app=user_app)
+    slow = functools.partial(SlowLoop, user_app=user_app)
+    wirings: dict[Loop, Wiring] = {Loop.FAST: fast, Loop.SLOW: slow}
     log_as_json(settings, log_level)
     chosen = {loop: wiring for loop, wiring in wirings.items() if loops in (loop, "all")}
     run(chosen, settings, Options(cache_bytes=cache_mb << 20, **options))

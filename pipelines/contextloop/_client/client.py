@@ -95,6 +95,12 @@ class Client:
         """What is known about the subject, in at most `budget` tokens, with this client's own writes."""
         return self._read(subject, budget).context
 
+    def stats(self, subject: str) -> dict[str, float]:
+        """The subject's statistics by name. One with no event in its window is left out."""
+        self._check_open()
+        _check_subject(subject)
+        return self._transport.stats(subject)
+
     def check(
         self, subject: str, tool: str, arguments: Any = None, *, dependency: str | None = None
     ) -> Verdict:

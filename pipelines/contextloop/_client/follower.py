@@ -75,9 +75,8 @@ class Follower:
         self._store = store
         self._mirror = mirror
         self._start = _TAIL if tail else OFFSET_BEGINNING
-        self._topics = {
-            settings.name(topic): topic for topic in (COMMITTED if tail else (*COMMITTED, Topic.LIVE))
-        }
+        self._needed = COMMITTED if tail else (*COMMITTED, Topic.LIVE)
+        self._topics: dict[str, Topic] = {}
         self._reach_seconds = clients.REACH_TIMEOUT
         self._unread: set[tuple[Topic, int]] = set()
         self._tried = threading.Event()
@@ -138,7 +137,8 @@ class Follower:
             reconnect = time.monotonic() + _RECONNECT_SECONDS
             while not self._stopping.is_set() and self._read(consumer):
                 # Silence may mean that the topics were made anew, which only their ids can tell.
-                if self._unread or self._mirror.age() <= STALE_SECONDS:
+                # A namespace that lacks the topic of statistics may get it at any time.
+                if self._unread or (self._mirror.age() <= STALE_SECONDS and self._mirror.has_stats):
                     reconnect = max(reconnect, time.monotonic() + _RECONNECT_SECONDS - self._silence())
                 if time.monotonic() > reconnect:
                     return
@@ -149,10 +149,15 @@ class Follower:
         return time.time() - self.bookmark.heard
 
     def _check_topics(self) -> None:
-        states = TopicAdmin(self._settings, self._reach_seconds).require(self._topics.values())
+        admin = TopicAdmin(self._settings, self._reach_seconds)
+        states = admin.require(self._needed) | admin.describe([Topic.STATS])
+        self._topics = {self._settings.name(topic): topic for topic in states}
+        self._mirror.has_stats = Topic.STATS in states
         self._store.load()
-        ids = {topic: states[topic].id for topic in COMMITTED}
-        if self.bookmark.topic_ids not in ({}, ids):
+        ids: dict[Topic, str] = {
+            topic: state.id for topic, state in states.items() if topic is not Topic.LIVE
+        }
+        if not self.bookmark.topic_ids.items() <= ids.items():
             self._rebuild("the topics were made anew")
         self.bookmark.topic_ids = ids
         self._mirror.partitions = states[Topic.EPISODIC].partitions
@@ -166,7 +171,8 @@ class Follower:
             for partition in range(self._mirror.partitions):
                 offset = self.bookmark.offsets.get((topic, partition), default)
                 starts.append(TopicPartition(name, partition, offset))
-        self._unread = {(topic, each) for topic in COMMITTED for each in range(self._mirror.partitions)}
+        partitions = range(self._mirror.partitions)
+        self._unread = {(topic, each) for topic in self.bookmark.topic_ids for each in partitions}
         consumer.assign(starts)
 
     def _read(self, consumer: Consumer) -> bool:

@@ -1,10 +1,11 @@
 """Finding out which records a render or a check draws on."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from contextloop._memory.episodic.records import Snapshot
 from contextloop._memory.procedural.records import Playbook
 from contextloop._memory.semantic.records import Semantic
+from contextloop._memory.stats.records import Stat
 from contextloop._memory.view import View
 from contextloop._wire.topics import Topic
 
@@ -30,6 +31,10 @@ class Lookups:
     def playbook(self, key: str) -> Playbook | None:
         self.keys.add((Topic.PROCEDURAL, key))
         return self._view.playbook(key)
+
+    def stats(self, subject: str) -> Sequence[Stat]:
+        self.keys.add((Topic.STATS, subject))
+        return self._view.stats(subject)
 
     def failing(self, since: int) -> Iterable[Semantic]:
         self.since = since if self.since is None else min(since, self.since)

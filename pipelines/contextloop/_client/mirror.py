@@ -16,6 +16,7 @@ from contextloop._client.transport import Listeners, log
 from contextloop._memory.episodic.records import Snapshot
 from contextloop._memory.procedural.records import Playbook
 from contextloop._memory.semantic.records import Semantic
+from contextloop._memory.stats.records import Stat, subject_of
 from contextloop._record import SECOND
 from contextloop._wire.codec import BadRecord, R
 from contextloop._wire.records import Heartbeat, is_heartbeat
@@ -95,12 +96,17 @@ class Mirror:
         self, store: SchemaStore, subjects: Subjects | None, rows: Callable[[], Rows] = dict
     ) -> None:
         self.partitions = 0
+        self.has_stats = True
+        """False while the namespace lacks that topic."""
         self.loaded = False
         self.listeners = Listeners()
         self.on_position: Callable[[int], object] = lambda _partition: None
         self.snapshots = _Table(Snapshot, rows(), store)
         self.semantics = _Table(Semantic, {}, store)
         self.playbooks = _Table(Playbook, {}, store)
+        self.stat_records = _Table(Stat, {}, store)
+        self._stat_keys: dict[str, tuple[str, ...]] = {}
+        self._stat_positions: dict[int, int] = {}
         self._tables: dict[Topic, _Table[Any]] = {
             Topic.EPISODIC: self.snapshots,
             Topic.SEMANTIC: self.semantics,
@@ -117,6 +123,7 @@ class Mirror:
         """Take a new store and a new lock, as the child of a fork must."""
         for table in self._tables.values():
             table.use(store)
+        self.stat_records.use(store)
         self._heartbeat_reader = store.reader(Heartbeat)
         self._peek_last_failure = self.semantics.reader.leading("last_failure")
         self._condition = threading.Condition()
@@ -130,6 +137,9 @@ class Mirror:
 
     def playbook(self, key: str) -> Playbook | None:
         return self.playbooks.get(key)
+
+    def stats(self, subject: str) -> list[Stat]:
+        return list(filter(None, map(self.stat_records.get, self._stat_keys.get(subject, ()))))
 
     def failing_keys(self, since: int) -> list[str]:
         return sorted(key for key, failed in self._last_failures.copy().items() if failed >= since)
@@ -145,6 +155,8 @@ class Mirror:
 
     def position(self, topic: Topic, partition: int) -> int:
         """The offset of the loop's source before which everything is in this topic, as read so far."""
+        if topic is Topic.STATS:
+            return self._stat_positions.get(partition, 0)
         heartbeat = self._heartbeats.get((topic, partition))
         return 0 if heartbeat is None else heartbeat.position
 
@@ -169,6 +181,8 @@ class Mirror:
                     if self._held[subject] <= 0:
                         del self._held[subject]
                         self.snapshots.put(subject, None)
+                        for key in self._stat_keys.pop(subject, ()):
+                            self.stat_records.put(key, None)
 
         if not extra:
             return lambda: None
@@ -188,13 +202,15 @@ class Mirror:
     def apply(self, topic: Topic, partition: int, key: bytes, value: bytes | None) -> None:
         """Take one record. Raises `BadRecord`, or `Unavailable` if its schema cannot be fetched now."""
         if is_heartbeat(key):
-            if value is not None and topic in COMMITTED:
+            if value is not None and topic is not Topic.LIVE:
                 self._beat(topic, partition, self._heartbeat_reader.decode(value))
             return
         name = key.decode(errors="replace")
         if topic in (Topic.LIVE, Topic.EPISODIC):
             if self.keeps(name) and self._replaces(name, value, live=topic is Topic.LIVE):
                 self._put(Topic.EPISODIC, name, value)
+        elif topic is Topic.STATS:
+            self._put_stat(name, value)
         elif self._subjects is not None:
             # This also fetches an unknown schema now, so that no read has to wait for it.
             self._tables[topic].version(value)
@@ -213,6 +229,11 @@ class Mirror:
             table.clear()
             for key in keys:
                 self.listeners.notify(topic, key)
+        subjects, self._stat_keys = self._stat_keys, {}
+        self._stat_positions.clear()
+        self.stat_records.clear()
+        for subject in list(subjects):
+            self.listeners.notify(Topic.STATS, subject)
 
     def _replaces(self, subject: str, value: bytes | None, *, live: bool) -> bool:
         """The highest version wins, and a committed record wins a tie."""
@@ -229,6 +250,23 @@ class Mirror:
         if self.listeners:
             self.listeners.notify(topic, key)
 
+    def _put_stat(self, key: str, value: bytes | None) -> None:
+        """A subject's keys are replaced and never changed, since other threads may be reading them."""
+        subject = subject_of(key)
+        if not self.keeps(subject):
+            return
+        self.stat_records.version(value)
+        self.stat_records.put(key, value)
+        keys = self._stat_keys.get(subject, ())
+        if value is not None:
+            self._stat_keys[subject] = keys if key in keys else (*keys, key)
+        elif others := tuple(each for each in keys if each != key):
+            self._stat_keys[subject] = others
+        else:
+            self._stat_keys.pop(subject, None)
+        if self.listeners:
+            self.listeners.notify(Topic.STATS, subject)
+
     def _note_failure(self, key: str, value: bytes | None) -> None:
         failed = None if value is None else self._peek_last_failure(value)[0]
         if failed is None:
@@ -237,6 +275,9 @@ class Mirror:
             self._last_failures[key] = failed
 
     def _beat(self, topic: Topic, partition: int, heartbeat: Heartbeat) -> None:
+        if topic is Topic.STATS:  # These do not count towards the age, since older workers write none.
+            self._stat_positions[partition] = heartbeat.position
+            return
         self._heartbeats[topic, partition] = heartbeat
         if len(self._heartbeats) == len(COMMITTED) * self.partitions:
             self._caught_up = min(each.caught_up for each in self._heartbeats.values())

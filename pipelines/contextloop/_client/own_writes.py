@@ -47,6 +47,7 @@ class OwnWrites:
 
     def __init__(self, mirror: Mirror) -> None:
         self.semantic, self.playbook, self.failing = mirror.semantic, mirror.playbook, mirror.failing
+        self.stats = mirror.stats
         self._mirror = mirror
         self._lock = threading.Lock()
         self._trails: dict[str, _Trail] = {}

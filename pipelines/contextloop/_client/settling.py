@@ -53,6 +53,8 @@ def settle(settings: Settings, mirror: Mirror, patience: float, advance: Advance
             break
         wait("fast", ends, [Topic.EPISODIC])
         passed = ends
-    ends = admin.offsets(Topic.OBSERVATIONS, partitions, OffsetSpec.latest())
-    wait("slow", ends, [Topic.SEMANTIC, Topic.PROCEDURAL])
+    outputs = [Topic.SEMANTIC, Topic.PROCEDURAL, *([Topic.STATS] if mirror.has_stats else [])]
+    # The second round takes in the events that an app regrouped to other partitions in the first.
+    for _ in range(2):
+        wait("slow", admin.offsets(Topic.OBSERVATIONS, partitions, OffsetSpec.latest()), outputs)
     advance(0)

@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from contextloop._advice.guard import Proposed, Verdict
 from contextloop._advice.render import render
+from contextloop._advice.stat_lines import stat_numbers
 from contextloop._client.subjects import ALL, Subjects
 from contextloop._errors import InvalidSetting
 from contextloop._events.types import Event
@@ -28,7 +29,9 @@ log = logging.getLogger("contextloop")
 
 Status = Literal["fresh", "stale", "loading", "empty"]
 Listener = Callable[[Topic, str], None]
-"""Takes the topic (episodic, semantic or procedural) and the key of a record that changed or went."""
+"""Takes the context topic and the key of a record that changed or went."""
+BY_SUBJECT = (Topic.EPISODIC, Topic.STATS)
+"""The topics whose changes are told by subject."""
 
 
 def events_were(count: int) -> str:
@@ -86,7 +89,7 @@ def read_view(view: View, freshness: Freshness, subject: str, now: int, wanted: 
     stale_for = None if fresh else freshness.age
     rendered = render(view, subject, now, stale_for=stale_for, **wanted._asdict())
     snapshot = view.snapshot(subject)
-    status: Status = "empty" if fresh and snapshot is None else freshness.status
+    status: Status = "empty" if fresh and snapshot is None and not rendered.text else freshness.status
     context = Context(subject, rendered.text, rendered.tokens, status, freshness.age, snapshot)
     return Reading(context, rendered.seen, rendered.versions)
 
@@ -107,7 +110,7 @@ class Listeners:
 
     def notify(self, topic: Topic, key: str) -> None:
         for listener, subjects in self._listeners.copy().values():
-            if topic is not Topic.EPISODIC or key in subjects:
+            if topic not in BY_SUBJECT or key in subjects:
                 try:
                     listener(topic, key)
                 except Exception:
@@ -159,6 +162,10 @@ class Transport(ABC):
         """The subject's snapshot, own writes included."""
 
     @abstractmethod
+    def stats(self, subject: str) -> dict[str, float]:
+        """The subject's statistics by name."""
+
+    @abstractmethod
     def semantics(self) -> list[Semantic]: ...
 
     @abstractmethod
@@ -172,7 +179,7 @@ class Transport(ABC):
     def listen(self, listener: Listener, subjects: Subjects = ALL) -> Callable[[], object]:
         """Call the listener, on any thread, after each change, until the function returned is called.
 
-        A listener must be quick. `subjects` limits only the episodic changes.
+        A listener must be quick. `subjects` limits only the changes that are told by subject.
         """
 
     def recall(self, search: Search, timeout: float) -> list[Hit]:
@@ -220,3 +227,6 @@ class LocalTransport(Transport):
 
     def snapshot(self, subject: str) -> Snapshot | None:
         return self.view.snapshot(subject)
+
+    def stats(self, subject: str) -> dict[str, float]:
+        return stat_numbers(self.view, subject, self.now())

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Self
 
 from contextloop._client.subjects import Subjects
-from contextloop._client.transport import Context, Transport
+from contextloop._client.transport import BY_SUBJECT, Context, Transport
 from contextloop._wire.topics import Topic
 
 
@@ -21,7 +21,7 @@ class Changes:
         self._condition = threading.Condition()
 
     def add(self, topic: Topic, key: str) -> None:
-        if topic is Topic.EPISODIC:
+        if topic in BY_SUBJECT:
             with self._condition:
                 self._subjects[key] = None
                 self._condition.notify()

@@ -185,7 +185,8 @@ class App(faust.App):
 
     @property
     def written_topics(self) -> list[str]:
-        return [*self.tables.changelog_topics, *(outbox.topic for outbox in self.outboxes)]
+        outboxes = [outbox.topic for outbox in self.outboxes]
+        return [*self.tables.changelog_topics, *outboxes, self.source_name]
 
     def describe_topics(self) -> tuple[dict[str, str], int]:
         """The ids of the source and the changelogs by name, and their one count of partitions."""
@@ -230,8 +231,11 @@ class App(faust.App):
     def take_partitions(self) -> None:
         if self.status.state is State.STOPPING:
             return
-        actives = {place.partition for place in self.assignor.assigned_actives()}
-        standbys = {place.partition for place in self.assignor.assigned_standbys()}
+        # During an upgrade, Faust shares out a topic that only the newer workers know among those alone.
+        # So only the topics that every release has can say which partitions are ours.
+        topics = (self.source_name, self.progress.faust.changelog_topic_name)
+        actives = {place.partition for place in self.assignor.assigned_actives() if place.topic in topics}
+        standbys = {place.partition for place in self.assignor.assigned_standbys() if place.topic in topics}
         self.metrics.rebalances.inc()
         self.flow_control.resume()
         self.assignment = Assignment(self, actives, standbys - actives)

@@ -115,7 +115,15 @@ class Partition:
             self._app.forwarder.send(self._forwards, partition, key, value, headers)
         self._app.metrics.forwarded.inc(self.count)
 
-    def dead_letter(self, record: Record, reason: str) -> None:
+    def send(self, topic: str, partition: int, key: str, value: bytes) -> None:
+        """Send a record in the next checkpoint's transaction. It is slower than `forward`, but the same
+        input need not give the same records when it is folded again.
+        """
+        self._outputs.append(Output(topic, value, key.encode(), partition))
+        self._output_size += len(value)
+
+    def dead_letter(self, record: Record, reason: str, value: bytes | None = None) -> None:
+        """`value` takes the place of the record's, if only a part of its work is to be tried again."""
         letter = dead_letter(
             topic=self._app.source_name,
             partition=self.number,
@@ -123,14 +131,11 @@ class Partition:
             time=Time(record.timestamp * MILLISECOND),
             reason=reason,
             key=record.key,
-            value=record.value,
+            value=value or record.value,
             headers=record.headers,
         )
-        value = self._app.dead_letter_codec.encode(letter)
-        self._outputs.append(
-            Output(self._app.settings.name(Topic.DEAD_LETTERS), value, letter.origin.encode(), 0)
-        )
-        self._output_size += len(value)
+        topic = self._app.settings.name(Topic.DEAD_LETTERS)
+        self.send(topic, 0, letter.origin, self._app.dead_letter_codec.encode(letter))
         self._app.metrics.dead_letters.inc()
 
     # For the fetcher and the app.

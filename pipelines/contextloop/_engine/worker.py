@@ -17,10 +17,11 @@ from contextloop._engine import health
 from contextloop._engine.app import App
 from contextloop._engine.failure import Failure, fail, spawn
 from contextloop._engine.options import Options
+from contextloop._errors import ContextLoopError
 from contextloop._wire.admin import TopicAdmin
 from contextloop._wire.settings import Settings
 from contextloop._wire.store import SchemaStore
-from contextloop._wire.topics import Loop
+from contextloop._wire.topics import ADDED_TOPICS, Loop, Topic
 
 Wiring = Callable[[App], object]
 """Declares a loop's tables and its agent."""
@@ -52,6 +53,7 @@ async def _run_and_exit(loops: Mapping[Loop, Wiring], settings: Settings, option
 def _build(loops: Mapping[Loop, Wiring], settings: Settings, options: Options) -> list[App]:
     # This comes before Faust connects, whose only word for any trouble is "Unable to bootstrap".
     admin = TopicAdmin(settings)
+    _complete_namespace(admin)
     admin.verify()
     schemas = SchemaStore(settings)
     apps = []
@@ -60,6 +62,16 @@ def _build(loops: Mapping[Loop, Wiring], settings: Settings, options: Options) -
         wire(apps[-1])
     schemas.close()
     return apps
+
+
+def _complete_namespace(admin: TopicAdmin) -> None:
+    """Add the topics that an earlier release's namespace lacks. If Kafka refuses, `verify` names them."""
+    states = admin.describe()
+    if set(Topic) - states.keys() == ADDED_TOPICS:
+        try:
+            admin.create(replicas=states[Topic.EVENTS].replicas)
+        except ContextLoopError as error:
+            _log.warning("could not create the topics that this release adds: %s", error)
 
 
 async def _serve(apps: list[App], options: Options) -> None:

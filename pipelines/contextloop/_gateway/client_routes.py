@@ -62,9 +62,10 @@ def _check_receipt(receipt: Receipt) -> None:
 @router.post("/read")
 async def read(request: Request) -> Response:
     mirror, question = services(request).backend.mirror, await _decoded(request, Question)
-    if len(question.held) > _MAX_KEYS:
+    keys = len(question.held) + len(question.stats)
+    if keys > _MAX_KEYS:
         raise Refusal(413, f"the request asks for over {_MAX_KEYS:,} records")
-    size = _MAX_KEYS if question.all_of else len(question.held) // 4
+    size = _MAX_KEYS if question.all_of else keys // 4
     return json_response(await off_loop(lambda: _answer(mirror, question), size))
 
 
@@ -93,6 +94,10 @@ def _answer(mirror: Mirror, question: Question) -> Answer:
             answer.folded[key] = max(passed - 1, record.version if record else -1)
         if (record.version if record else None) != held:
             answer.changes.append(protocol.change(topic, key, record))
+    for subject, held in question.stats.items():
+        stats = protocol.Stats.of(mirror.stats(subject))
+        if (stats.version if stats else None) != held:
+            answer.changes.append(protocol.change(Topic.STATS, subject, stats))
     return answer
 
 

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from contextloop._client.lookups import Key, Lookups
 from contextloop._client.remote.protocol import MAX_PATTERNS
 from contextloop._client.subjects import Subjects
-from contextloop._client.transport import Wanted, read_view
+from contextloop._client.transport import BY_SUBJECT, Wanted, read_view
 from contextloop._gateway import metrics, reports
 from contextloop._gateway.backend import Backend
 from contextloop._gateway.refusals import Refusal
@@ -102,6 +102,7 @@ class Hub:
                 await asyncio.sleep(FLEET_SECONDS)
                 self._dispatch(Topic.SEMANTIC)
                 self._dispatch(Topic.PROCEDURAL)
+                self._dispatch(Topic.STATS)
                 before, status = status, self._backend.transport.freshness().status
                 if status != before:
                     self._touch(self._draws_on)
@@ -181,7 +182,7 @@ class Hub:
     def _dispatch(self, topic: Topic) -> None:
         with self._lock:
             names = self._heard.pop(topic, {})
-        for subject in names if topic is Topic.EPISODIC else ():
+        for subject in names if topic in BY_SUBJECT else ():
             self._renders.pop(subject, None)
             groups = [self._exact.get(subject, ()), *map(self._prefixes.get, self._prefixes_of(subject))]
             for group in groups:

@@ -91,6 +91,18 @@ async def context(
     return json_response(subject_reports.context_report(found))
 
 
+@router.get("/stats/{subject:any}", response_model=reports.Stats)
+async def stats(request: Request, subject: Subject, after: After = "") -> Response:
+    """A subject's statistics by name. One with no event in its window is left out."""
+    backend = services(request).backend
+    if after:
+        await _catch_up(request, after, subject)
+        await backend.settle()
+    word, age = backend.transport.freshness()
+    report = reports.Stats(subject, backend.client.stats(subject), word, subject_reports.age_report(age))
+    return json_response(report)
+
+
 @router.post(
     "/check", response_model=reports.Verdict, responses=_BODY_REFUSALS, openapi_extra=takes(Proposal)
 )

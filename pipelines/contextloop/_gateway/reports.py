@@ -43,6 +43,16 @@ class Context:
 
 
 @dataclass
+class Stats:
+    """A subject's statistics."""
+
+    subject: str
+    stats: dict[str, float]
+    status: Status
+    age: Age
+
+
+@dataclass
 class Playbooks:
     playbooks: list[PlaybookRow]
     total: Total

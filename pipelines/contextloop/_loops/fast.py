@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from faust import StreamT
 from msgspec.structs import replace
 
+from contextloop import pipeline
 from contextloop._engine.app import App
 from contextloop._engine.batch import Record
 from contextloop._engine.forwarder import TooLarge
@@ -17,6 +18,7 @@ from contextloop._errors import InvalidEvent
 from contextloop._events.admission import Admission
 from contextloop._events.json_form import decode_event
 from contextloop._events.types import Event, Forget
+from contextloop._loops.apps import AppFeed
 from contextloop._memory.call import Call
 from contextloop._memory.episodic.fold import event_time
 from contextloop._memory.episodic.records import Ownership, Snapshot
@@ -34,8 +36,15 @@ T = TypeVar("T")
 
 
 class FastLoop:
-    def __init__(self, app: App, redact: Sequence[str] = (), shared_arguments: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        app: App,
+        redact: Sequence[str] = (),
+        shared_arguments: Sequence[str] = (),
+        user_app: pipeline.App | None = None,
+    ) -> None:
         self._app = app
+        self._feed = AppFeed(app, user_app)
         self._shared_arguments = frozenset(shared_arguments)
         self._admit = Admission(redact).admit
         self._decode = app.schemas.reader(Event).decode
@@ -83,9 +92,10 @@ class FastLoop:
         if isinstance(event.payload, Forget):
             self._forget(partition, memory, event, appended, version, is_broadcast=route is Route.BROADCAST)
         elif route is not _DIRECT:
-            memory.apply(event, _target_of_copy(partition, record, event), appended, version, call)
+            subject = _target_of_copy(partition, record, event)
+            self._apply(partition, memory, event, subject, appended, version, call)
         elif not event.about and partition.is_home(event.subject):
-            memory.apply(event, event.subject, appended, version, call)
+            self._apply(partition, memory, event, event.subject, appended, version, call)
         else:
             subjects = targets(event)
             if away := [subject for subject in subjects if not partition.is_home(subject)]:
@@ -94,7 +104,22 @@ class FastLoop:
                 )
             for subject in subjects:
                 if subject not in away:
-                    memory.apply(event, subject, appended, version, call)
+                    self._apply(partition, memory, event, subject, appended, version, call)
+
+    def _apply(
+        self,
+        partition: Partition,
+        memory: FastMemory,
+        event: Event,
+        subject: str,
+        appended: Time,
+        version: int,
+        call: Call | None,
+    ) -> None:
+        """The app gets an event once: when its own subject takes it, and not if it is a repeat."""
+        snapshot = memory.apply(event, subject, appended, version, call)
+        if event.type in self._feed.types and snapshot is not None and subject == event.subject:
+            self._feed.send(partition, event, snapshot, appended)
 
     def _forget(
         self,
@@ -112,6 +137,10 @@ class FastLoop:
             event = queue.popleft()
             if event is not first or not is_broadcast:
                 partition.broadcast(event.subject, self._encode(event))
+                self._feed.broadcast(partition, event, appended)
+            else:
+                # The worker that began it may be of a release that tells no app. A repeat is harmless.
+                self._feed.send(partition, event, None, appended)
             queue += memory.forget(event, appended, version)[1]
 
     def _memory(self, partition: Partition) -> FastMemory:

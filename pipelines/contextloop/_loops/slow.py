@@ -1,13 +1,15 @@
-"""The slow loop: observations in; semantic records and playbooks out."""
+"""The slow loop: observations in; semantic records and playbooks out. It also runs the user's app."""
 
 import time
 from typing import Any
 
 from faust import StreamT
 
+from contextloop import pipeline
 from contextloop._engine import metrics
 from contextloop._engine.app import App
 from contextloop._engine.partition import Partition
+from contextloop._loops.apps import AppHost
 from contextloop._loops.outages import Outages, report
 from contextloop._memory.keys import SUSPECTS
 from contextloop._memory.observations import Observation
@@ -20,8 +22,9 @@ from contextloop._wire.topics import Topic
 
 
 class SlowLoop:
-    def __init__(self, app: App) -> None:
+    def __init__(self, app: App, user_app: pipeline.App | None = None) -> None:
         self._app = app
+        self._host = AppHost(app, user_app)
         self._decode = app.schemas.reader(Observation).decode
         self._semantic = app.table(
             Topic.SEMANTIC, app.avro(Semantic, Topic.SEMANTIC), heartbeats=True, sweep=self._expire
@@ -39,7 +42,7 @@ class SlowLoop:
         async for partition, records in self._app.batches(stream):
             memory = partition.local(self._memory)
             keys = set()
-            for record in records:
+            for record in self._host.take(partition, records):
                 try:
                     observation = self._decode(record.value or b"")
                 except BadRecord as error:

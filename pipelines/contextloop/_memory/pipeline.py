@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Collection
+from typing import Protocol
 
 from contextloop._events.types import Event, Forget
 from contextloop._memory.episodic.records import Ownership, Snapshot
@@ -10,14 +11,26 @@ from contextloop._memory.observations import Observation
 from contextloop._memory.procedural.records import Playbook
 from contextloop._memory.semantic.records import Semantic
 from contextloop._memory.slow import SlowMemory
+from contextloop._memory.stats.records import Stat
 from contextloop._memory.table import DictTable
 from contextloop._record import Time
+
+
+class AppStage(Protocol):
+    """What runs an app, and the statistics of `metric` events, after the fast loop."""
+
+    def take(self, event: Event, snapshot: Snapshot | None, now: Time, version: int) -> None: ...
+
+    def expire(self, now: Time) -> None: ...
+
+    def stats(self, subject: str) -> list[Stat]: ...
 
 
 class Pipeline:
     """Runs the real folds as one partition, at once. It is a `View`, and is not safe across threads."""
 
-    def __init__(self, shared_arguments: Collection[str] = ()) -> None:
+    def __init__(self, shared_arguments: Collection[str] = (), app: AppStage | None = None) -> None:
+        self.app = app
         self.snapshots = DictTable[Snapshot]()
         self.semantics = DictTable[Semantic]()
         self.playbooks = DictTable[Playbook]()
@@ -44,8 +57,12 @@ class Pipeline:
                 erased, cascade = self._fast.forget(event, now, self._version)
                 changed += erased
                 queue += cascade
+                if self.app:
+                    self.app.take(event, None, now, self._version)
             else:
-                applied = (self._fast.apply(event, each, now, self._version) for each in targets(event))
+                applied = [self._fast.apply(event, each, now, self._version) for each in targets(event)]
+                if self.app and applied[0] is not None:
+                    self.app.take(event, applied[0], now, self._version)
                 changed += [snapshot for snapshot in applied if snapshot is not None]
         return changed
 
@@ -71,6 +88,8 @@ class Pipeline:
         self.settle()
         for key in self.semantics.scan("") + self.playbooks.scan(""):
             self._slow.expire(key, now)
+        if self.app:
+            self.app.expire(now)
 
     def snapshot(self, subject: str) -> Snapshot | None:
         snapshot = self.snapshots.get(subject)
@@ -81,6 +100,9 @@ class Pipeline:
 
     def playbook(self, key: str) -> Playbook | None:
         return self.playbooks.get(key)
+
+    def stats(self, subject: str) -> list[Stat]:
+        return self.app.stats(subject) if self.app else []
 
     def failing(self, since: int) -> list[Semantic]:
         return [record for record in self.semantics.rows.values() if (record.last_failure or -1) >= since]

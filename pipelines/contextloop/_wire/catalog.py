@@ -14,6 +14,8 @@ from contextloop._memory.observations import Observation
 from contextloop._memory.procedural.records import Playbook
 from contextloop._memory.receipts import Receipt
 from contextloop._memory.semantic.records import Semantic
+from contextloop._memory.stats.app_records import AppEvent, AppRow
+from contextloop._memory.stats.records import Stat
 from contextloop._record import Record
 from contextloop._wire.records import DeadLetter, Heartbeat
 from contextloop._wire.schema import definition
@@ -27,14 +29,17 @@ RECORDS: dict[Topic, type[Record]] = {
     Topic.LIVE: Snapshot,
     Topic.SEMANTIC: Semantic,
     Topic.PROCEDURAL: Playbook,
+    Topic.STATS: Stat,
     Topic.RECEIPTS: Receipt,
     Topic.DEAD_LETTERS: DeadLetter,
     Topic.OBSERVATIONS: Observation,
     Topic.OWNERS: Ownership,
+    Topic.APP_TABLES: AppRow,
 }
 
 USES = [(cls, topic) for topic, cls in RECORDS.items()]
-USES += [(Heartbeat, topic) for topic in (*CONTEXT_TOPICS, Topic.OBSERVATIONS)]
+USES += [(Heartbeat, topic) for topic in (*CONTEXT_TOPICS, Topic.STATS, Topic.OBSERVATIONS)]
+USES += [(AppEvent, Topic.OBSERVATIONS)]
 
 
 def publish_schemas(settings: Settings) -> None:

@@ -20,6 +20,8 @@ _MAX_REASON_LENGTH = 2_000
 class Heartbeat(Record, kw_only=True):
     """Says how fresh one partition of a context topic is. Its key starts with an underscore."""
 
+    shares_topic = True
+
     partition: Annotated[int, "The partition that this heartbeat speaks for."]
     position: Annotated[int, "The next offset of the loop's source: everything before it is in the context."]
     time: Annotated[Time, "When this heartbeat was written."]

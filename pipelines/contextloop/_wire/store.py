@@ -17,7 +17,6 @@ from contextloop._wire.codec import BadRecord, R
 from contextloop._wire.compiler import Read
 from contextloop._wire.evolution import reader_from
 from contextloop._wire.framing import Headers
-from contextloop._wire.records import Heartbeat
 from contextloop._wire.schema import Schema, full_name, parse, schema_of
 from contextloop._wire.schema_log import SchemaLog
 from contextloop._wire.settings import Settings
@@ -190,8 +189,7 @@ class SchemaStore:
         if self._registry is None:
             return None
         schema = schema_of(cls)
-        # Heartbeats share their topics, so they have a subject of their own.
-        subject = self._settings.name(f"{topic}-{full_name(cls) if cls is Heartbeat else 'value'}")
+        subject = self._settings.name(f"{topic}-{full_name(cls) if cls.shares_topic else 'value'}")
         try:
             return framing.by_id(self._registry.register(subject, schema.text, timeout))
         except Unavailable:

@@ -22,12 +22,14 @@ class Topic(StrEnum):
     LIVE = "context.live"
     SEMANTIC = "context.semantic"
     PROCEDURAL = "context.procedural"
+    STATS = "context.stats"
     RECEIPTS = "receipts"
     DEAD_LETTERS = "dead-letters"
     SCHEMAS = "schemas"
     # The rest are private to the loops.
     OBSERVATIONS = "observations"
     OWNERS = "owners"
+    APP_TABLES = "app.tables"
     FAST_PROGRESS = "fast.progress"
     SLOW_PROGRESS = "slow.progress"
 
@@ -43,7 +45,10 @@ SOURCES = {Loop.FAST: Topic.EVENTS, Loop.SLOW: Topic.OBSERVATIONS}
 PROGRESS = {Loop.FAST: Topic.FAST_PROGRESS, Loop.SLOW: Topic.SLOW_PROGRESS}
 
 CONTEXT_TOPICS = (Topic.EPISODIC, Topic.SEMANTIC, Topic.PROCEDURAL)
-"""The compacted topics that readers mirror. Each of their partitions carries heartbeats."""
+"""The three memories, which readers mirror. The heartbeats on their partitions give the context's age."""
+
+ADDED_TOPICS = frozenset({Topic.STATS, Topic.APP_TABLES})
+"""A namespace of release 0.1.0 lacks these. Readers do without them, and a worker creates them if it may."""
 
 SINGLE_PARTITION = frozenset({Topic.DEAD_LETTERS, Topic.SCHEMAS})
 """Every other topic has as many partitions as `events`, so that a key has the same partition in each."""
@@ -82,11 +87,13 @@ CONFIGS = {
     Topic.LIVE: _expiring(10 * _MINUTE_MS, 10 * _MINUTE_MS),
     Topic.SEMANTIC: _COMPACTED,
     Topic.PROCEDURAL: _COMPACTED,
+    Topic.STATS: _COMPACTED,
     Topic.RECEIPTS: _expiring(7 * _DAY_MS, 12 * _HOUR_MS),
     Topic.DEAD_LETTERS: _expiring(7 * _DAY_MS, 12 * _HOUR_MS),
     Topic.SCHEMAS: _COMPACTED,
     Topic.OBSERVATIONS: _expiring(7 * _DAY_MS, 12 * _HOUR_MS),
     Topic.OWNERS: _COMPACTED,
+    Topic.APP_TABLES: _COMPACTED,
     Topic.FAST_PROGRESS: _COMPACTED,
     Topic.SLOW_PROGRESS: _COMPACTED,
 }

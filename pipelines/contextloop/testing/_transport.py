@@ -8,7 +8,7 @@ from typing import Any
 from contextloop._advice.guard import Proposed, Verdict
 from contextloop._advice.timeline import first_receipt_time
 from contextloop._client.subjects import ALL, Subjects
-from contextloop._client.transport import Listener, Listeners, LocalTransport, Reading, Wanted
+from contextloop._client.transport import Listener, Listeners, LocalTransport, Reading, Wanted, log
 from contextloop._events.admission import Admission
 from contextloop._events.types import Event
 from contextloop._memory.episodic.records import Snapshot
@@ -16,11 +16,14 @@ from contextloop._memory.pipeline import Pipeline
 from contextloop._memory.procedural.records import Playbook
 from contextloop._memory.receipts import Receipt
 from contextloop._memory.semantic.records import Semantic
+from contextloop._memory.stats.records import Stat
 from contextloop._memory.view import View
 from contextloop._record import SECOND, Time
 from contextloop._wire import codec
 from contextloop._wire.codec import R
 from contextloop._wire.topics import Topic
+from contextloop.pipeline._app import App
+from contextloop.pipeline._in_memory import InMemory
 
 
 def _through_avro(record: R) -> R:
@@ -52,6 +55,10 @@ class _Copies:
             self._playbooks[key] = copy
             return copy
 
+    def stats(self, subject: str) -> list[Stat]:
+        with self._lock:
+            return [_through_avro(record) for record in self._pipeline.stats(subject)]
+
     def failing(self, since: int) -> list[Semantic]:
         with self._lock:
             return [_through_avro(record) for record in self._pipeline.failing(since)]
@@ -65,9 +72,11 @@ class _Copies:
 class MemoryTransport(LocalTransport):
     """Several clients may share one. `stale_for` is the age that it reports, in seconds."""
 
-    def __init__(self, shared_arguments: Sequence[str] = ()) -> None:
+    def __init__(self, shared_arguments: Sequence[str] = (), app: App | None = None) -> None:
         self.stale_for = 0.0
-        self._pipeline = Pipeline(frozenset(shared_arguments))
+        self.dead_letters: list[str] = []
+        self._app = InMemory(app, self._refuse)
+        self._pipeline = Pipeline(frozenset(shared_arguments), self._app)
         self._admission = Admission()
         self._lock = threading.RLock()
         self._view = _Copies(self._pipeline, self._lock)
@@ -86,7 +95,9 @@ class MemoryTransport(LocalTransport):
             before = self._versions(tables)
             self._pipeline.expire(self.now())
             changed = before ^ self._versions(tables)
+            subjects = self._app.take_changed()
         self._notify((topic, key) for topic, key, _ in changed)
+        self._notify((Topic.STATS, subject) for subject in subjects)
 
     @property
     def view(self) -> View:
@@ -102,8 +113,10 @@ class MemoryTransport(LocalTransport):
             before = self._versions(tables)
             snapshots = self._pipeline.apply(event, self.now())
             learned = before ^ self._versions(tables)
+            subjects = self._app.take_changed()
         self._notify((Topic.EPISODIC, snapshot.subject) for snapshot in snapshots)
         self._notify((topic, key) for topic, key, _ in learned)
+        self._notify((Topic.STATS, subject) for subject in subjects)
 
     def send_receipt(self, receipt: Receipt) -> None:
         with self._lock:
@@ -148,6 +161,10 @@ class MemoryTransport(LocalTransport):
 
     def close(self) -> None:
         """There is nothing to release."""
+
+    def _refuse(self, reason: str) -> None:
+        log.warning("dead letter: %s", reason)
+        self.dead_letters.append(reason)
 
     def _versions(self, topics: Iterable[Topic]) -> set[tuple[Topic, str, int]]:
         pipeline = self._pipeline

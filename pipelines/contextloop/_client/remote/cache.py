@@ -10,12 +10,13 @@ from typing import NamedTuple, cast
 
 from contextloop._client.lookups import Key
 from contextloop._client.own_writes import PER_SUBJECT, STORED, Write, folded
-from contextloop._client.remote.protocol import Answer, Question, Stored, record_of
+from contextloop._client.remote.protocol import Answer, Question, Stats, Stored, record_of
 from contextloop._client.sender import Position
 from contextloop._errors import Unavailable
 from contextloop._memory.episodic.records import Snapshot
 from contextloop._memory.procedural.records import Playbook
 from contextloop._memory.semantic.records import Semantic
+from contextloop._memory.stats.records import Stat
 from contextloop._wire.records import STALE_SECONDS
 from contextloop._wire.topics import Topic
 
@@ -66,6 +67,10 @@ class Cache:
     def playbook(self, key: str) -> Playbook | None:
         return cast(Playbook | None, self._record((Topic.PROCEDURAL, key)))
 
+    def stats(self, subject: str) -> list[Stat]:
+        held = cast(Stats | None, self._record((Topic.STATS, subject)))
+        return held.records if held else []
+
     def failing(self, since: int) -> list[Semantic]:
         records = filter(None, map(self.semantic, self._failing))
         return [record for record in records if (record.last_failure or -1) >= since]
@@ -79,7 +84,9 @@ class Cache:
         failing = [] if failing_since is None else [(Topic.SEMANTIC, key) for key in self._failing]
         held = {key: self._record(key) for key in (*keys, *failing)}
         versions = [(*key, record.version if record else None) for key, record in held.items()]
-        return Exchange(Question(versions, failing_since), held, time.monotonic())
+        stats = {name: version for topic, name, version in versions if topic is Topic.STATS}
+        others = [each for each in versions if each[0] is not Topic.STATS]
+        return Exchange(Question(others, failing_since, stats=stats), held, time.monotonic())
 
     def take(self, exchange: Exchange, answer: Answer) -> None:
         records = exchange.held | {(each.topic, each.key): record_of(each) for each in answer.changes}
@@ -128,6 +135,8 @@ class Cache:
         held = self._held.get(key)
         if held is None or held.record is None or new.asked - held.asked > STALE_SECONDS:
             return True
+        if key[0] is Topic.STATS:
+            return new.asked >= held.asked
         if new.record is None:
             return key[0] is not Topic.EPISODIC or answer.folded[key[1]] >= held.record.version
         return new.record.version >= held.record.version

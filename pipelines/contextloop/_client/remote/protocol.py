@@ -10,16 +10,31 @@ import msgspec
 
 from contextloop._client.transport import log
 from contextloop._memory.episodic.records import Snapshot
+from contextloop._memory.keys import digest
 from contextloop._memory.procedural.records import Playbook
 from contextloop._memory.receipts import Receipt
 from contextloop._memory.semantic import records as semantic
+from contextloop._memory.stats.records import Stat
 from contextloop._wire.topics import Topic
 
 PREFIX = "/v1/client"
 KEEP_ALIVE_SECONDS = 15.0
 MAX_PATTERNS = 100
 
-Stored = Snapshot | semantic.Semantic | Playbook
+
+class Stats(msgspec.Struct):
+    """All of a subject's statistics and lines. `version` is a digest, and so has no order."""
+
+    version: int
+    records: list[Stat]
+
+    @classmethod
+    def of(cls, records: list[Stat]) -> "Stats | None":
+        names = sorted(f"{r.name} {r.part} {r.owner} {r.scope} {r.version}" for r in records)
+        return cls(int.from_bytes(digest(*names)[:6]), records) if records else None
+
+
+Stored = Snapshot | semantic.Semantic | Playbook | Stats
 
 
 class Parcel(msgspec.Struct):
@@ -35,6 +50,8 @@ class Question(msgspec.Struct):
     held: list[tuple[Topic, str, int | None]] = []
     failing_since: int | None = None
     all_of: Topic | None = None
+    stats: dict[str, int | None] = {}
+    """As `held`, by subject. They are apart since an older gateway refuses a topic that it does not know."""
 
 
 class Change(msgspec.Struct):
@@ -77,7 +94,7 @@ def record_of(change: Change) -> Stored | None:
             shell = msgspec.convert(change.record, _OpenSemantic)
             shell.stats = msgspec.convert(shell.stats, _STATS[change.kind])
             return semantic.Semantic(*msgspec.structs.astuple(shell))
-        kind = {"Snapshot": Snapshot, "Playbook": Playbook}.get(change.kind or "")
+        kind = {"Snapshot": Snapshot, "Playbook": Playbook, "Stats": Stats}.get(change.kind or "")
         return msgspec.convert(change.record, kind) if kind else None
     except msgspec.ValidationError as error:
         log.warning("cannot read the record %r; upgrade this client: %s", change.key, error)

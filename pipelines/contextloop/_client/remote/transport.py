@@ -13,6 +13,7 @@ from typing import TypeVar
 import msgspec
 
 from contextloop._advice.guard import Proposed, Verdict
+from contextloop._advice.stat_lines import stat_numbers
 from contextloop._client.lookups import Key, Lookups
 from contextloop._client.own_writes import Write
 from contextloop._client.remote.cache import Cache
@@ -142,6 +143,9 @@ class GatewayTransport(Transport):
     def snapshot(self, subject: str) -> Snapshot | None:
         return self._evaluate(subject, lambda view, _: view.snapshot(subject))
 
+    def stats(self, subject: str) -> dict[str, float]:
+        return self._evaluate(subject, lambda view, _: stat_numbers(view, subject, self.now()))
+
     def semantics(self) -> list[Semantic]:
         return [record for record in self._all_of(Topic.SEMANTIC) if isinstance(record, Semantic)]
 
@@ -160,7 +164,7 @@ class GatewayTransport(Transport):
             raise InvalidSetting(str(refused)) if refused.status in (404, 422) else refused from None
 
     def listen(self, listener: Listener, subjects: Subjects = ALL) -> Callable[[], object]:
-        """Only episodic changes are heard. It waits for the stream to open, so that none is missed."""
+        """Only subjects' changes are heard. It waits for the stream to open, so that none is missed."""
         stream = ChangeStream(self._link, subjects, partial(listener, Topic.EPISODIC))
         self._streams.add(stream)
         if self._online.is_set():

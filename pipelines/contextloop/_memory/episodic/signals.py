@@ -11,6 +11,7 @@ from contextloop._memory import calls
 from contextloop._memory.episodic.failures import note_change
 from contextloop._memory.episodic.parts import CAPS, Arrival, append, make_room, take
 from contextloop._memory.episodic.records import Entry, LogGroup, Snapshot
+from contextloop._memory.stats import metrics
 from contextloop._record import MINUTE
 
 RECENT = 5 * MINUTE
@@ -26,7 +27,9 @@ def add_signal(snapshot: Snapshot, arrival: Arrival, signal: Signal) -> None:
     name, data = arrival.event.type, from_json(signal.data)
     words = _words(name)
     if words & _LOG_WORDS or (isinstance(data, dict) and "level" in data and prose(data)):
-        _count_log(snapshot, arrival, clip(prose(data) or describe(data), _SIGNAL_CHARS))
+        # A group shows its last text beside its count, which must not read as so many of that value.
+        prefix = "latest: " if name == metrics.TYPE and metrics.readings(data) else ""
+        _count_log(snapshot, arrival, clip(prefix + (prose(data) or describe(data)), _SIGNAL_CHARS))
         return
     text = describe(data)
     append(snapshot, "recent", Entry(*arrival.stamp, name, None, clip(text, _SIGNAL_CHARS)))

@@ -1,0 +1,66 @@
+"""What `contextloop backtest --app` adds to its report."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from contextloop._advice.stat_lines import format_number, stat_numbers
+from contextloop._cli import output
+from contextloop._events.types import Event
+from contextloop._memory.stats import windows
+from contextloop._memory.view import View
+from contextloop._record import Time
+from contextloop.pipeline._in_memory import InMemory
+from contextloop.pipeline._loading import load
+
+_ROWS_SHOWN = 40
+_REASONS_SHOWN = 5
+
+Timed = Sequence[tuple[Time, Event]]
+
+
+class AppTrial:
+    """Raises `InvalidSetting` for a bad file. With no file, it reports nothing."""
+
+    def __init__(self, path: Path | None) -> None:
+        self._has_app = path is not None
+        self._dead_letters: Counter[str] = Counter()
+        self.stage = InMemory(load(path) if path else None, lambda why: self._dead_letters.update([why]))
+
+    def report(self, view: View, events: Timed) -> dict[str, Any]:
+        """The statistics and lines by subject, as they stood at the last event, and what was left out."""
+        if not self._has_app:
+            return {}
+        now = events[-1][0] if events else 0
+        stats, lines = {}, {}
+        for subject in sorted(self.stage.published.by_subject):
+            if numbers := stat_numbers(view, subject, now):
+                stats[subject] = numbers
+            if found := windows.lines(view.stats(subject), lambda _line: True, now):
+                lines[subject] = [f"{line.name}: {line.text}" for line in found]
+        skipped, dead_letters = dict(self.stage.runtime.skipped), dict(self._dead_letters.most_common())
+        return {"stats": stats, "lines": lines, "skipped": skipped, "dead_letters": dead_letters}
+
+    def print(self, view: View, events: Timed) -> None:
+        if not (report := self.report(view, events)):
+            return
+        rows = [
+            (subject, f"{name}: {format_number(number)}")
+            for subject, numbers in report["stats"].items()
+            for name, number in numbers.items()
+        ]
+        rows += [(subject, line) for subject, lines in report["lines"].items() for line in lines]
+        output.say()
+        if rows:
+            output.print_table(["subject", "at the end of the log"], rows[:_ROWS_SHOWN])
+        else:
+            output.say("At the end of the log, the app has no statistic or line to show.")
+        if len(rows) > _ROWS_SHOWN:
+            output.say(f"... and {len(rows) - _ROWS_SHOWN:,} more; --json lists them all.")
+        for reason, count in report["skipped"].items():
+            output.say(f"{count:,} left out: {reason}")
+        for reason, count in self._dead_letters.most_common(_REASONS_SHOWN):
+            output.say(f"{count:,} dead letters: {reason}")
+        if len(self._dead_letters) > _REASONS_SHOWN:
+            output.say(f"{self._dead_letters.total():,} dead letters in all; --json gives every reason.")

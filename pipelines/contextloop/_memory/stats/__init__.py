@@ -1,0 +1,1 @@
+"""What apps publish about subjects: windowed statistics, and lines of context."""
