@@ -30,6 +30,8 @@ def reader_from(cls: type[Record], writer: Schema, leading: Sequence[str] = ()) 
 
     `resolution` must have accepted the schema, which bounds its size and the cost of reading with it.
     """
+    if writer.has_other_time_unit:
+        return None
     try:
         schema = json.loads(writer.canonical)
         return _Generator(schema).reader(schema, cls, leading)

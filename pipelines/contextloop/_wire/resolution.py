@@ -4,7 +4,7 @@ import functools
 import io
 import json
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import fastavro
 
@@ -16,6 +16,20 @@ from contextloop._wire.shapes import Shape, fields_of
 _MAX_DEPTH = 40
 _MAX_VALUES = 20_000
 _MAX_VALUES_PER_BYTE = 16
+_NANOSECONDS = {"timestamp-millis": 10**6, "timestamp-nanos": 1}
+
+
+class _Written(NamedTuple):
+    """What the writer's schema says of a field, and fastavro's value does not."""
+
+    record: str = ""
+    """The name of its record, which fastavro gives only for the branch of a union."""
+    nanoseconds: int = 1000
+    """Its unit, if it is a time."""
+
+
+_Fields = dict[tuple[str, str], _Written]
+_USUAL = _Written()
 
 
 def resolver(cls: type[R], writer: Schema) -> Callable[[bytes, int], R]:
@@ -25,13 +39,13 @@ def resolver(cls: type[R], writer: Schema) -> Callable[[bytes, int], R]:
     _Cost().measure(written, depth=0)
     theirs = fastavro.parse_schema(written)
     ours = fastavro.parse_schema(definition(cls, logical_types=False))
-    shape = Shape("record", record=cls)
+    shape, fields = Shape("record", record=cls), _written_fields(json.loads(writer.text))
 
     def resolve(data: bytes, start: int) -> R:
         stream = io.BytesIO(data)
         stream.seek(start)
         try:
-            record: R = _build(shape, fastavro.schemaless_reader(stream, theirs, ours, True))
+            record: R = _build(shape, fastavro.schemaless_reader(stream, theirs, ours, True), fields)
         except Exception as error:  # fastavro raises whatever malformed data happens to trip
             raise BadRecord(
                 f"cannot read a record of schema {writer.fingerprint.hex()} as {cls.__name__}: "
@@ -46,19 +60,45 @@ def resolver(cls: type[R], writer: Schema) -> Callable[[bytes, int], R]:
     return resolve
 
 
-def _build(shape: Shape, value: Any) -> Any:
-    """fastavro's dictionaries as records. It gives a record in a union as (name, fields)."""
-    name, value = value if isinstance(value, tuple) else ("", value)
+def _written_fields(schema: Any) -> _Fields:
+    """Each field of each record in the schema, by their names."""
+    found: _Fields = {}
+    types: list[tuple[tuple[str, str], Any]] = [(("", ""), schema)]
+    for place, each in types:
+        known = found.get(place, _USUAL)
+        if isinstance(each, list):
+            types += [(place, branch) for branch in each]
+        elif not isinstance(each, dict):
+            continue
+        elif each["type"] == "record":
+            found[place] = known._replace(record=each["name"])
+            name = each["name"].rpartition(".")[2]
+            types += [((name, field["name"]), field["type"]) for field in each.get("fields", ())]
+        elif each["type"] in ("array", "map"):
+            types.append((place, each["items" if each["type"] == "array" else "values"]))
+        elif unit := _NANOSECONDS.get(str(each.get("logicalType")).removeprefix("local-")):
+            found[place] = known._replace(nanoseconds=unit)
+    return found
+
+
+def _build(shape: Shape, value: Any, fields: _Fields, written: _Written = _USUAL) -> Any:
+    """fastavro's dictionaries as records. It gives a record in a writer's union as (name, fields)."""
+    name, value = value if isinstance(value, tuple) else (written.record, value)
     match shape.kind:
         case "record":
-            fields = fields_of(shape.record)
-            return shape.record(**{field.name: _build(field.shape, value[field.name]) for field in fields})
+            values = {}
+            for field in fields_of(shape.record):
+                theirs = fields.get((shape.record.__name__, field.name), _USUAL)
+                values[field.name] = _build(field.shape, value[field.name], fields, theirs)
+            return shape.record(**values)
         case "union" if value is not None:
-            return _build(_branch(shape, name.rpartition(".")[2]), value)
+            return _build(_branch(shape, name.rpartition(".")[2]), value, fields, written)
         case "array":
-            return [_build(shape.parts[0], item) for item in value]
+            return [_build(shape.parts[0], item, fields, written) for item in value]
         case "map":
-            return {key: _build(shape.parts[0], item) for key, item in value.items()}
+            return {key: _build(shape.parts[0], item, fields, written) for key, item in value.items()}
+        case "time":
+            return value * written.nanoseconds // 1000
         case "bytes" if isinstance(value, str):
             return value.encode("latin-1")
         case _:

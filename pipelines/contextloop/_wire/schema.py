@@ -3,12 +3,15 @@
 import functools
 import inspect
 import json
+import re
 from typing import Any, NamedTuple
 
 from contextloop._record import Record
 from contextloop._wire.shapes import REQUIRED, Field, Shape, fields_of
 
 AVRO_NAMESPACE = "contextloop"
+
+_OTHER_TIME_UNIT = re.compile(r'"logicalType"\s*:\s*"(?:local-)?timestamp-(?:millis|nanos)"')
 
 
 class Schema(NamedTuple):
@@ -17,6 +20,11 @@ class Schema(NamedTuple):
     """Avro's Parsing Canonical Form: only what decides the bytes."""
     fingerprint: bytes
     """CRC-64-AVRO of the canonical form, little-endian, as single-object encoding has it."""
+
+    @property
+    def has_other_time_unit(self) -> bool:
+        """Whether some time is not in microseconds, which the canonical form does not show."""
+        return bool(_OTHER_TIME_UNIT.search(self.text))
 
 
 def parse(text: str) -> Schema:

@@ -96,7 +96,7 @@ class Reader(Generic[R]):
     def _decoder_for(self, reference: bytes) -> Callable[[bytes, int], R]:
         ours = schema_of(self._cls)
         writer = ours if reference == framing.by_fingerprint(ours.fingerprint) else self._find(reference)
-        if writer.canonical == ours.canonical:
+        if writer.canonical == ours.canonical and not writer.has_other_time_unit:
             return self._own
         from contextloop._wire.resolution import resolver
 
