@@ -54,6 +54,26 @@ def test_an_autoscaled_loop_leaves_its_replicas_to_keda():
     assert [each["parameter"] for each in references] == ["username", "password", "ca"]
 
 
+def test_keda_is_given_the_namespace_of_a_bare_service():
+    def brokers(*arguments):
+        scaled = find(render(*arguments, "--set=fast.autoscaling.enabled=true"), "ScaledObject")
+        return scaled["spec"]["triggers"][0]["metadata"]["bootstrapServers"]
+
+    strimzi = ["--values", ROOT / "deploy/strimzi/values.yaml", "--set=image.repository=registry.example/c"]
+    assert brokers(*strimzi) == "context-kafka-bootstrap.agents.svc:9093"
+    several = values("secured", r"kafka.brokers=a:1\,b.example:2\,10.0.0.1:3")
+    assert brokers(*several) == "a.agents.svc:1,b.example:2,10.0.0.1:3"
+
+
+def test_the_ingress_takes_the_gateways_largest_body_unless_told_otherwise():
+    def size(*settings):
+        annotations = find(render(*values("secured", *settings)), "Ingress")["metadata"]["annotations"]
+        return annotations["nginx.ingress.kubernetes.io/proxy-body-size"]
+
+    assert size() == "32m"
+    assert size(r"gateway.ingress.annotations.nginx\.ingress\.kubernetes\.io/proxy-body-size=2m") == "2m"
+
+
 def test_the_other_kinds_of_credentials_are_settings_that_exist():
     objects = render(
         *values(

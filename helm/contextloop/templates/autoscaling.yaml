@@ -12,6 +12,11 @@
 {{- $secrets = append $secrets (dict "parameter" (first .) "name" (index . 1) "key" (last .)) }}
 {{- end }}
 {{- end }}
+{{- /* KEDA looks brokers up from its own namespace, where a bare Service name means nothing. */}}
+{{- $brokers := list }}
+{{- range include "contextloop.brokers" . | nospace | splitList "," | compact }}
+{{- $brokers = append $brokers (regexReplaceAll "^([A-Za-z0-9-]+)(:[0-9]+)?$" . (printf "${1}.%s.svc${2}" $.Release.Namespace)) }}
+{{- end }}
 {{- range $name, $topic := dict "fast" "events" "slow" "observations" }}
 {{- $loop := get $.Values $name }}
 {{- if $loop.autoscaling.enabled }}
@@ -39,7 +44,7 @@ spec:
   triggers:
     - type: kafka
       metadata:
-        bootstrapServers: {{ include "contextloop.brokers" $ | quote }}
+        bootstrapServers: {{ join "," $brokers | quote }}
         consumerGroup: {{ $kafka.namespace }}.{{ $name }}
         topic: {{ $kafka.namespace }}.{{ $topic }}
         lagThreshold: {{ int $loop.autoscaling.lagThreshold | quote }}

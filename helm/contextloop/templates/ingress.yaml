@@ -4,9 +4,9 @@ apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata:
   {{- include "contextloop.metadata" (dict "root" $ "component" "gateway") | nindent 2 }}
-  {{- with .annotations }}
-  annotations: {{ toJson . }}
-  {{- end }}
+  {{- /* Both NGINX controllers refuse a body over 1 MB by default. Other controllers ignore these. */}}
+  {{- $limits := dict "nginx.ingress.kubernetes.io/proxy-body-size" "32m" "nginx.org/client-max-body-size" "32m" }}
+  annotations: {{ toJson (mergeOverwrite $limits .annotations) }}
 spec:
   {{- with .className }}
   ingressClassName: {{ quote . }}
