@@ -16,6 +16,8 @@ from tests.support.gateway import Gateway
 from tests.support.kafka import PATIENCE, wait_until
 from tests.support.programs import server
 
+BATCH = {"sizer": "items", "min_size": 64, "max_size": 128, "flush_timeout": "200ms"}
+
 
 def call(url, value=None):
     data = None if value is None else json.dumps(value).encode()
@@ -55,7 +57,7 @@ def trace_one_success_and_one_failure(port, tool):
 def test_a_failing_span_reaches_the_tools_by_each_way_out_of_a_collector(scene, gateway, tmp_path):
     topics = {encoding: scene.topic(encoding) for encoding in ("otlp_proto", "otlp_json")}
     exporters = {
-        "otlp_http/protobuf": {"endpoint": gateway},
+        "otlp_http/protobuf": {"endpoint": gateway, "sending_queue": {"batch": BATCH}},
         "otlp_http/json": {"endpoint": gateway, "encoding": "json", "compression": "none"},
     }
     for encoding, topic in topics.items():
@@ -67,16 +69,11 @@ def test_a_failing_span_reaches_the_tools_by_each_way_out_of_a_collector(scene, 
             f"otlp/{way}": {"protocols": {"http": {"endpoint": f"127.0.0.1:{port}"}}}
             for way, port in ports.items()
         },
-        "processors": {"batch": {"send_batch_size": 128, "send_batch_max_size": 128}},
         "exporters": exporters,
         "service": {
             "telemetry": {"metrics": {"level": "none"}},
             "pipelines": {
-                f"traces/{way}": {
-                    "receivers": [f"otlp/{way}"],
-                    "processors": ["batch"],
-                    "exporters": [exporter],
-                }
+                f"traces/{way}": {"receivers": [f"otlp/{way}"], "exporters": [exporter]}
                 for way, exporter in zip(ports, exporters, strict=True)
             },
         },

@@ -160,6 +160,26 @@ def test_an_alert_opens_and_resolves_an_incident(http, name):
         json={"alerts": [{**alert, "status": "resolved", "endsAt": "2026-07-01T14:50:00Z"}]},
     )
     assert wait_until(lambda: incidents()[0]["resolved"]) == "2026-07-01T14:50:00Z"
+    http.post("/v1/alertmanager", json={"alerts": [alert]})
+    wait_until(lambda: [each for each in incidents() if each["resolved"] is None], "the alert to fire again")
+
+
+def test_the_url_chooses_the_labels_of_an_alerts_subject(http, name):
+    alert = {"labels": {"alertname": "Down", "instance": "a", "app": name}}
+    reply = http.post("/v1/alertmanager?labels=host,app", json={"alerts": [alert]}).json()
+    assert "Down" in text(http, f"app/{name}", after=reply["after"])
+
+
+def test_a_cloudevents_sender_is_granted_its_handshake_and_still_needs_a_token(gateway, http, name):
+    sender = {"WebHook-Request-Origin": "sender.example", "Origin": "sender.example"}
+    event = {"specversion": "1.0", "id": "1", "source": "/shop", "type": "paid", "subject": name}
+    with gateway.http(None) as stranger:
+        granted = stranger.options("/v1/cloudevents", headers=sender)
+        assert (granted.status_code, granted.headers["webhook-allowed-origin"]) == (200, "*")
+        assert stranger.post("/v1/cloudevents", json=event, headers=sender).status_code == 401
+    assert http.post("/v1/cloudevents", json=event, headers=sender).status_code == 200
+    for origin in ("null", "https://sender.example"):
+        assert http.post("/v1/cloudevents", json=event, headers={"Origin": origin}).status_code == 403
 
 
 def test_a_binary_cloudevent_is_read_from_its_headers(http, name):

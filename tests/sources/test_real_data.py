@@ -101,6 +101,9 @@ def test_githubs_examples():
         for event in from_github({"x-github-event": path.parent.name}, path.read_bytes()):
             changes[f"{path.parent.name}/{path.name}"] = Admission().admit(event)
     assert {name.partition("/")[0] for name in changes} == {"deployment", "deployment_status", "release"}
-    assert changes["deployment/payload.json"] == changes["deployment_status/payload.json"]
+    created, succeeded = changes["deployment/payload.json"], changes["deployment_status/payload.json"]
+    assert (created.id, created.payload) == (succeeded.id, succeeded.payload)
+    assert changes["deployment/gh-pages.payload.json"].type == "deploy_requested"
+    assert changes["deployment_status/gh-pages.payload.json"].type == "change"
     assert changes["deployment/payload.json"].about == ["service/Hello-World"]
     assert changes["release/published.payload.json"].payload.version == "0.0.1"

@@ -88,6 +88,26 @@ def test_a_cdevent_deploy_is_a_change_with_or_without_an_envelope():
     assert from_cloudevents({}, encoded(CDEVENT)) == [event]
 
 
+def test_a_header_may_be_quoted_and_an_extension_a_number():
+    headers = {f"ce-{name}": f'"{value}"' for name, value in ATTRIBUTES.items()}
+    assert from_cloudevents(headers, DATA) == [from_structured(CLOUDEVENT)]
+    (event,) = from_cloudevents(headers | {"ce-subject": r'"doc/\"a\"%20b"'}, DATA)
+    assert event.subject == 'doc/"a" b'
+    assert [from_structured({**CLOUDEVENT, "scope": each}).scope for each in (5, 0, True)] == [
+        "5",
+        "0",
+        "true",
+    ]
+
+
+@pytest.mark.parametrize("kind", ["service.deployed", "incident.detected"])
+def test_what_happens_in_staging_is_kept_off_the_service(kind):
+    content = {"environment": {"id": "staging"}, "service": {"id": "checkout"}}
+    context = {**CDEVENT["context"], "type": f"dev.cdevents.{kind}.0.2.0"}
+    event = from_structured({"context": context, "subject": {"id": "checkout", "content": content}})
+    assert (event.subject, event.about) == ("service/checkout@staging", [])
+
+
 def github(kind, **changes):
     return from_github({"x-github-event": kind}, encoded({**GITHUB.get(kind, {}), **changes}))
 
@@ -119,6 +139,32 @@ def test_a_deployment_changes_the_service_unless_it_is_for_testing():
     assert github("deployment_status", deployment={**deployment, "environment": "eu_staging"})[0].about == []
     named = github("deployment_status", deployment={**deployment, "payload": {"service": "cart"}})
     assert named[0].about == ["service/cart"]
+
+
+@pytest.mark.parametrize(
+    ("payload", "service"), [('{"service": "cart"}', "cart"), ("", "checkout"), ("[1]", "checkout")]
+)
+def test_a_deployments_payload_may_be_text(payload, service):
+    deployment = {**GITHUB["deployment_status"]["deployment"], "payload": payload}
+    assert github("deployment_status", deployment=deployment)[0].about == [f"service/{service}"]
+
+
+def test_a_deployment_that_awaits_approval_is_a_change_only_once_it_begins():
+    deployment = {**GITHUB["deployment_status"]["deployment"], "created_at": "2026-07-01T09:00:00Z"}
+    approved = "2026-07-01T14:00:00Z"
+
+    def events(state, workflow_run):
+        status = state and {"id": 2, "state": state, "created_at": approved}
+        hook = {"deployment": deployment, "deployment_status": status, "workflow_run": workflow_run}
+        return github("deployment_status", **hook)
+
+    run = {"id": 7}
+    assert [event.type for event in events(None, run)] == ["deploy_requested"]
+    assert events("waiting", run) == events("queued", run) == events("pending", None) == []
+    assert [event.type for event in events("failure", run)] == ["deploy_failed"]
+    (began,), (ended,), (by_the_api,) = events("in_progress", run), events("success", run), events(None, None)
+    assert (began.type, began.timestamp) == ("change", parse_time(approved))
+    assert began.id == ended.id == by_the_api.id
 
 
 def test_what_changes_nothing_gives_no_event():

@@ -1,6 +1,7 @@
 """What every request passes, whatever its route: the access checks, the safety headers and the metrics."""
 
 import logging
+import re
 import time
 from collections.abc import Awaitable, Callable
 
@@ -17,6 +18,8 @@ PROBES = ("/healthz", "/readyz", "/metrics")
 TOKEN_PROTOCOL = "bearer."
 """A browser cannot set a WebSocket's headers, so it offers its token as a subprotocol with this prefix."""
 
+# A CloudEvents sender may give its DNS name as the Origin. A browser's has a scheme, or is `null`.
+_SENDER = re.compile(r"[\w-]+\.[\w.-]+")
 _SAFETY_HEADERS = [
     (
         b"content-security-policy",
@@ -69,9 +72,12 @@ class Gate:
         if path in PROBES:
             return
         headers = Headers(scope=scope)
-        self._access.check_source(headers.get("host", ""), headers.get("origin"))
+        origin, is_cloudevents = headers.get("origin"), path == "/v1/cloudevents"
+        is_sender = is_cloudevents and _SENDER.fullmatch(origin or "")
+        self._access.check_source(headers.get("host", ""), None if is_sender else origin)
         scope["auth"] = right = self._access.right(_token(scope, headers))
-        if not (path in self._open or path.startswith("/static/")):
+        is_handshake = is_cloudevents and scope.get("method") == "OPTIONS"
+        if not (path in self._open or path.startswith("/static/") or is_handshake):
             right.require(Right.READ)
 
 

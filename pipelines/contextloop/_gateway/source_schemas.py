@@ -18,8 +18,7 @@ def _array(items: Schema) -> Schema:
 
 _ALERT = _object(
     "labels",
-    labels=_object("alertname", alertname=_TEXT, instance=_TEXT, service=_TEXT)
-    | {"additionalProperties": _TEXT},
+    labels=_object(alertname=_TEXT, instance=_TEXT, service=_TEXT) | {"additionalProperties": _TEXT},
     status=_STATUS,
     annotations=_TEXTS,
     startsAt=_TIME,

@@ -7,6 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import BaseModel, WithJsonSchema
 
+from contextloop._events import limits
 from contextloop._events.types import Event, Forget
 from contextloop._gateway import otlp_replies, reports
 from contextloop._gateway import source_schemas as formats
@@ -33,6 +34,9 @@ from contextloop._sources.github import from_github, signature_matches
 router = APIRouter(prefix="/v1", tags=["write"], responses=documented(400, 401, 403, 413, 415, 422, 503))
 
 Wait = Annotated[bool, Query(description="Answer only once the events are in all three memories.")]
+Labels = Annotated[
+    str, Query(description="The labels that name an alert's subject and then what it is about, with commas.")
+]
 
 _EVENT_BYTES = 100
 _WRITE = [Depends(needs(Right.WRITE))]
@@ -111,9 +115,11 @@ async def traces(request: Request) -> Response:
     dependencies=_WRITE,
     openapi_extra=takes(formats.ALERTMANAGER),
 )
-async def alertmanager(request: Request) -> Response:
+async def alertmanager(request: Request, labels: Labels = "") -> Response:
     """Alertmanager's webhook. Each alert opens or resolves an incident."""
-    return json_response(await ingest(request, from_alertmanager, Right.WRITE))
+    chosen = [name.strip() for name in labels.split(",")][: limits.ABOUT]
+    read = partial(from_alertmanager, chosen=chosen, snapshots=services(request).backend.transport.snapshot)
+    return json_response(await ingest(request, read, Right.WRITE))
 
 
 @router.post(
@@ -125,6 +131,12 @@ async def alertmanager(request: Request) -> Response:
 async def cloudevents(request: Request) -> Response:
     """CloudEvents in binary, structured or batch mode. A CDEvents deploy becomes a change."""
     return json_response(await ingest(request, partial(from_cloudevents, request.headers), right_of(request)))
+
+
+@router.options("/cloudevents", include_in_schema=False)
+async def cloudevents_handshake() -> Response:
+    """Consent to deliveries, as a CloudEvents sender asks before its first. Those still need a token."""
+    return Response(headers={"Allow": "POST", "WebHook-Allowed-Origin": "*", "WebHook-Allowed-Rate": "*"})
 
 
 @router.post(

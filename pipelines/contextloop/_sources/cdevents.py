@@ -9,6 +9,7 @@ from contextloop._errors import InvalidEvent
 from contextloop._events import limits
 from contextloop._events.text import to_json
 from contextloop._events.types import Change, Event, Incident, Payload, Signal
+from contextloop._sources.environments import serves_users
 from contextloop._sources.foreign import identifier, shaped, stable_id, time_at
 
 PREFIX = "dev.cdevents."
@@ -71,6 +72,8 @@ def from_cdevent(value: object, field: str = "") -> Event:
     else:
         kind = identifier(f"{noun}_{verb}", limits.NAME_CHARS)
         payload = Signal(to_json(event.subject.content))
+    if subject.startswith("service/") and content.environment and not serves_users(content.environment.id):
+        subject = f"{subject}@{content.environment.id}"
     return Event(
         kind,
         identifier(subject),

@@ -1,6 +1,7 @@
 """CloudEvents 1.0 over HTTP and Kafka, in binary, structured and batch mode."""
 
 import base64
+import re
 from collections.abc import Mapping
 from typing import Any
 from urllib.parse import unquote
@@ -10,9 +11,13 @@ import msgspec
 from contextloop._errors import InvalidEvent
 from contextloop._events import limits
 from contextloop._events.json_form import parse_event
+from contextloop._events.text import as_text
 from contextloop._events.types import Event
 from contextloop._sources import cdevents
 from contextloop._sources.foreign import decode, identifier, shaped, stable_id, time_at
+
+_Extension = str | int | bool | None
+_ESCAPE = re.compile(r"\\(.)")
 
 
 class _CloudEvent(msgspec.Struct):
@@ -25,17 +30,17 @@ class _CloudEvent(msgspec.Struct):
     datacontenttype: str | None = None
     data: Any = None
     data_base64: str | None = None
-    about: str | None = None
-    scope: str | None = None
-    owner: str | None = None
+    about: _Extension = None
+    scope: _Extension = None
+    owner: _Extension = None
 
 
 def from_cloudevents(headers: Mapping[str, str], body: bytes) -> list[Event]:
     """The events in an HTTP request or a Kafka record. Header names are in lower case."""
     content_type = headers.get("content-type", "").strip().lower()
-    # Only the HTTP binding percent-encodes its headers.
+    # Only the HTTP binding quotes and percent-encodes its headers.
     attributes = {
-        name[3:]: unquote(value) if name[2] == "-" else value
+        name[3:]: _header_value(value) if name[2] == "-" else value
         for name, value in headers.items()
         if name.startswith(("ce-", "ce_"))
     }
@@ -71,15 +76,25 @@ def from_structured(value: object, field: str = "") -> Event:
         "subject": identifier(event.subject or event.source),
         "id": stable_id(event.source, event.id),
         "source": event.source,
-        "about": [name.strip() for name in (event.about or "").split(",") if name.strip()],
-        "scope": event.scope,
-        "owner": event.owner,
+        "about": [name.strip() for name in _text(event.about).split(",") if name.strip()],
+        "scope": _text(event.scope) or None,
+        "owner": _text(event.owner) or None,
         "payload": data,
     }
     try:
         return msgspec.structs.replace(parse_event(fields), timestamp=time)
     except InvalidEvent as error:
         raise InvalidEvent(error.reason, below + error.field.replace("payload", "data", 1)) from None
+
+
+def _header_value(value: str) -> str:
+    is_quoted = len(value) > 1 and value[0] == value[-1] == '"'
+    return unquote(_ESCAPE.sub(r"\1", value[1:-1]) if is_quoted else value)
+
+
+def _text(extension: _Extension) -> str:
+    """An extension as it would be written in a header."""
+    return "" if extension is None else as_text(extension)
 
 
 def _data(body: bytes, content_type: str, field: str) -> Any:

@@ -1,8 +1,8 @@
 """GitHub's deployment, push and release webhooks as changes."""
 
+import contextlib
 import hashlib
 import hmac
-import re
 from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import unquote_to_bytes
@@ -13,10 +13,12 @@ from contextloop._errors import InvalidEvent
 from contextloop._events.text import to_json
 from contextloop._events.types import Change, Event, Payload, Signal
 from contextloop._record import Time
+from contextloop._sources.environments import serves_users
 from contextloop._sources.foreign import decode, identifier, shaped, stable_id, time_at
 
 _SHORT_SHA = 12
-_NOT_SERVING = re.compile(r"(?i)(?<![a-z])(dev|development|test|testing|qa|stage|staging|preview)(?![a-z])")
+_UNDER_WAY = ("in_progress", "success")
+_FAILED = ("failure", "error")
 
 
 class _Repository(msgspec.Struct):
@@ -46,6 +48,7 @@ class _Deployed(msgspec.Struct):
     repository: _Repository
     deployment: _Deployment
     deployment_status: _Status | None = None
+    workflow_run: Any = None
 
 
 class _Commit(msgspec.Struct):
@@ -93,26 +96,40 @@ def from_github(headers: Mapping[str, str], body: bytes) -> list[Event]:
 
 
 def _deployment(value: object) -> list[Event]:
-    """A deployment and each of its statuses give one change under one id, so either webhook will do."""
+    """A deployment and its statuses give one change under one id, so the first that shows it begun counts."""
     hook = shaped(value, _Deployed)
     deployment, status = hook.deployment, hook.deployment_status
-    if status and status.state == "inactive":
+    if status and status.state not in (*_UNDER_WAY, *_FAILED):
         return []
     version = _short(deployment.sha)
-    change = Change("deploy", version, summary=f"{deployment.ref or version} to {deployment.environment}")
-    began = time_at(deployment.created_at, "deployment.created_at")
-    events = [_event(hook.repository, "change", change, ("deployment", deployment.id), began)]
-    if status and status.state in ("failure", "error"):
-        said = {"version": version, "environment": deployment.environment, "description": status.description}
-        time = time_at(status.created_at, "deployment_status.created_at")
-        events.append(
-            _event(hook.repository, "deploy_failed", Signal(to_json(said)), ("status", status.id), time)
-        )
-    if not (deployment.transient_environment or _NOT_SERVING.search(deployment.environment)):
-        named = deployment.payload.get("service") if isinstance(deployment.payload, dict) else None
+    said = {"version": version, "environment": deployment.environment}
+    created = time_at(deployment.created_at, "deployment.created_at")
+    time = (status and time_at(status.created_at, "deployment_status.created_at")) or created
+    is_under_way = status is not None and status.state in _UNDER_WAY
+    events = []
+    # A workflow's deployment may wait for an approval, or be denied one, and always reports when it begins.
+    if is_under_way or not hook.workflow_run:
+        change = Change("deploy", version, summary=f"{deployment.ref or version} to {deployment.environment}")
+        began = time if is_under_way else created
+        events.append(_event(hook.repository, "change", change, ("deployment", deployment.id), began))
+    elif status is None:
+        signal = Signal(to_json(said))
+        events.append(_event(hook.repository, "deploy_requested", signal, ("request", deployment.id), time))
+    if status and status.state in _FAILED:
+        signal = Signal(to_json(said | {"description": status.description}))
+        events.append(_event(hook.repository, "deploy_failed", signal, ("status", status.id), time))
+    if not deployment.transient_environment and serves_users(deployment.environment):
         for event in events:
-            event.about = [identifier(f"service/{named or hook.repository.name}")]
+            event.about = [identifier(f"service/{_service(deployment.payload) or hook.repository.name}")]
     return events
+
+
+def _service(payload: object) -> object:
+    """GitHub takes a deployment's payload as an object or as text, and passes it on as it came."""
+    if isinstance(payload, str):
+        with contextlib.suppress(InvalidEvent):
+            payload = decode(payload.encode(errors="replace"))
+    return payload.get("service") if isinstance(payload, dict) else None
 
 
 def _push(value: object) -> list[Event]:
