@@ -213,3 +213,15 @@ def test_claude_code_is_denied_the_repeat_of_a_failed_call(http, loops, name):
     reply = http.post("/v1/claude-code?guard=enforce", json=hook | {"hook_event_name": "PreToolUse"}).json()
     assert reply["hookSpecificOutput"]["permissionDecision"] == "deny"
     assert http.post("/v1/claude-code", json={"hook_event_name": 7}).status_code == 422
+
+
+def test_claude_code_takes_its_scope_and_subjects_from_the_query(http, loops, name):
+    fact = {"type": "fact", "subject": f"service/{name}", "payload": {"name": "region", "value": "north"}}
+    assert http.post("/v1/events", json=fact).is_success
+    prompt = {"hook_event_name": "UserPromptSubmit", "session_id": name, "prompt": "Build the shop"}
+    query = {"share": "values", "scope": name, "about": [f"service/{name}", "ticket/7"]}
+
+    assert "region: north" in http.post("/v1/claude-code", params=query, json=prompt).text
+    assert http.post("/v1/claude-code", params=query, json=prompt).json() == {}
+    for bad in ({"share": "all"}, {"about": "_x"}):
+        assert http.post("/v1/claude-code", params=bad, json=prompt).status_code == 422

@@ -10,6 +10,9 @@ from unittest import mock
 
 import pytest
 
+SUB_TASK = "Look around the shop"
+"""The prompt by which the scripted model knows a sub-agent."""
+
 
 def _stream(block, delta, stop_reason):
     usage = {"input_tokens": 1, "output_tokens": 1}
@@ -25,25 +28,32 @@ def _stream(block, delta, stop_reason):
     return "".join(f"event: {k}\ndata: {json.dumps({'type': k, **v})}\n\n" for k, v in events.items())
 
 
+def _answer(step, turn):
+    if step is None:
+        return _stream({"type": "text", "text": ""}, {"type": "text_delta", "text": "done"}, "end_turn")
+    name, arguments = (
+        ("Bash", {"command": step, "description": f"Try {turn}"}) if isinstance(step, str) else step
+    )
+    block = {"type": "tool_use", "id": f"toolu_{os.urandom(8).hex()}", "name": name, "input": {}}
+    return _stream(block, {"type": "input_json_delta", "partial_json": json.dumps(arguments)}, "tool_use")
+
+
 @contextmanager
-def _model(commands, requests, think):
-    """Asks for each shell command in turn, then says that it is done."""
+def _model(steps, sub_steps, requests, think):
+    """Takes each step in turn, then says that it is done."""
+    steps, sub_steps = iter(steps), iter(sub_steps)
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             request = json.loads(self.rfile.read(int(self.headers["content-length"])))
             think()
-            turn = len(requests)
-            if request.get("tools"):
+            step = None
+            if request.get("tools") and SUB_TASK in json.dumps(request["messages"][0]):
+                step = next(sub_steps, None)
+            elif request.get("tools"):
                 requests.append(json.dumps(request["messages"]))
-            if request.get("tools") and turn < len(commands):
-                block = {"type": "tool_use", "id": f"toolu_{turn}", "name": "Bash", "input": {}}
-                arguments = json.dumps({"command": commands[turn], "description": f"Try {turn}"})
-                body = _stream(block, {"type": "input_json_delta", "partial_json": arguments}, "tool_use")
-            else:
-                body = _stream(
-                    {"type": "text", "text": ""}, {"type": "text_delta", "text": "done"}, "end_turn"
-                )
+                step = next(steps, None)
+            body = _answer(step, len(requests))
             self.send_response(200)
             self.send_header("content-type", "text/event-stream")
             self.end_headers()
@@ -60,23 +70,27 @@ def _model(commands, requests, think):
             server.shutdown()
 
 
-def run_claude(directory, commands, think=lambda: None, **options):
+def run_claude(directory, steps, think=lambda: None, *, prompts=("go",), sub_steps=(), turns=1, **options):
     """The session's subject, and the messages of each request. It inherits no variable, and so no login.
 
-    `think` is called before each answer, in place of the seconds that a real model takes.
+    A step is a shell command, a tool's name with its arguments, or None to end the turn. `think` is called
+    before each answer, in place of the seconds that a real model takes. Each prompt gets `turns` turns.
     """
     sdk = pytest.importorskip("claude_agent_sdk", reason="needs claude-agent-sdk, which bundles Claude Code")
     home, project, requests = directory / "home", directory / "shop", []
-    home.mkdir()
-    project.mkdir()
+    home.mkdir(exist_ok=True)
+    project.mkdir(exist_ok=True)
 
     async def converse():
-        given = sdk.ClaudeAgentOptions(cwd=project, tools=["Bash"], allowed_tools=["Bash"], **options)
-        async with sdk.ClaudeSDKClient(given) as claude:
-            await claude.query("go")
-            return [message async for message in claude.receive_response()][-1]
+        defaults = {"cwd": project, "tools": ["Bash"], "allowed_tools": ["Bash"]}
+        async with sdk.ClaudeSDKClient(sdk.ClaudeAgentOptions(**defaults | options)) as claude:
+            for prompt in prompts:
+                await claude.query(prompt)
+                for _ in range(turns):
+                    result = [message async for message in claude.receive_response()][-1]
+        return result
 
-    with _model(commands, requests, think) as url:
+    with _model(steps, sub_steps, requests, think) as url:
         environment = {
             "PATH": os.defpath,
             "HOME": str(home),

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import re
 import shlex
@@ -10,14 +11,16 @@ from pathlib import Path
 import pytest
 
 from contextloop._sources.claude_code import parse_hook
+from contextloop._sources.files import read_file
 from contextloop.integrations import _hook_replies, claude_code
-from tests.integrations.scripted_claude import run_claude
+from tests.integrations.scripted_claude import SUB_TASK, run_claude
+from tests.sources.test_claude_code import story
 from tests.support import fleet, patient
 from tests.support.deciders import calls
 from tests.support.kafka import PATIENCE, wait_until
 
 HOOK = [sys.executable, "-m", "contextloop", "hook"]
-DOCS = Path(__file__).parents[2] / "docs" / "integrations.md"
+DOCS = Path(__file__).parents[2] / "docs" / "claude-code.md"
 BUILD = "echo tried >> tries; echo 'ImportError: no module named shop' >&2; exit 1"
 
 
@@ -26,8 +29,17 @@ def payload(event, session="s1", command="make test", **fields):
     return {"hook_event_name": event, "session_id": session, "cwd": "/src/shop", **call, **fields}
 
 
-def answer(client, payload, guard="warn"):
-    return _hook_replies.answer(client, parse_hook(json.dumps(payload).encode()), guard, budget=500)
+def answer(client, payload, **options):
+    hook = parse_hook(json.dumps(payload).encode())
+    return _hook_replies.answer(client, hook, _hook_replies.HookOptions(**options))
+
+
+def prompt(client, text, session="s1", **options):
+    return answer(client, payload("UserPromptSubmit", session, prompt=text), **options)
+
+
+def run_of(client, subject="run/s1"):
+    return client.context(subject).snapshot.run
 
 
 def fail(client, session="s1", error="Exit code 2\nmake: pytest: No such file or directory"):
@@ -66,6 +78,77 @@ def test_a_prompt_is_answered_with_the_fleets_trouble(client):
     assert "make" in said(answer(client, payload("UserPromptSubmit", prompt="go")))
 
 
+def test_what_the_session_is_about_is_told_once_until_it_changes_or_is_compacted_away(client):
+    def told(text="Carry on with it " * 40):
+        reply = prompt(client, text, about=["service/cart"], budget=40)
+        return said(reply).split("\n")[1:] if reply else []
+
+    client.emit("fact", "service/cart", {"name": "replicas", "value": 2})
+    assert [told() for _ in range(7)] == [["FACT service/cart replicas: 2"], *[[]] * 6]
+    client.emit("fact", "service/cart", {"name": "replicas", "value": 3})
+    assert told() == ["FACT service/cart replicas: 3 (was 2)"]
+    answer(client, payload("SessionStart", source="compact"))
+    assert told() == ["FACT service/cart replicas: 3 (was 2)"]
+
+
+def test_a_remedy_is_told_once_in_a_turn(client):
+    write_rule(client)
+    assert [bool(fail(client, error="no module named a")) for _ in range(2)] == [True, False]
+    prompt(client, "Run the linter")
+    assert "activate the venv" in said(fail(client, error="no module named a"))
+
+
+def test_the_options_and_the_goal_reach_the_events(client, sent):
+    for text in ("Build the shop", "no, with make", "Tag the release"):
+        prompt(client, text, share="values", scope="store", about=["ticket/7"])
+    starts = [event for event in sent if event.type == "run_started"]
+    assert [event.payload.goal for event in starts] == ["Build the shop", None, "Tag the release"]
+    assert {(event.share, event.scope, *event.about) for event in starts} == {("values", "store", "ticket/7")}
+
+
+def test_a_turn_ends_well_unless_its_last_call_failed_and_the_sessions_end_keeps_that(client):
+    prompt(client, "Build the shop")
+    fail(client)
+    answer(client, payload("Stop"))
+    assert (run_of(client).ended is not None, run_of(client).ok) == (True, None)
+
+    prompt(client, "try again")
+    assert run_of(client).ended is None
+    for event in ("PostToolUse", "Stop", "SessionEnd"):
+        assert answer(client, payload(event)) == {}
+    assert run_of(client).ok is True
+
+
+@pytest.mark.parametrize(("is_local", "error"), [(True, "error: no cc"), (False, "failed with code 3")])
+def test_a_background_command_fails_when_its_notice_comes_which_lifts_no_block(
+    client, tmp_path, is_local, error
+):
+    output = tmp_path / "tasks" / "b1.output"
+    output.parent.mkdir()
+    output.write_text("error: no cc\n")
+    notice = (
+        f"<task-notification>\n<task-id>b1</task-id>\n<output-file>{output}</output-file>\n"
+        '<status>failed</status>\n<summary>Background command "a" failed with exit code 3</summary>'
+    )
+    fail(client)
+    answer(client, payload("PostToolUse", command="make all", tool_response={"backgroundTaskId": "b1"}))
+    answer(client, payload("Stop"))
+    assert (calls(client, "run/s1"), run_of(client)) == ([("Bash", "failed")], None)
+
+    for _ in range(2):
+        prompt(client, notice, is_local=is_local)
+    assert calls(client, "run/s1") == [("Bash", "failed")] * 2
+    assert client.context("run/s1").snapshot.failures[-1].error == error
+    assert client.check("run/s1", "Bash", {"command": "make test"}).action == "block"
+
+
+def test_forgetting_a_run_erases_what_its_hooks_kept(client):
+    answer(client, payload("PostToolUse", tool_response={"backgroundTaskId": "b1"}))
+    assert "make test" in client.context("run/s1/(hooks)").text
+    client.forget("run/s1")
+    assert client.context("run/s1/(hooks)").text == ""
+
+
 def test_a_repeat_is_denied_only_when_enforcing_and_nothing_is_ever_allowed(client):
     assert answer(client, payload("PreToolUse"), guard="enforce") == {}
     fail(client)
@@ -86,6 +169,7 @@ def check_session(client, subject, requests, directory):
     wait_until(lambda: len(calls(client, subject)) == 3, "the session's calls")
     assert calls(client, subject) == [("Bash", "failed"), ("Bash", "blocked"), ("Bash", "ok")]
     assert client.context(subject).snapshot.scope == "shop"
+    wait_until(lambda: run_of(client, subject).ok, "the turn's end")
 
 
 def test_the_real_sdk_with_hooks_in_process(client, tmp_path):
@@ -93,6 +177,44 @@ def test_the_real_sdk_with_hooks_in_process(client, tmp_path):
     write_rule(client)
     hooks = claude_code.hooks(client, guard="enforce")
     check_session(client, *run_claude(tmp_path, [BUILD, BUILD, "echo ok"], hooks=hooks), tmp_path)
+
+
+def test_the_real_claude_code_gives_the_same_runs_by_its_hooks_and_by_its_logs(client, sent, tmp_path):
+    pytest.importorskip("claude_agent_sdk")
+    (tmp_path / "shop").mkdir()
+    (tmp_path / "shop" / "a.txt").write_text("hello")
+    client.emit("fact", "service/cart", {"name": "region", "value": "north"})
+    steps = [
+        ("Edit", {"file_path": "a.txt", "old_string": "nope", "new_string": "x"}),
+        ("Write", {"file_path": "refused.txt", "content": "x"}),
+        ("Agent", {"description": "look", "prompt": SUB_TASK, "run_in_background": False}),
+        ("Bash", {"command": "until [ -e go ]; do sleep 0.1; done; exit 3", "run_in_background": True}),
+        None,
+        "echo ok",
+    ]
+
+    def release_the_command_once_the_turn_has_stopped(*_):
+        (tmp_path / "shop" / "go").touch()
+        return asyncio.sleep(0, {})
+
+    hooks = claude_code.hooks(client, guard="enforce", about="service/cart")
+    hooks["Stop"][0].hooks.append(release_the_command_once_the_turn_has_stopped)
+    tools = {"tools": ["Bash", "Edit", "Write", "Agent"], "allowed_tools": ["Bash", "Agent"]}
+    script = {"prompts": ["Build the shop"], "sub_steps": ["ls nope", "ls"], "turns": 2}
+    subject, requests = run_claude(tmp_path, steps, hooks=hooks, **script, **tools)
+
+    logged = [
+        event for log in (tmp_path / "home").rglob("projects/**/*.jsonl") for event in read_file(str(log))
+    ]
+    for events in (sent, logged):
+        (agent,) = {event.subject for event in events if event.type == "tool_call"} - {subject}
+        assert story(events, subject) == [
+            *("start Build the shop", "Edit failed precheck_failed", "Agent ok", "Bash failed 3"),
+            *("Bash ok", "end True"),
+        ]
+        assert story(events, agent)[1:] == ["Bash failed 2", "Bash ok", "end True"]
+    assert "FACT service/cart region: north" in requests[0]
+    assert requests[-1].count("FACT service/cart region") == 1
 
 
 def documented_settings(*flags):
@@ -134,7 +256,12 @@ def test_a_broker_that_refuses_or_hangs_lets_the_session_go_on(listening):
 
 @pytest.mark.parametrize(
     ("flags", "stdin", "message"),
-    [(["--guard", "on"], None, "--guard"), (["--namespace", "a b"], None, "namespace"), ([], "{", "JSON")],
+    [
+        (["--guard", "on"], None, "--guard"),
+        (["--namespace", "a b"], None, "namespace"),
+        (["--about", "_x"], None, "about"),
+        ([], "{", "JSON"),
+    ],
 )
 def test_a_mistake_never_exits_2_which_would_veto_the_call(flags, stdin, message):
     done = hook(*flags, stdin=stdin)

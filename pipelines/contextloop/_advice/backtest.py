@@ -10,7 +10,7 @@ from operator import itemgetter
 from contextloop._advice.guard import judge
 from contextloop._advice.render import render
 from contextloop._advice.tokens import estimate
-from contextloop._events.types import Event, RunEnded, ToolCall
+from contextloop._events.types import PRECHECK_FAILED, Event, RunEnded, ToolCall
 from contextloop._memory import keys
 from contextloop._memory.episodic.fold import has_seen
 from contextloop._memory.observations import Observation
@@ -148,7 +148,7 @@ class Backtest:
         rule, verdict = judge(
             self.pipeline, subject, call.tool, call.arguments, self._now, dependency=call.dependency
         )
-        if verdict.action != "allow":
+        if verdict.action != "allow" and call.code != PRECHECK_FAILED:
             (report.blocked if verdict.action == "block" else report.warned).count(call.ok)
             report.rules.setdefault(f"{verdict.action}: {rule}", Flagged()).count(call.ok)
 

@@ -9,15 +9,16 @@ from typing import Any, get_args
 
 import click
 
-from contextloop._cli.options import client_options
+from contextloop._cli.options import client_options, share_option
 from contextloop._cli.process_options import redact_option
 from contextloop._client.client import BUDGET
 from contextloop._client.connection import connect
 from contextloop._client.run import GuardMode
 from contextloop._errors import ContextLoopError, Unavailable
+from contextloop._events.types import Share
 from contextloop._sources.claude_code import Hook, parse_hook
 from contextloop._wire.settings import Settings
-from contextloop.integrations._hook_replies import answer, reads_context
+from contextloop.integrations._hook_replies import HookOptions, answer, is_idle, reads_context, subjects_read
 
 
 class _NeverVetoes(click.Command):
@@ -56,14 +57,38 @@ class _NeverVetoes(click.Command):
     help="Seconds after which Claude Code goes on without an answer.",
 )
 @redact_option
-def hook(settings: Settings, guard: GuardMode, budget: int, timeout: float, redact: list[str]) -> None:
+@share_option
+@click.option(
+    "--scope",
+    metavar="NAME",
+    help="Sessions learn from those of the same scope. [default: the repository's name]",
+)
+@click.option(
+    "--about",
+    metavar="SUBJECT",
+    multiple=True,
+    help="A subject that the session works on, and is told of. May be repeated.",
+)
+def hook(
+    settings: Settings,
+    guard: GuardMode,
+    budget: int,
+    timeout: float,
+    redact: list[str],
+    share: Share,
+    scope: str | None,
+    about: tuple[str, ...],
+) -> None:
     """Answer a Claude Code hook: its JSON on standard input, the reply on standard output.
 
     If Kafka or the gateway is away, it says so on standard error and exits 0, so the session goes on.
     It never exits 2.
     """
+    options = HookOptions(guard, budget, scope=scope, about=about, is_local=True)
     payload = parse_hook(sys.stdin.buffer.read())
-    arguments = settings, payload, guard, budget, timeout, redact
+    if is_idle(payload, guard):
+        return
+    arguments = settings, payload, options, timeout, redact, share
     worker = threading.Thread(target=_reply, args=arguments, daemon=True)
     worker.start()
     worker.join(timeout)
@@ -74,17 +99,18 @@ def hook(settings: Settings, guard: GuardMode, budget: int, timeout: float, reda
 
 
 def _reply(
-    settings: Settings, payload: Hook, guard: GuardMode, budget: int, timeout: float, redact: list[str]
+    settings: Settings, payload: Hook, options: HookOptions, timeout: float, redact: list[str], share: Share
 ) -> None:
     try:
         _knock(settings, timeout)
         client = connect(
             **vars(settings),
-            subjects=[payload.subject],
+            subjects=subjects_read(payload, options),
+            share=share,
             redact=redact,
             timeout=timeout * 0.6 if reads_context(payload) else 0,
         )
-        if reply := answer(client, payload, guard, budget):
+        if reply := answer(client, payload, options):
             click.echo(json.dumps(reply))
         client.flush(timeout)
     except ContextLoopError as error:

@@ -11,6 +11,8 @@ NOTE = "run_note"
 """The signal by which a run writes down what it learned, as `{"text": ...}`."""
 USER_TURN = "user_turn_started"
 """The signal that the user has spoken again, which may change how a call turns out."""
+PRECHECK_FAILED = "precheck_failed"
+"""The `code` of a call that the agent's own program turned down before the guard could be asked."""
 
 
 class RunStarted(Record):

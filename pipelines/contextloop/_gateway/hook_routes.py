@@ -1,18 +1,19 @@
 """The route that answers Claude Code's HTTP hooks."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 
 from contextloop._client.client import BUDGET
 from contextloop._client.run import GuardMode
+from contextloop._events.types import Share
 from contextloop._gateway import source_schemas as formats
 from contextloop._gateway.access import Right
 from contextloop._gateway.gate import needs
 from contextloop._gateway.refusals import documented
 from contextloop._gateway.services import Budget, body_of, json_response, services, takes
 from contextloop._sources.claude_code import parse_hook
-from contextloop.integrations._hook_replies import answer
+from contextloop.integrations._hook_replies import HookOptions, answer
 
 router = APIRouter(prefix="/v1", tags=["write"], responses=documented(400, 401, 403, 413, 415, 422, 503))
 
@@ -23,8 +24,19 @@ router = APIRouter(prefix="/v1", tags=["write"], responses=documented(400, 401, 
     dependencies=[Depends(needs(Right.WRITE))],
     openapi_extra=takes(formats.CLAUDE_CODE),
 )
-async def claude_code(request: Request, guard: GuardMode = "warn", budget: Budget = BUDGET) -> Response:
-    """Claude Code's HTTP hooks. The answer hands it context, or with `guard=enforce` denies a call."""
+async def claude_code(
+    request: Request,
+    guard: GuardMode = "warn",
+    budget: Budget = BUDGET,
+    share: Share | None = None,
+    scope: str | None = None,
+    about: Annotated[list[str] | None, Query()] = None,
+) -> Response:
+    """Claude Code's HTTP hooks. The answer hands it context, or with `guard=enforce` denies a call.
+
+    `share`, `scope` and `about` are those of the session's run.
+    """
+    options = HookOptions(guard, budget, share, scope, about or ())
     backend, hook = services(request).backend, parse_hook(await body_of(request))
-    reply, _ = await backend.storing(lambda: answer(backend.client, hook, guard, budget), "/v1/claude-code")
+    reply, _ = await backend.storing(lambda: answer(backend.client, hook, options), "/v1/claude-code")
     return json_response(reply)

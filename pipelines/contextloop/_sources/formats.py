@@ -65,7 +65,7 @@ class _Log(Protocol):
 class _ClaudeCode:
     def __init__(self, tally: Tally) -> None:
         tally.formats.add(_CLAUDE_CODE)
-        self._log = claude_code.SessionLog()
+        self._log = claude_code.SessionLog(tally)
 
     @staticmethod
     def opens(line: dict[str, Any]) -> bool:
@@ -81,7 +81,7 @@ class _ClaudeCode:
         return self._log.read(line)
 
     def close(self) -> list[Event]:
-        return []
+        return self._log.finish()
 
 
 _AGENT_LOGS: tuple[type[_Log], ...] = (gemini_cli.Session, codex.Rollout, openhands.EventLog, _ClaudeCode)

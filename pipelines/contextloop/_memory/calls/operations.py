@@ -18,6 +18,9 @@ _DATABASE_TOOL = re.compile(
     re.I,
 )
 _NOTE_TOOL = re.compile(r"(?:^|_|sequential)(?:think|thinking|reflect|todo_?write|update_plan)$", re.I)
+# Claude Code's own tools go by their exact names, since another agent's `task_create` may well write.
+_CLAUDE_NOTES = word_set("EnterPlanMode TaskCreate TaskGet TaskList TaskUpdate TodoRead")
+_CLAUDE_READERS = word_set("BashOutput CronList LSP NotebookRead Skill TaskOutput")
 _READING_VERBS = word_set(
     "calculate cat count describe fetch find get glob grep inspect list lookup ls read retrieve search show "
     "view"
@@ -40,7 +43,7 @@ def classify(tool: str, arguments: object) -> tuple[str, bool]:
 @memoised
 def is_note(tool: str) -> bool:
     """Whether the tool only takes down the agent's own thoughts, and so can fix nothing."""
-    return bool(_NOTE_TOOL.search(tool[-200:]))
+    return tool in _CLAUDE_NOTES or bool(_NOTE_TOOL.search(tool[-200:]))
 
 
 def _describe(tool: str, arguments: object) -> tuple[str, bool]:
@@ -77,7 +80,7 @@ def _is_database(tool: str) -> bool:
 @memoised
 def _is_named_as_reader(tool: str) -> bool:
     """True of `get_order`, `WebSearch` and `mcp__github__list_issues`; false of `get_or_create_user`."""
-    if is_note(tool):
+    if is_note(tool) or tool in _CLAUDE_READERS:
         return True
     own_name = tool[-200:].rpartition("__")[2].rpartition(".")[2]
     words = [word.lower() for word in _NAME_WORD.findall(own_name)]

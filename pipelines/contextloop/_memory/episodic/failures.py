@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from contextloop._events.text import clip
+from contextloop._events.types import PRECHECK_FAILED
 from contextloop._memory.call import Call
 from contextloop._memory.episodic import recoveries
 from contextloop._memory.episodic.parts import Arrival, append
@@ -40,7 +41,8 @@ def note_call(snapshot: Snapshot, arrival: Arrival, call: Call, out: Observation
         error_kind=error.kind,
         scope=arrival.scope,
         count=old.count + 1 if old else 1,
-        changed_since=False,
+        # The guard is asked about a repeat of such a call only once the check passes.
+        changed_since=getattr(arrival.event.payload, "code", None) == PRECHECK_FAILED,
         template=error.template,
         retried=old is not None and not old.changed_since,
     )
