@@ -197,9 +197,10 @@ def test_the_users_next_message_lifts_a_block_for_one_call(client, drive, refund
     assert calls(client, "run/1") == [("refund", "failed"), ("refund", "failed"), ("refund", "blocked")]
 
 
-def test_thanks_after_a_failure_does_not_count_as_ending_well(client, drive, refund):
+@pytest.mark.parametrize("say", ["ok, thanks", "Why was it refused?"])
+def test_talk_after_a_failure_does_not_count_as_ending_well(client, drive, refund, say):
     first = drive([refund], [REFUND], say="Refund order 7")
-    drive([refund], [], say="ok, thanks", earlier=first.messages)
+    drive([refund], [], say=say, earlier=first.messages)
 
     run = client.context("run/1").snapshot.run
     assert (run.ended is not None, run.ok) == (True, None)
@@ -215,6 +216,19 @@ def test_the_block_can_go_inside_the_last_result_or_prompt(client, drive, refund
     assert requests[1][-1].startswith(f"Error: the order is already refunded\n\n{PREAMBLE}")
     assert requests[1][0] == "go"
     assert PREAMBLE not in history
+
+
+@pytest.mark.parametrize("outer", ["langchain", "langgraph-async", "openai", "pydantic"])
+def test_an_agent_inside_a_tool_keeps_its_callers_owner_and_shares_no_more(client, sent, monkeypatch, outer):
+    def ask() -> str:
+        """Ask billing."""
+        return DRIVERS["langchain"](client, [], [], say="Pay back 7").history
+
+    monkeypatch.setattr(client, "_share", "values")
+    DRIVERS[outer](client, [ask], [("ask", {})], owner="user/1", share="common")
+
+    assert len({event.subject for event in sent}) == 2
+    assert {(event.owner, event.share) for event in sent} == {("user/1", "common")}
 
 
 def test_the_model_can_write_a_note_which_is_no_call_and_lifts_no_block(client, drive, refund, sent):

@@ -6,9 +6,10 @@ import dataclasses
 import pydantic
 import pytest
 from fastmcp.client.transports import PythonStdioTransport
-from pydantic_ai import Agent, DeferredToolRequests, DeferredToolResults, Tool, ToolReturn
+from pydantic_ai import Agent, DeferredToolRequests, DeferredToolResults, ModelRetry, Tool, ToolReturn
 from pydantic_ai.mcp import MCPToolset
 
+from contextloop.integrations._session import PREAMBLE
 from contextloop.integrations.pydantic_ai import ContextLoopCapability
 from tests.integrations import mcp_shop
 from tests.integrations.frameworks import drive_pydantic, payloads, pydantic_model
@@ -66,6 +67,21 @@ def test_a_wrapped_result_is_read_for_what_it_holds(client, sent, result, expect
     [call] = payloads(sent, "tool_call")
     assert (call.ok, call.error, call.result) == expected
     assert [event.type for event in sent] == ["run_started", "tool_call", "run_ended"]
+
+
+@pytest.mark.parametrize("order", [7, "seven"])
+def test_the_block_goes_inside_a_result_that_asks_for_a_retry(client, order):
+    def refund(order: int) -> str:
+        raise ModelRetry("the order is closed")
+
+    client.emit("fact", "doc/pricing", {"name": "price", "value": 39})
+    script, options = [("refund", {"order": order})], {"reads": ["doc/pricing"], "place": "tool_result"}
+    requests, history, _ = drive_pydantic(client, [refund], script, mode="async", **options)
+
+    _prompt, _call, result = requests[1]
+    error, _ = result.split(PREAMBLE)
+    assert ("the order is closed" if order == 7 else "valid integer") in error
+    assert PREAMBLE not in history
 
 
 def test_an_mcp_tool_is_listed_by_the_name_that_its_calls_have(client, sent):

@@ -14,10 +14,10 @@ _FILLER = re.compile(
 _WORD = re.compile(r"\w+")
 
 
-def sets_a_task(prompt: str) -> bool:
+def _sets_a_task(prompt: str) -> bool:
     return any(not _FILLER.fullmatch(word[0].lower()) for word in _WORD.finditer(prompt))
 
 
 def latest_goal(prompts: Sequence[str]) -> str | None:
     """The last of the user's messages that is more than a "yes" or a "continue"."""
-    return next(filter(sets_a_task, reversed(prompts)), None)
+    return next(filter(_sets_a_task, reversed(prompts)), None)

@@ -15,7 +15,7 @@ from contextloop._controller.controller import RunOptions
 from contextloop._errors import InvalidSetting
 from contextloop._events.types import USER_TURN, Event, Signal
 from contextloop._sources.outcome import text_of, tool_call
-from contextloop.integrations._goals import latest_goal, sets_a_task
+from contextloop.integrations._goals import latest_goal
 
 T = TypeVar("T")
 Place = Literal["message", "tool_result"]
@@ -212,14 +212,20 @@ class Session:
         return {key: value for key, value in found.items() if self._given.get(key) is None}
 
     def _inherit(self, caller: "Session", same_thread: bool) -> None:
-        """A sub-agent has a task of its own, but works for the same owner on the same subjects."""
+        """A sub-agent has a task of its own, but works for the same owner."""
         for key in ("goal", "tools"):
             if self._given.get(key) == caller.options.get(key):
                 self._given.pop(key, None)
+        run = caller.run
+        # It handles that owner's data, so its client's default must not share more than the caller chose to.
+        inherited: dict[str, Any] = {
+            "owner": run._owner,
+            "share": "common" if run._share == "common" else None,
+        }
         if same_thread:
-            run = caller.run
-            for key, value in {"about": run._about, "scope": run._scope, "owner": run._owner}.items():
-                self._given[key] = self._given.get(key) or value
+            inherited |= {"about": run._about, "scope": run._scope}
+        for key, value in inherited.items():
+            self._given[key] = self._given.get(key) or value
 
     def _take_over(self, conversation: Conversation) -> bool:
         """Take account of what the run did before this invocation, and say whether it may have done any."""
@@ -230,8 +236,8 @@ class Session:
         calls = [entry for entry in snapshot.recent if entry.type == "tool_call"] if snapshot else []
         # With the same id and a new transcript, the run's earlier calls are news to the model.
         self._news_only = conversation.has_replies or not calls
-        new_task = conversation.user_spoke_last and sets_a_task(conversation.prompts[-1])
-        if calls and not calls[-1].ok and not new_task:
+        # A turn of mere talk after a failure does not show that the failure needed no fix.
+        if calls and not calls[-1].ok:
             self.run._last_call_failed = True
         return conversation.has_replies or bool(calls)
 
