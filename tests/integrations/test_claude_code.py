@@ -142,9 +142,18 @@ def test_a_background_command_fails_when_its_notice_comes_which_lifts_no_block(
     assert client.check("run/s1", "Bash", {"command": "make test"}).action == "block"
 
 
-def test_forgetting_a_run_erases_what_its_hooks_kept(client):
-    answer(client, payload("PostToolUse", tool_response={"backgroundTaskId": "b1"}))
-    assert "make test" in client.context("run/s1/(hooks)").text
+def test_a_sub_agent_that_left_a_command_in_the_background_ends_with_no_outcome(client):
+    answer(client, payload("PostToolUse", agent_id="a7", tool_response={"backgroundTaskId": "b1"}))
+    answer(client, payload("SubagentStop", agent_id="a7"))
+    run = run_of(client, "run/s1/a7")
+    assert (run.calls, run.ended is not None, run.ok) == (0, True, None)
+
+
+def test_what_hooks_keep_is_redacted_and_is_erased_with_its_run(client):
+    command = "make test PASSWORD=hunter2"
+    answer(client, payload("PostToolUse", command=command, tool_response={"backgroundTaskId": "b1"}))
+    kept = client.context("run/s1/(hooks)").text
+    assert ("make test" in kept, "hunter2" in kept) == (True, False)
     client.forget("run/s1")
     assert client.context("run/s1/(hooks)").text == ""
 

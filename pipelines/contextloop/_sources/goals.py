@@ -6,7 +6,7 @@ _TASK_TAGS = ("pr_description", "issue_description", "problem_statement", "user_
 # A program's own blocks have compound names, such as `environment_context` and `system-reminder`.
 _PROGRAM_BLOCK = re.compile(
     r"<([a-z]{1,30}(?:[_-][a-z]{1,30}){0,3}[_-]"
-    r"(?:context|instructions|reminder|details|info|files|notification|aborted))>"
+    r"(?:context|instructions|reminder|details|info|files|notification|aborted)|ide_\w{1,30})>"
     r"|^# AGENTS\.md instructions.{0,4096}\s{1,9}<(INSTRUCTIONS)>",
     re.MULTILINE,
 )

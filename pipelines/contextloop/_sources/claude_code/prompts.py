@@ -3,8 +3,8 @@
 import re
 
 from contextloop._memory.calls.vocabulary import word_set
+from contextloop._sources.goals import own_words
 
-_ADDED_BLOCK = re.compile(r"<(system-reminder|ide_\w{1,30})>")
 _NOT_TYPED = ("<command-name>", "<local-command-", "<bash-stdout>", "<bash-stderr>")
 _COMMAND = re.compile(r"<command-message>[^<]*+</command-message>\s*+<command-name>([^<]*+)</command-name>")
 _SHELL_INPUT = "<bash-input>"
@@ -35,7 +35,7 @@ def is_interruption(message: str) -> bool:
 
 def typed(message: str) -> str:
     """The prompt as the user typed it. Empty if Claude Code wrote the message, or handled it by itself."""
-    text = _without_added_blocks(message).replace("\r\n", "\n").strip()
+    text = own_words(message)
     if command := _COMMAND.match(text):
         arguments = text.partition("<command-args>")[2].rpartition("</command-args>")[0]
         return f"{command[1]} {arguments}".strip()
@@ -50,14 +50,3 @@ def goal_in(prompt: str, *, first: bool) -> str | None:
         return None
     corrects = _OPENS_A_CORRECTION.match(prompt) or (is_short and _CORRECTS.search(prompt))
     return None if corrects and not first else prompt
-
-
-def _without_added_blocks(message: str) -> str:
-    kept, at = [], 0
-    while block := _ADDED_BLOCK.search(message, at):
-        closing = f"</{block[1]}>"
-        if (end := message.find(closing, block.end())) < 0:
-            break
-        kept.append(message[at : block.start()])
-        at = end + len(closing)
-    return "".join([*kept, message[at:]])
