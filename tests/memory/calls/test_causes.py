@@ -75,6 +75,7 @@ def test_the_cause_is_found_in_real_output_however_it_is_wrapped(name):
         ("def test():\n>   assert 1 == 2\nE   assert 1 == 2\n\n1 failed", "assert 1 == 2"),
         ('Traceback (most recent call last):\n  File "a.py"\n    f()\nKeyError: 7', "KeyError: 7"),
         ('{\n  "error": {\n    "message": "No such key"\n  }\n}', "No such key"),
+        ("# .\nno Go files in /srv/shop\nFAIL\t. [setup failed]\nFAIL", "no Go files in /srv/shop"),
         ("<html>\n<title>404 Not Found</title>\n</html>", "404 Not Found"),
         ("<error><message>No such key</message></error>", "No such key"),
         ("--- FAIL: TestA (0s)\n    a_test.go:9: \n        \tError:  \tShould be true\n", "Should be true"),

@@ -41,6 +41,7 @@ _DIAGNOSTIC = re.compile(
 )
 
 _GO_TEST_MARK = re.compile(r"\s*+(?:=== (?:RUN|CONT|NAME)|--- (FAIL|PASS|SKIP):) ++(\S++)")
+_GO_PACKAGE_REASON = re.compile(r"^# \S++\n(\S.*)", re.MULTILINE)
 _GO_TEST_MESSAGE = re.compile(r"\s++(\w[\w.-]*\.go:\d++:.*)|\s++Error: \s*+(\S.*)")
 
 
@@ -85,6 +86,12 @@ def _go_test(output: str) -> str:
     return next((messages[test] for test in failed if test in messages), next(iter(failed.values()), ""))
 
 
+def _go_setup(output: str) -> str:
+    """A package that cannot be loaded has its reason, with no position, under a heading with its name."""
+    found = _GO_PACKAGE_REASON.search(output) if "[setup failed]" in output else None
+    return found[1] if found else ""
+
+
 def _exception(output: str) -> str:
     """The last exception, which in Java is the root cause. Some test runners indent it under its test."""
     if raised := _UNINDENTED_EXCEPTION.findall(output):
@@ -98,6 +105,7 @@ _RULES = (
     _first(r"^((?:panic|fatal error): .*)"),  # Go
     _diagnostic,
     _go_test,
+    _go_setup,
     _first(r"^thread '.*' (?:\(\d++\) )?panicked at \S++\n(.+)"),  # Rust
     _first(r"^ *+● (?!Console$).*\n ++(\S.*)"),  # Jest
     _first(r"^ ++error: (?:\|-?\n ++)?(?=\S)(.*)(?=(?:\n .*){0,40}\n ++(?:code|stack): )"),  # TAP

@@ -28,7 +28,7 @@ _RUNNERS_WORDS = r"""
   | error:\ (?:could\ not\ compile|aborting\ due\ to|test\ failed,\ to\ rerun|Recipe\ `.*`\ failed)
   | task:\ Failed\ to\ run\ task | ninja:\ build\ stopped | exit\ status\ \d++$
   | (?:FAILURE:\ Build\ failed|BUILD\ FAILED|\[ERROR\]\ COMPILATION\ ERROR)
-  | (?:ok\ \ |\?\ \ \ |FAIL)\t | (?:FAIL|PASS)$
+  | (?:ok\ \ |\?\ \ \ |FAIL)\t(?!.*\[setup\ failed\]) | (?:FAIL|PASS)$
 """
 _PASSES_AND_WARNINGS = r"""
     \[(?:INFO|DEBUG|WARN(?:ING)?)\] | (?:npm\ )?(?i:warn(?:ing)?|hint|note)\b[:\ \[]
