@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from contextloop._events.admission import Admission
 from contextloop._sources import documents
+from contextloop._sources.extent import Extent
 from contextloop._sources.files import Problem, read_file
 
 EVENTS = [{"type": "note", "subject": f"doc/{n}", "payload": {"text": "café ] } \n"}} for n in range(3)]
@@ -107,6 +108,47 @@ def test_a_value_past_the_limit_is_skipped(read, monkeypatch):
     assert read(json.dumps({"text": "x" * 500_000}) + "\n" + LINES[0]) == [(1, ""), "doc/0"]
 
 
+TRICKY = {
+    "type": "note",
+    "subject": "big",
+    "payload": [{"text": 'a\\" ] } \\', "n": [[n]]} for n in range(400)],
+}
+LAYOUTS = {
+    "lines": lambda values: "\n".join(map(json.dumps, values)),
+    "one line": json.dumps,
+    "indented": lambda values: json.dumps(values, indent=1),
+    "no indent": lambda values: json.dumps(values, indent=0),
+}
+
+
+@pytest.fixture
+def small_windows(monkeypatch):
+    monkeypatch.setattr(documents, "_CHUNK", 61)
+    monkeypatch.setattr(documents, "_LONG_CHARS", 500)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("limit", ["VALUE_CHARS", "VALUE_PARTS"])
+def test_an_oversize_value_costs_only_itself_and_one_line(read, monkeypatch, small_windows, layout, limit):
+    text = LAYOUTS[layout]([EVENTS[0], TRICKY, EVENTS[1], {"type": "note"}])
+    whole = read(text)
+    assert whole[:3] == ["doc/0", "big", "doc/1"]
+    monkeypatch.setattr(documents, limit, 1000)
+    assert read(text)[2:] == whole[2:]
+    assert "over 1,000" in read.items[1].reason
+
+
+def test_a_long_line_that_is_cut_short_costs_no_other(read, small_windows):
+    assert read(f"{json.dumps(TRICKY)[:-99]}\n{LINES[0]}") == [(1, ""), "doc/0"]
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+def test_an_export_is_read_an_item_at_a_time(read, monkeypatch, small_windows, indent):
+    export = {"info": {"data": []}, "data": EVENTS * 99, "meta": {"pages": ["]"]}}
+    monkeypatch.setattr(documents, "VALUE_CHARS", 1000)
+    assert read(f"{json.dumps(export, indent=indent)}\n{JSONL}") == ["doc/0", "doc/1", "doc/2"] * 100
+
+
 def test_other_files_are_named(read, tmp_path):
     assert read(b"PK\x03\x04" + bytes(99)) == [(0, "")]
     assert "zip" in read.items[0].reason
@@ -151,6 +193,17 @@ OBJECTS = st.dictionaries(
     st.recursive(st.none() | st.booleans() | st.floats(-1e9, 1e9) | st.text(), st.lists, max_leaves=4),
     max_size=3,
 )
+
+
+@settings(derandomize=True, deadline=None)
+@given(OBJECTS | st.text(), st.integers(1, 9))
+def test_a_values_end_is_found_wherever_its_text_is_cut(value, size):
+    own = json.dumps(value)
+    text, extent = own + ', "]}" ]', Extent()
+    for at in range(0, len(text), size):
+        if not extent.has_ended:
+            extent.take(text[at : at + size])
+    assert (extent.has_ended, extent.chars) == (True, len(own))
 
 
 @settings(derandomize=True, deadline=None)

@@ -12,7 +12,7 @@ from contextloop._events.admission import Admission
 from contextloop._sources import alertmanager, claude_code, cloudevents, github, otlp
 from contextloop._sources.files import Problem, read_file
 from contextloop._wire import codec
-from tests.sources import samples
+from tests.sources import agent_samples, samples
 from tests.sources.test_otlp import protobuf, recorded
 
 ODD = [
@@ -60,6 +60,15 @@ FILES = {
     "anthropic": samples.ANTHROPIC,
     "log": samples.CLAUDE_LOG[3:6],
     "jaeger": JAEGER,
+    "bedrock": agent_samples.BEDROCK,
+    "gemini api": agent_samples.GEMINI_API,
+    "ai sdk": agent_samples.recorded("ai_sdk_ui.json")[0],
+    "atif": agent_samples.ATIF,
+    "langfuse": agent_samples.LANGFUSE,
+    "openhands": agent_samples.OPENHANDS[:3],
+    "swe-agent": agent_samples.SWE_AGENT,
+    "mini-swe-agent": agent_samples.MINI_SWE_AGENT,
+    "codex": agent_samples.recorded("codex_exec.jsonl")[:5],
 }
 
 

@@ -32,6 +32,13 @@ def test_tau_benchs_transcripts_give_its_counts():
     assert (len({event.subject for event in events}), sum(run.ok for run in runs)) == (200, 84)
 
 
+def test_tau2_benchs_results_give_its_counts_without_the_users_calls():
+    events = read("tau2-bench/*.gz")
+    calls = payloads(events, "tool_call")
+    assert (len(calls), sum(not call.ok for call in calls)) == (1624, 94)
+    assert sum(run.ok for run in payloads(events, "run_ended")) == 91
+
+
 def test_otlp_tempo_and_jaeger_exports_give_their_tool_spans():
     calls = payloads(read("agent-traces/agent[-e]*/*.json*"), "tool_call")
     assert [call.tool for call in calls] == ["tavily_search", "tavily_extract"] + ["helm_list_releases"] * 3

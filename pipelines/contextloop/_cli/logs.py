@@ -17,6 +17,8 @@ from contextloop._sources.tally import Tally
 _EXAMPLES = 3
 # Until a file shows a known format, this many of its problems are held back.
 _HELD = 100
+# A file in a folder that is named so, and is not JSON, may be a log that was cut short.
+_JSON_SUFFIXES = {".json", ".jsonl", ".ndjson", ".traj"}
 _WITHOUT_CALLS = {formats.EVENTS, formats.CLOUDEVENTS, formats.ALERTS}
 
 
@@ -138,7 +140,7 @@ class Logs:
         if tally.formats:
             self._release(held, unheld)
             self._count(name, tally, self.counts.tool_calls - calls)
-        elif held and is_named:
+        elif held and (is_named or (tally.has_broken_json and _JSON_SUFFIXES & set(Path(name).suffixes))):
             self._lists_formats = True
             self._release(held[:_EXAMPLES], len(held[_EXAMPLES:]) + unheld)
         elif held:

@@ -13,7 +13,7 @@ _ENDED = (
 _STATED = rf"(?i:exit[ _]?(?:code|status)|return[ _]?code)(?:: ?| |=){_CODE}"
 
 # Codex writes a few labelled lines, with the exit code among them, and then `Output:`.
-_LABELLED = r"(?:(?:Chunk ID|Wall time|Original token count|Total output lines): [^\n]*+\n){0,4}"
+_LABELLED = r"(?:(?:Command|Chunk ID|Wall time|Original token count|Total output lines): [^\n]*+\n){0,4}"
 _OPENING = re.compile(
     rf"\s*+{_LABELLED}(?:Error: )?(?:{_ENDED}|{_STATED}|<(?:returncode|exit_code)>{_CODE}</\w++>)"
     rf"[.:]?\s*+{_LABELLED}(?:(?:Final o|O)utput:\s*+)?"

@@ -95,6 +95,7 @@ def _batches_at(path: str, formats: Formats, advance: Callable[[int], None]) -> 
             for line, found in _batches(_Peeked(file, advance), formats):
                 yield line, found
     except (EOFError, zlib.error, gzip.BadGzipFile, UnicodeError) as error:
+        formats.tally.has_broken_json = True
         yield line, InvalidEvent(f"the rest of the file is damaged or cut short: {error}")
     except OSError as error:
         formats.tally.is_unreadable = True

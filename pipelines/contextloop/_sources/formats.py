@@ -99,6 +99,7 @@ class Formats:
 
     def read(self, item: Document | Unreadable | ArrayEnd) -> Iterator[Batch]:
         if isinstance(item, Unreadable):
+            self.tally.has_broken_json = True
             yield item.line, InvalidEvent(item.reason)
         elif isinstance(item, ArrayEnd):
             yield from self._close_log()

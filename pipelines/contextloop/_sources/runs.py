@@ -9,6 +9,9 @@ from typing import Any, NamedTuple
 from contextloop._events import types as t
 from contextloop._events.text import to_json
 from contextloop._record import MILLISECOND, Time
+from contextloop._sources.claude_code import prompts
+from contextloop._sources.claude_code.disk import repository_scope
+from contextloop._sources.claude_code.scopes import project_of
 from contextloop._sources.foreign import identifier, object_at, objects_in, stable_id, text_at
 from contextloop._sources.goals import goal_in
 from contextloop._sources.outcome import arguments_of, tool_call
@@ -37,12 +40,35 @@ class Run:
         self.ended = t.RunEnded()
         self.steps: list[tuple[str, t.Payload, Time | None]] = []
         self._source = source
+        self._has_turn = self._is_in_doubt = False
         self._asked: dict[Hashable, deque[Request]] = {}
+
+    def work_in(self, folder: str) -> None:
+        """Take the scope that Claude Code has in this folder, so that a project's agents share lessons."""
+        self.scope = repository_scope(project_of(folder)) if folder else None
 
     def user(self, text: str) -> None:
         """The first message that holds a task gives the run its goal."""
         self.started.goal = self.started.goal or goal_in(text)
         self._say("user_message_sent", text)
+
+    def turn(self, prompt: str) -> None:
+        """As `user`, in a session that outlasts one task: a later prompt ends a turn and starts another."""
+        if not (prompt := prompt.strip()):
+            return
+        if self._has_turn:
+            self.steps.append(("run_ended", self.ended, self.steps[-1][2]))
+            task = goal_in(prompt)
+            started = t.RunStarted(goal=task and prompts.goal_in(task, first=False))
+            self.steps += [("run_started", started, self.time), (t.USER_TURN, t.Signal(), self.time)]
+            self._say("user_message_sent", prompt)
+        else:
+            self.user(prompt)
+        self.ended, self._has_turn, self._is_in_doubt = t.RunEnded(), True, False
+
+    def answered(self) -> bool | None:
+        """The outcome of a turn that ends with the agent's answer. After a failure, it may have given up."""
+        return None if self._is_in_doubt else True
 
     def agent(self, text: str) -> None:
         self._say("agent_message_sent", text)
@@ -54,6 +80,7 @@ class Run:
         """
         kept = {name: value for name, value in arguments_of(arguments).items() if name not in wording}
         self._asked.setdefault(key, deque()).append(Request(tool, kept, self.time))
+        self._is_in_doubt = True
 
     def asked(self, key: Hashable) -> Request | None:
         """The request that a result with this key would answer."""
@@ -93,12 +120,17 @@ class Run:
         if request.tool.startswith("mcp__"):
             call.dependency = request.tool.split("__")[1]
         self.steps.append(("tool_call", call, self.time))
+        self._is_in_doubt = not call.ok
         return call
 
     def drop(self, key: Hashable, reason: str) -> None:
         """Leave out a request that will have no outcome."""
         self.take(key)
+        self.leave_out(reason)
+
+    def leave_out(self, reason: str) -> None:
         self.tally.left_out[reason] += 1
+        self._is_in_doubt = True
 
     def pass_over(self, *kinds: object) -> None:
         """Take note of a part that was not read, by its type or its fields, if one of them names a call."""

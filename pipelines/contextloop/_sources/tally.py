@@ -8,6 +8,7 @@ NO_RESULT = "calls with no result"
 NO_REQUEST = "results with no call"
 NEVER_RAN = "calls that were refused or cancelled"
 STILL_RUNNING = "commands whose outcome never came"
+BY_THE_USER = "calls that the user made"
 COPIED = "calls copied from another run"
 
 _MOST_KINDS = 20
@@ -19,6 +20,7 @@ class Tally:
     left_out: Counter[str] = field(default_factory=Counter)
     not_understood: Counter[str] = field(default_factory=Counter)
     """What looks like a tool call and could not be read, by the name that the log has for it."""
+    has_broken_json: bool = False
     is_unreadable: bool = False
     """The system would not let us read the file, so its format is beside the point."""
 

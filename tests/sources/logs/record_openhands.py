@@ -39,7 +39,10 @@ def record(home):
         text = json.dumps(arguments).replace("{shop}", str(shop))
         call = MessageToolCall(id=f"call_{number}", name=name, arguments=text, origin="completion")
         answers.append(Message(role="assistant", content=[], tool_calls=[call]))
-    tools = [Tool(name=TerminalTool.name, params={"terminal_type": "subprocess"}), Tool(name=FileEditorTool.name)]
+    tools = [
+        Tool(name=TerminalTool.name, params={"terminal_type": "subprocess"}),
+        Tool(name=FileEditorTool.name),
+    ]
     agent = Agent(llm=TestLLM.from_messages(answers), tools=tools)
     conversation = Conversation(agent, workspace=shop, persistence_dir=home / "saved", visualizer=None)
     conversation.send_message(TASK)

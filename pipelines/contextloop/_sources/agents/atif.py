@@ -5,16 +5,18 @@ from typing import Any
 import msgspec
 
 from contextloop._events.types import Event
+from contextloop._sources.agents.atif_agents import Agent, agent_named
 from contextloop._sources.foreign import loose_time, object_at, objects_in, shaped, stable_id, text_at
+from contextloop._sources.goals import own_words
 from contextloop._sources.outcome import text_of
 from contextloop._sources.runs import Run, succeeded
-from contextloop._sources.tally import COPIED, Tally
+from contextloop._sources.tally import COPIED, NO_REQUEST, Tally
 
 NAME = "ATIF"
 SOURCE = "atif"
 
 # The format has no field for a failure. Harbor's converters put these in `extra`.
-_FLAGS = ("is_error", "tool_result_is_error")
+_FLAGS = ("is_error", "tool_result_is_error", "error")
 _DEEPEST = 16
 
 
@@ -61,23 +63,27 @@ def read(trajectory: dict[str, Any], tally: Tally, depth: int = 0) -> list[Event
     run.ended.ok = succeeded(
         trajectory, object_at(trajectory, "extra"), object_at(trajectory, "final_metrics", "extra")
     )
+    agent = agent_named(text_at(trajectory, "agent", "name"), run)
     for step in steps:
         run.time = loose_time(step.timestamp, assume_utc=True) or run.time
         source = step.source.strip().lower()
         if source == "user":
-            run.user(text_of(step.message))
+            run.user(own_words(text_of(step.message)))
         elif step.is_copied_context:
             tally.left_out[COPIED] += len(step.tool_calls or ())
         else:
             if source == "agent":
                 run.agent(text_of(step.message))
-            _read_calls(step, run)
+            _read_calls(step, agent)
+    agent.close()
     inner = objects_in(trajectory.get("subagent_trajectories")) if depth < _DEEPEST else []
     return run.events() + [event for each in inner for event in read(each, tally, depth + 1)]
 
 
-def _read_calls(step: _Step, run: Run) -> None:
+def _read_calls(step: _Step, agent: Agent) -> None:
     calls, results = step.tool_calls or [], step.observation.results if step.observation else []
+    if not calls and results and (command := agent.command_in(text_of(step.message))):
+        calls = [_Call("written", "bash", {"command": command})]
     named = {result.source_call_id for result in results}
     unnamed = [result for result in results if not result.source_call_id]
     waiting = [call for call in calls if call.tool_call_id not in named]
@@ -85,20 +91,21 @@ def _read_calls(step: _Step, run: Run) -> None:
         merged = {call.tool_call_id for call in waiting}
         calls, waiting = [*(call for call in calls if call.tool_call_id not in merged), batch], [batch]
     for call in calls:
-        is_command = "command" in object_at(call.arguments) and not call.function_name.startswith("mcp__")
-        run.ask(call.tool_call_id, call.function_name, call.arguments, ("description",) if is_command else ())
+        agent.ask(call.tool_call_id, call.function_name, call.arguments)
     # Results that name no call can be matched by their order only if there is one for each.
     in_order = iter(waiting if len(waiting) == len(unnamed) else ())
     for result in results:
-        key = result.source_call_id or next((call.tool_call_id for call in in_order), None)
-        if key:
+        if key := result.source_call_id or next((call.tool_call_id for call in in_order), None):
             places = (result.extra, step.extra if len(results) == 1 else None)
-            flags = [object_at(place).get(name) for place in places for name in _FLAGS]
-            text = text_of(result.content).removesuffix("[error] tool reported failure")
-            failed = True in flags or text != text_of(result.content)
-            run.answer(
-                key, text.partition("\n\n[stdout]\n")[0], failed or (False if False in flags else None)
-            )
+            flags = [
+                bool(place[name])
+                for place in places
+                for name in _FLAGS
+                if place and place.get(name) is not None
+            ]
+            agent.answer(key, text_of(result.content), any(flags) if flags else None)
+        elif step.source == "agent" and result.content and not calls:
+            agent.run.leave_out(NO_REQUEST)
 
 
 def _as_one(calls: list[_Call]) -> _Call | None:

@@ -1,6 +1,5 @@
 """Codex CLI's rollouts, and what `codex exec --json` prints."""
 
-from pathlib import PureWindowsPath
 from typing import Any
 
 import msgspec
@@ -77,9 +76,9 @@ class Rollout:
         self._meta, self._run = meta, Run(SOURCE, self._tally)
         self._calls = Calls(self._run)
         self._prompt: str | None = None
-        self._is_copy = False
+        self._is_copy = self._marks_turns = self._is_midway = False
         self._run.name = meta.id
-        self._run.scope = PureWindowsPath(meta.cwd or "").name
+        self._run.work_in(meta.cwd or "")
 
     def _start(self, fields: dict[str, Any], line: dict[str, Any]) -> list[Event]:
         meta = shaped(fields, _Meta, "payload")
@@ -95,27 +94,32 @@ class Rollout:
     def _read_event(self, event: dict[str, Any]) -> None:
         kind, run = text_at(event, "type"), self._run
         if kind in ("task_started", "turn_started"):
+            self._marks_turns, self._is_midway = True, False
             self._is_copy = bool(self._meta.forked_from_id) and _is_older(
                 text_at(event, "turn_id"), self._meta.id
             )
-            run.ended.ok = run.ended.summary = None
         elif self._is_copy:
             return
         elif kind == "user_message":
-            run.user(text_at(event, "message"))
+            self._read_prompt(text_at(event, "message"))
         elif kind == "item_completed":
             self._read_completed(shaped(event.get("item"), dict[str, Any], "item"))
-        elif kind in ("task_complete", "turn_complete", "turn_failed"):
-            # A turn that ends without an error does not say that the task was done.
+        elif kind in ("task_complete", "turn_complete", "turn_completed", "turn_failed", "turn_aborted"):
             error = text_at(event, "error", "message")
-            run.ended.ok = False if error else None
+            run.ended.ok = False if error else None if kind == "turn_aborted" else run.answered()
+            self._is_midway = False
             run.ended.summary = error or text_at(event, "last_agent_message") or None
         else:
             self._calls.read_end(event)
 
+    def _read_prompt(self, prompt: str) -> None:
+        """A message that steers the agent while it works belongs to the turn that is under way."""
+        (self._run.user if self._is_midway else self._run.turn)(prompt)
+        self._is_midway = self._marks_turns
+
     def _read_completed(self, item: dict[str, Any]) -> None:
         if item.get("type") == "UserMessage":
-            self._run.user(text_of(item.get("content")))
+            self._read_prompt(text_of(item.get("content")))
         elif item.get("type") == "agent_message":
             self._run.agent(text_at(item, "text"))
         else:

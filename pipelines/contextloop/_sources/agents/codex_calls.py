@@ -51,12 +51,9 @@ class Calls:
             tool, arguments, _ = responses.request_in(item, "payload")
             if (namespace := text_at(item, "namespace")).startswith("mcp__"):
                 tool = f"{namespace.removesuffix('__')}__{tool}"
-            key = _id_of(item)
-            self._ended.discard(key)
-            self._run.ask(key, tool, arguments, () if tool.startswith("mcp__") else _WORDING)
-            self._script_has_calls &= tool != "exec"
+            self.ask(_id_of(item), tool, arguments)
         elif kind in _RESULTS:
-            self._answer(_id_of(item), item.get("output"))
+            self.answer(_id_of(item), item.get("output"))
         elif responses.claims(item):
             responses.read(item, self._run, "payload")
         else:
@@ -89,7 +86,13 @@ class Calls:
             if self._run.asked(key):
                 self._run.drop(key, STILL_RUNNING)
 
-    def _answer(self, key: str, output: object) -> None:
+    def ask(self, key: str, tool: str, arguments: object) -> None:
+        self._ended.discard(key)
+        self._run.ask(key, tool, arguments, () if tool.startswith("mcp__") else _WORDING)
+        self._script_has_calls &= tool != "exec"
+
+    def answer(self, key: str, output: object) -> None:
+        """Take a result as the model was given it."""
         if key in self._ended:
             return
         if (request := self._run.asked(key)) is None:
@@ -103,7 +106,7 @@ class Calls:
             # A poll is no call of its own: what it learns is the outcome of the call that it waits for.
             polled = str(request.arguments.get("session_id", request.arguments.get("cell_id")))
             if not _RUNNING.search(header) and polled in self._running:
-                self._answer(self._running.pop(polled), output)
+                self.answer(self._running.pop(polled), output)
         elif running := _RUNNING.search(header):
             self._running[running[1]] = key
         else:
@@ -122,7 +125,8 @@ class Calls:
             run.take(key)
         elif header.startswith("Script"):
             # With no events, the sign of a failure is a tool's result that the script has printed.
-            printed = (text_at(part, "text") for part in objects_in(output))
+            printed = [text_at(part, "text") for part in objects_in(output)]
+            printed += [line for line in text.splitlines() if line.startswith("{")]
             run.answer(key, next((each for each in printed if not tool_call("", {}, each).ok), text))
         else:
             run.answer(key, text, bool(_FAILED.match(text)) or None)

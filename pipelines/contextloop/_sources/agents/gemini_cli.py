@@ -1,7 +1,6 @@
 """Gemini CLI's sessions: one JSON object in older releases, and a journal of lines in newer ones."""
 
 import re
-from pathlib import PureWindowsPath
 from typing import Any
 
 import msgspec
@@ -81,9 +80,10 @@ class Session:
 
     def close(self) -> list[Event]:
         run = Run(SOURCE, self._tally)
-        run.name, run.ended.summary = self._header.get("sessionId"), text_at(self._header, "summary") or None
+        run.name = self._header.get("sessionId")
         for message in self._messages.values():
             _read_message(message, run)
+        run.ended.summary = text_at(self._header, "summary") or None
         self._header, self._messages = {}, {}
         return run.events()
 
@@ -110,12 +110,13 @@ def _read_message(message: _Message, run: Run) -> None:
     run.time, text = loose_time(message.timestamp), gemini.text_in(message.content)
     if message.type == "user":
         if not run.scope and (folder := _WORKSPACE.search(text)):
-            run.scope = PureWindowsPath(folder[1].strip()).name
-        run.user(own_words(text))
+            run.work_in(folder[1].strip())
+        run.turn(own_words(text))
     elif message.type == "gemini":
         run.agent(text)
-    if message.type in ("gemini", "error"):
-        run.ended.ok = False if message.type == "error" else None
+        run.ended.ok = run.answered() if text and not message.tool_calls else None
+    elif message.type == "error":
+        run.ended.ok = False
     asked = run.time
     for call in message.tool_calls or ():
         run.time = loose_time(call.timestamp) or run.time
@@ -129,21 +130,26 @@ def _read_call(call: _Call, request: Request, run: Run) -> None:
     parts = objects_in(call.result if isinstance(call.result, list) else [call.result])
     response = next(filter(None, (object_at(part, "functionResponse", "response") for part in parts)), None)
     output, failed = gemini.output_in(response) if response else (call.result_display, None)
-    text = text_of(output).removeprefix("<untrusted_context>\n").removesuffix("\n</untrusted_context>")
-    if call.status == "cancelled" or text.startswith(
-        ("Command was cancelled by user", "Tool execution denied")
-    ):
-        run.tally.left_out[NEVER_RAN] += 1
-    elif call.status not in ("success", "error"):
-        run.tally.left_out[NO_RESULT] += 1
-    elif call.name == _SHELL and text.startswith(
-        ("Command moved to background", "Command is running in back")
-    ):
-        run.tally.left_out[STILL_RUNNING] += 1
-    elif call.name == _SHELL and call.status == "success":
+    if call.status == "cancelled":
+        run.leave_out(NEVER_RAN)
+    elif call.status in ("success", "error"):
+        read_result(request, text_of(output), run, call.status == "error" or failed)
+    else:
+        run.leave_out(NO_RESULT)
+
+
+def read_result(request: Request, output: str, run: Run, failed: bool | None = None) -> None:
+    """Add a call, from the text that the model was given."""
+    text = output.removeprefix("<untrusted_context>\n").removesuffix("\n</untrusted_context>")
+    is_shell = request.tool == _SHELL
+    if text.startswith(("Command was cancelled by user", "Tool execution denied")):
+        run.leave_out(NEVER_RAN)
+    elif is_shell and text.startswith(("Command moved to background", "Command is running in back")):
+        run.leave_out(STILL_RUNNING)
+    elif is_shell and not failed:
         run.call(request, *_shell_result(text))
     else:
-        run.call(request, _mcp_error(text) or text, call.status == "error" or failed)
+        run.call(request, _mcp_error(text) or text, failed)
 
 
 def _shell_result(text: str) -> tuple[str, bool | None, int | None]:

@@ -36,34 +36,34 @@ def read(value: dict[str, Any], tally: Tally) -> list[Event]:
                 run.drop(_KEY, NEVER_RAN)
             run.agent(text)
             listed = [text_at(action, "command") for action in objects_in(extra.get("actions"))]
-            for command in listed if "actions" in extra else _fenced(text):
+            for command in listed if "actions" in extra else fenced(text):
                 run.ask(_KEY, "bash", {"command": command})
         elif run.asked(_KEY):
-            _answer(text, extra, run)
+            answer(_KEY, text, extra, run)
         elif message.get("role") == "user" and not run.started.goal:
             run.user(text)
     swe_agent.end(run, value)
     return run.events()
 
 
-def _fenced(text: str) -> list[str]:
+def fenced(text: str) -> list[str]:
     """The agent runs a message's command only if there is exactly one."""
     _, *blocks = _FENCE.split(text)
     return [blocks[0].partition("\n```")[0].strip()] if len(blocks) == 1 else []
 
 
-def _answer(text: str, extra: dict[str, Any], run: Run) -> None:
+def answer(key: str, text: str, extra: dict[str, Any], run: Run) -> None:
     if extra.get("exception_info") == "action was not executed":
-        run.drop(_KEY, NEVER_RAN)
+        run.drop(key, NEVER_RAN)
     elif type(code := extra.get("returncode")) is int:
         run.answer(
-            _KEY, f"{text_at(extra, 'raw_output')}\n{text_at(extra, 'exception_info')}".strip(), code=code
+            key, f"{text_at(extra, 'raw_output')}\n{text_at(extra, 'exception_info')}".strip(), code=code
         )
     elif exited := _EXIT_CODE.search(text, 0, 1000):
         output = text[max(text.find("<output", exited.end()), exited.end()) :]
-        run.answer(_KEY, _WRAPPING.sub("", output).strip(), code=int(exited[1]))
+        run.answer(key, _WRAPPING.sub("", output).strip(), code=int(exited[1]))
     elif text.startswith("The last command <command>"):
-        run.answer(_KEY, "The command timed out and was killed", True)
+        run.answer(key, "The command timed out and was killed", True)
     else:
         # The last command submits the work, and what follows it is the submission and no result.
-        run.take(_KEY)
+        run.take(key)

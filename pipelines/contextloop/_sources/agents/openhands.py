@@ -1,5 +1,6 @@
 """OpenHands' events: the actions and observations of version 0, and the events of its SDK."""
 
+import re
 from typing import Any
 
 import msgspec
@@ -28,6 +29,7 @@ _TOOL_ACTIONS = (
 _SETTINGS = ("blocking", "hidden", "confirmation_state", "impl_source", "include_extra", "kernel_init_code")
 _NO_CALLS = ("finish", "message", "delegate", "reject")
 _STILL_RUNNING = -1
+_CELL_ERROR = re.compile(r"^\w{1,80} +Traceback \(most recent call last\)$|\A\s*+Cell In\[\d+\], line", re.M)
 
 
 class _Event(msgspec.Struct):
@@ -135,13 +137,15 @@ class EventLog:
         else:
             code = object_at(extras, "metadata").get("exit_code", extras.get("exit_code"))
             failed = event.observation == "error" or extras.get("error") is True
+            if event.observation == "run_ipython":
+                failed = bool(_CELL_ERROR.search(text_of(event.content)))
             said = (failed and extras.get("last_browser_action_error")) or event.content
             self._answer(event.cause, text_of(said), failed, code)
 
     def _add_sdk_event(self, event: dict[str, Any]) -> None:
         run, kind, key = self.run, event["kind"], text_at(event, "tool_call_id")
         if kind == "SystemPromptEvent":
-            run.list_tools([tool.get("title") or tool for tool in objects_in(event.get("tools"))])
+            run.list_tools([_name_of(tool) for tool in objects_in(event.get("tools"))])
         elif kind == "MessageEvent":
             said = text_of(object_at(event, "llm_message").get("content"))
             (run.user if event.get("source") == "user" else run.agent)(said)
@@ -152,7 +156,9 @@ class EventLog:
         elif kind == "ActionEvent":
             call = object_at(event, "tool_call", "function") or object_at(event, "tool_call")
             tool = shaped(event.get("tool_name"), str, "tool_name")
-            run.ask(key, tool, call.get("arguments") or event.get("action"), _WORDING)
+            # An MCP tool may have an argument of its own by one of these names, which its action then keeps.
+            wording = tuple(name for name in _WORDING if name not in object_at(event, "action", "data"))
+            run.ask(key, tool, call.get("arguments") or event.get("action"), wording)
         elif kind == "ObservationEvent":
             seen = object_at(event, "observation")
             said = text_of(seen.get("content") or seen.get("output"))
@@ -199,6 +205,11 @@ def _events_in(value: dict[str, Any]) -> list[dict[str, Any]]:
     )
     items = held if isinstance(held, list) else []
     return [event for item in items for event in objects_in(item if isinstance(item, list) else [item])]
+
+
+def _name_of(tool: dict[str, Any]) -> object:
+    """The title of a built-in tool is its name. That of an MCP tool may be a phrase."""
+    return text_at(tool, "mcp_tool", "name") or tool.get("title") or tool
 
 
 def _function_in(metadata: dict[str, Any] | None) -> dict[str, Any]:

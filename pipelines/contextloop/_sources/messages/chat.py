@@ -9,6 +9,7 @@ from contextloop._errors import InvalidEvent
 from contextloop._sources.foreign import objects_in, shaped
 from contextloop._sources.outcome import text_of
 from contextloop._sources.runs import Run
+from contextloop._sources.tally import BY_THE_USER
 
 NAME = "OpenAI chat messages"
 
@@ -50,6 +51,7 @@ class _Message(msgspec.Struct):
     is_error: bool | None = None
     error: Any = None
     status: Any = None
+    requestor: Any = None
 
 
 def claims(message: dict[str, Any]) -> bool:
@@ -63,7 +65,10 @@ def read(message: dict[str, Any], run: Run, field: str) -> None:
         key = fields.tool_call_id or next(iter(fields.tool_call_ids or ()), None) or fields.id or fields.name
         failed = fields.error if isinstance(fields.error, bool) else fields.is_error
         output = fields.output if fields.content is None else fields.content
-        run.answer(key, output, fields.status == "error" or failed)
+        if fields.requestor == "user":
+            run.drop(key, BY_THE_USER)
+        else:
+            run.answer(key, output, fields.status == "error" or failed)
         return
     say(message, text_of(fields.content), run, field)
     ask(message, run, field)
