@@ -82,7 +82,7 @@ def test_a_log_longer_than_a_subject_remembers_adds_only_what_is_new(run, settin
     for calls in (300, 310):
         lines = [line for n in range(calls) for line in samples.exchange(f"toolu_{n}", "Read", {}, "text", 0)]
         assert run("import", input="\n".join(map(json.dumps, lines))).returncode == 0
-        assert records(settings, Topic.EPISODIC, Snapshot)["run/s1"].events == 1 + calls
+        assert records(settings, Topic.EPISODIC, Snapshot)["run/s1"].events == 2 + calls
 
 
 def watch(screen):

@@ -33,7 +33,8 @@ class Repeats:
         """Of one run's events in order, those after the last that its subject remembers."""
         if len(run) > IDS_SEEN and (snapshot := self._remembered(run[0].subject)):
             for index in reversed(range(len(run))):
-                if has_seen(snapshot, run[index]):
+                # A log that has grown may end as it did before, with new steps ahead of that end.
+                if run[index].type != "run_ended" and has_seen(snapshot, run[index]):
                     return run[index + 1 :]
         return run
 
