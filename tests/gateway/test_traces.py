@@ -1,10 +1,14 @@
 """`/v1/traces` answers as OTLP says."""
 
+import pytest
 from google.rpc.status_pb2 import Status
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+from opentelemetry.proto.common.v1.common_pb2 import KeyValue
+from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
 from contextloop._errors import InvalidEvent
-from contextloop._gateway import otlp_replies
+from contextloop._gateway import otlp_replies, otlp_size
+from contextloop._gateway.refusals import Refusal
 from contextloop._sources.spans import OddSpans
 from tests.gateway.test_events import stored
 from tests.sources.samples import otlp_request, otlp_span, otlp_tool_span
@@ -37,6 +41,28 @@ def test_a_refusal_is_a_status_in_the_encoding_of_the_request(gateway, http):
     assert (response.status_code, "token" in Status.FromString(response.content).message) == (401, True)
     response = http.post("/v1/traces", json=otlp_request({}))
     assert (response.status_code, "traceId" in response.json()["message"]) == (400, True)
+
+
+def test_protobuf_of_very_many_empty_parts_is_refused_before_it_is_decoded(http, monkeypatch):
+    def request(spans, *attributes):
+        data = TracesData()
+        scope = data.resource_spans.add().scope_spans.add()
+        scope.MergeFromString(b"\x12\x00" * spans)
+        scope.spans[0].attributes.extend(attributes)
+        return data.SerializeToString()
+
+    response = http.post("/v1/traces", content=request(otlp_size.MAX_SPANS + 1), headers=PROTOBUF)
+    assert (response.status_code, "100,000 spans" in Status.FromString(response.content).message) == (
+        413,
+        True,
+    )
+
+    monkeypatch.setattr(otlp_size, "MAX_SPANS", 100)
+    monkeypatch.setattr(otlp_size, "MAX_VALUES", 1000)
+    otlp_size.check_size(request(100, KeyValue(key="\x12\x00" * 5000)))
+    otlp_size.check_size(request(100)[:-1])
+    with pytest.raises(Refusal):
+        otlp_size.check_size(request(1, *[KeyValue()] * 1000))
 
 
 def test_an_sdks_whole_batch_of_long_prompts_fits(replica, loops, name):

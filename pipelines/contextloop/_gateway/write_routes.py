@@ -16,6 +16,7 @@ from contextloop._gateway.backend import stored_report
 from contextloop._gateway.bodies import check_count, events_in, read_body
 from contextloop._gateway.event_schema import EVENT, SUBJECT
 from contextloop._gateway.gate import needs, right_of
+from contextloop._gateway.otlp_size import check_size
 from contextloop._gateway.refusals import Refusal, documented
 from contextloop._gateway.services import (
     Subject,
@@ -101,6 +102,8 @@ async def traces(request: Request) -> Response:
     backend, protobuf = services(request).backend, otlp_replies.is_protobuf(request.headers)
     limit = services(request).max_traces or services(request).max_body
     body = await read_body(request, limit, is_json=not protobuf)
+    if protobuf:
+        await off_loop(partial(check_size, body), len(body) // _EVENT_BYTES)
     read = partial(otlp.from_otlp, body, protobuf=protobuf)
     admit = partial(otlp.admitted, read, backend.client._admission.admit)
     events, odd = await off_loop(admit, len(body) // _EVENT_BYTES)
