@@ -34,6 +34,11 @@ topics:
   replicas: 0  # 0 means 3, or as many as there are brokers.
   saslSecret: ""  # Credentials of its own, since the loops need no right to create topics.
 
+# Your own statistics, or agents and tables. Set one of the two. A change rolls the loops' pods.
+app:
+  stats: []  # Such as {name: spend, type: model_call, window: 24h, sum: payload.usd}.
+  python: ""  # The text of a file that uses contextloop.pipeline: --set-file app.python=app.py.
+
 redact: []  # More regular expressions to redact.
 shareArguments: []  # Arguments whose values playbooks may show to every agent.
 logLevel: info

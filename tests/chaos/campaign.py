@@ -154,12 +154,12 @@ class Campaign:
         return {place: beats[place]["position"] if place in beats else 0 for place in self.observer.places}
 
     def _drain(self):
-        """The second round takes in the copies that the first one forwarded."""
+        """Each loop's second round takes in the copies that its first one sent to other partitions."""
         fast, slow = (
             (Topic.EVENTS, [Topic.EPISODIC]),
-            (Topic.OBSERVATIONS, [Topic.SEMANTIC, Topic.PROCEDURAL]),
+            (Topic.OBSERVATIONS, [Topic.SEMANTIC, Topic.PROCEDURAL, Topic.STATS]),
         )
-        for source, contexts in (fast, fast, slow):
+        for source, contexts in (fast, fast, slow, slow):
             ends = end_offsets(self.settings, source)
             for place in ((topic, number) for topic in contexts for number in ends):
                 while (position := self._positions()[place]) < ends[place[1]]:
@@ -176,9 +176,10 @@ class Campaign:
         self.crew.close()
         rows = {topic: latest(self.settings, topic, bytes) for topic in SCHEMAS}
         oracle.check_view(findings, "a late Kafka reader", rows, committed)
-        snapshots, semantics, playbooks = (map(decoder(SCHEMAS[t]), rows[t].values()) for t in SCHEMAS)
+        snapshots, semantics, playbooks, stats = (map(decoder(SCHEMAS[t]), rows[t].values()) for t in SCHEMAS)
         oracle.check_snapshots(findings, ledger, snapshots)
         oracle.check_tools(findings, ledger, semantics, playbooks)
+        oracle.check_app(findings, ledger, stats)
         letters = (message.value() for message in read_topic(self.settings, Topic.DEAD_LETTERS))
         oracle.check_dead_letters(findings, ledger, map(decoder("dead_letter"), letters))
         findings.setbacks += self.observer.setbacks
@@ -200,4 +201,5 @@ def _view(client):
         subject: value if transport.view.snapshot(subject) == mirror.snapshot(subject) else b"overlaid"
         for subject, value in mirror.snapshots.rows.copy().items()
     }
-    return dict(zip(SCHEMAS, (snapshots, mirror.semantics.rows, mirror.playbooks.rows), strict=True))
+    tables = (mirror.semantics, mirror.playbooks, mirror.stat_records)
+    return dict(zip(SCHEMAS, (snapshots, *(table.rows for table in tables)), strict=True))

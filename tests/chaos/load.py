@@ -30,6 +30,8 @@ class Ledger:
     """By subject and then by the partition that they were sent to, in order of offset."""
     calls: Counter = field(default_factory=Counter)
     failures: Counter = field(default_factory=Counter)
+    serial_sums: Counter = field(default_factory=Counter)
+    """Of each tool's calls."""
     malformed: list = field(default_factory=list)
     """Partitions and offsets."""
     events: int = 0
@@ -40,6 +42,7 @@ class Ledger:
             self.serials[subject][stream].append(serial)
         if call:
             self.calls[call["tool"]] += 1
+            self.serial_sums[call["tool"]] += serial
             self.failures[call["tool"]] += not call["ok"]
 
 

@@ -66,6 +66,21 @@ def check_tools(findings, ledger, semantics, playbooks):
         findings.compare(f"failures in the playbook of {tool}", learned[tool], ledger.failures[tool])
 
 
+def check_app(findings, ledger, stats):
+    """The statistic of `app.py`, and the line that shows its table."""
+    counts, sums, shown = Counter(), Counter(), Counter()
+    for stat in stats:
+        tool = stat["subject"].removeprefix("tool/")
+        shown[tool] += int(stat["text"] or 0)
+        for bucket in stat["buckets"]:
+            counts[tool] += bucket["count"]
+            sums[tool] += bucket["total"]
+    for tool in sorted({*ledger.calls, *shown}):
+        findings.compare(f"events in the statistic of {tool}", counts[tool], ledger.calls[tool])
+        findings.compare(f"the sum in the statistic of {tool}", sums[tool], ledger.serial_sums[tool])
+        findings.compare(f"calls in the app's table of {tool}", shown[tool], ledger.calls[tool])
+
+
 def check_dead_letters(findings, ledger, letters):
     found = Counter((letter["partition"], letter["offset"]) for letter in letters)
     expected = Counter(ledger.malformed)

@@ -12,7 +12,12 @@ from confluent_kafka import TopicPartition
 from contextloop._wire import clients
 from contextloop._wire.topics import Topic
 
-SCHEMAS = {Topic.EPISODIC: "snapshot", Topic.SEMANTIC: "semantic", Topic.PROCEDURAL: "playbook"}
+SCHEMAS = {
+    Topic.EPISODIC: "snapshot",
+    Topic.SEMANTIC: "semantic",
+    Topic.PROCEDURAL: "playbook",
+    Topic.STATS: "stat",
+}
 
 _SINGLE_OBJECT_HEADER = 10
 

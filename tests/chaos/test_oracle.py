@@ -60,6 +60,19 @@ def test_tool_counts(calls, learned, expected):
     assert broken(oracle.check_tools, ledger, [semantic], [playbook]) == expected
 
 
+@pytest.mark.parametrize(
+    ("count", "total", "shown", "expected"),
+    [(2, 7, "2", set()), (2, 6, "2", {"lost"}), (3, 7, "2", {"repeated"}), (2, 7, "1", {"lost"})],
+)
+def test_the_apps_numbers(count, total, shown, expected):
+    ledger = Ledger()
+    for serial in (3, 4):
+        ledger.note([], 0, serial, {"tool": "t", "ok": True})
+    stat = {"subject": "tool/t", "text": "", "buckets": [{"count": count, "total": total}]}
+    line = {"subject": "tool/t", "text": shown, "buckets": []}
+    assert broken(oracle.check_app, ledger, [stat, line]) == expected
+
+
 def test_dead_letters():
     letters = [{"partition": 0, "offset": 5}] * 2
     ledger = Ledger(malformed=[(0, 5), (1, 5)])

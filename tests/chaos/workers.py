@@ -4,10 +4,12 @@ import itertools
 import json
 import multiprocessing
 from collections import Counter
+from pathlib import Path
 
 from tests.chaos import launcher
 
 SESSION_SECONDS = 5
+_APP = str(Path(__file__).with_name("app.py"))
 
 # Forking from a server that has done the imports saves each start over a second of CPU.
 _FORKS = multiprocessing.get_context("forkserver")
@@ -24,7 +26,7 @@ class Worker:
         self.name = name
         self.loops = ("fast", "slow") if loops == "all" else (loops,)
         self.disk = crew.directory / name
-        self._arguments = [loops, "--data", str(self.disk), *options]
+        self._arguments = [loops, "--data", str(self.disk), "--app", _APP, *options]
         self._crew = crew
         self._starts = itertools.count()
         self.start()

@@ -9,11 +9,12 @@ from contextloop import Unavailable
 from contextloop._client.mirror import COMMITTED, Mirror
 from contextloop._client.own_writes import OwnWrites
 from contextloop._client.sender import Position
-from contextloop._client.subjects import ALL
+from contextloop._client.subjects import ALL, Subjects
 from contextloop._events.types import Event, Fact
 from contextloop._memory.episodic.fold import fold
 from contextloop._memory.episodic.records import Snapshot
 from contextloop._memory.observations import Observations
+from contextloop._memory.stats.records import Stat
 from contextloop._record import SECOND
 from contextloop._wire import codec, framing
 from contextloop._wire.codec import BadRecord
@@ -102,6 +103,27 @@ def test_the_age_is_that_of_the_oldest_partition_of_either_loop(mirror):
     for topic in COMMITTED:
         beat(mirror, topic, 1, seconds_ago=1000 if topic is Topic.PROCEDURAL else 0)
     assert 1000 <= mirror.age() < 1100
+
+
+def test_statistics_are_waited_for_only_while_the_workers_write_them(mirror):
+    beat(mirror, Topic.SEMANTIC, position=9)
+    positions = [mirror.position(Topic.STATS, 0)]
+    for seconds_ago in (1, 100):
+        beat(mirror, Topic.STATS, position=5, seconds_ago=seconds_ago)
+        positions.append(mirror.position(Topic.STATS, 0))
+    assert positions == [9, 5, 9]
+
+
+def test_a_mirror_of_some_subjects_keeps_anothers_statistics_only_while_it_is_held():
+    mirror = Mirror(SchemaStore(Settings()), Subjects(["run/*"]))
+    stat = Stat(version=1, subject="a", name="n", definition="", updated=0, expires=0, measure="count")
+    mirror.apply(Topic.STATS, 0, b"stat/n\ta\t", framed(stat))
+    assert mirror.stats("a") == []
+    release = mirror.hold(["a"])
+    mirror.apply(Topic.STATS, 0, b"stat/n\ta\t", framed(stat))
+    assert mirror.stats("a") == [stat]
+    release()
+    assert (mirror.stats("a"), mirror.stat_records.rows) == ([], {})
 
 
 def test_an_own_write_counts_once_whether_its_snapshot_or_its_acknowledgement_comes_first(mirror):

@@ -26,6 +26,7 @@ def test_the_chart_lints(setup):
         ("plain", "fast.replicas=3", "lower fast.replicas"),
         ("plain", "slow.standbys=1", "raise slow.replicas"),
         ("plain", "bridges.b.sources[0].stream=s", "bridges.b.redis.existingSecret"),
+        ("plain", "app.python=x", "app.stat(...)"),
         ("plain", "registry.existingSecret=r", "set registry.url"),
         ("trial", "gateway.service.type=LoadBalancer", "open outside the cluster"),
         ("trial", "topics.replicas=3", "one broker"),
@@ -88,6 +89,20 @@ def test_the_other_kinds_of_credentials_are_settings_that_exist():
     assert names - set(Settings.__dataclass_fields__) == {"home", "tmpdir", "log_level"}
     assert {"oauth_client_secret", "tls_key_file", "registry_password", "registry_ca_file"} <= names
     assert len(pod["volumes"][1]["projected"]["sources"]) == 4
+
+
+def test_an_app_reaches_the_loops_and_the_job_whole_and_a_change_rolls_them():
+    def pods(objects):
+        kinds = [("StatefulSet", "fast"), ("StatefulSet", "slow"), ("Job", "")]
+        return [find(objects, *kind)["spec"]["template"] for kind in kinds]
+
+    files = [ROOT / "examples" / "apps" / name for name in ("spend_limit.py", "deploy_errors.py")]
+    first, second = (render(*values("trial"), f"--set-file=app.python={file}") for file in files)
+    assert find(first, "ConfigMap", "app")["data"] == {"app.py": files[0].read_text()}
+    for pod, changed in zip(pods(first), pods(second), strict=True):
+        assert "--app=/etc/contextloop/app/app.py" in pod["spec"]["containers"][0]["command"]
+        assert pod["metadata"]["annotations"] != changed["metadata"]["annotations"]
+    assert "--app" not in str(render(*values("trial", "app=null")))
 
 
 def test_a_long_release_name_gives_names_that_fit():

@@ -104,6 +104,7 @@ def test_the_plain_pods_work_and_serve_every_metric_that_is_monitored(image, bro
         gateway = pods["gateway-0"]
         produce(settings, "prices", [b'{"sku": 7, "amount": "for ACCT-1234"}'])
         wait_until(lambda: "price: for [REDACTED]" in gateway.request("/v1/context/product/7", token=TOKEN))
+        wait_until(lambda: '"prices":1' in gateway.request("/v1/stats/prices/price", token=TOKEN))
         with pytest.raises(urllib.error.HTTPError, match="401"):
             gateway.request("/v1/tools")
 

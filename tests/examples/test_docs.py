@@ -19,7 +19,7 @@ def program(page):
     return source
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/controller.md", "docs/testing.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/controller.md", "docs/pipeline.md", "docs/testing.md"])
 def test_the_code_runs(page, stack, tmp_path):
     source = program(ROOT / page)
     assert source, f"{page} has no Python block"

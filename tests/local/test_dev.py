@@ -18,6 +18,7 @@ from tests.support.programs import is_alive
 
 def command(data, port, http_port):
     options = ["--data", data, "--port", str(port), "--http-port", str(http_port)]
+    options += ["--app", "examples/apps/stats.yaml"]
     return [sys.executable, "-m", "contextloop", "dev", *options]
 
 
@@ -53,6 +54,8 @@ def child(process, word):
 def remember(brokers, name):
     """Returns the context once another client can see the fact."""
     with contextloop.connect(brokers) as writer, contextloop.connect(brokers) as reader:
+        writer.emit("model_call", f"run/{name}", {"usd": 2})
+        wait_until(lambda: reader.stats(f"run/{name}") == {"spend": 2}, "the app's statistic")
         writer.emit("fact", "doc/dev", {"name": name, "value": "kept"})
         wait_until(lambda: name in reader.context("doc/dev").text, name)
         return reader.context("doc/dev").text

@@ -4,6 +4,9 @@ kafka:
   properties: {fetch.max.bytes: 20000000, client.rack: eu 1}
 topics: {partitions: 2}
 redact: ['ACCT-\d+$', 'pin \d{4}']
+app:
+  stats:
+    - {name: prices, type: fact, by: "prices/{payload.name}", window: 1h, count: true}
 shareArguments: [region]
 fast: {replicas: 2, standbys: 1}
 slow: {replicas: 1}

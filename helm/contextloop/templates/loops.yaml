@@ -5,6 +5,7 @@
 {{- if not $loop.persistence.enabled }}
 {{- $_ := set $this "volumes" (list (dict "name" "data" "emptyDir" dict)) }}
 {{- end }}
+{{- include "contextloop.mountApp" $this }}
 ---
 {{ include "contextloop.headlessService" $this }}
 ---
@@ -41,6 +42,9 @@ spec:
             - --standbys={{ $loop.standbys }}
             - --cache-mb={{ $loop.cacheMb }}
             - --session-timeout={{ $loop.sessionTimeoutSeconds }}
+            {{- with $this.app }}
+            - --app={{ . }}
+            {{- end }}
           {{- include "contextloop.probes" $this | nindent 10 }}
           {{- include "contextloop.container" $this | nindent 10 }}
             {{- include "contextloop.variable" (list "SHARE_ARGUMENTS" (join "," $.Values.shareArguments)) | indent 12 }}

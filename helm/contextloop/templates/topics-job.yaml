@@ -17,11 +17,15 @@ spec:
         {{- with int .root.Values.topics.replicas }}
         - --replicas={{ . }}
         {{- end }}
+        {{- with .app }}
+        - --app={{ . }}
+        {{- end }}
       {{- include "contextloop.container" . | nindent 6 }}
 {{- end }}
 
 {{- if .Values.topics.enabled }}
 {{- $this := dict "root" . "component" "topics" "saslSecret" .Values.topics.saslSecret }}
+{{- include "contextloop.mountApp" $this }}
 {{- $pod := include "contextloop.topicsPod" $this }}
 apiVersion: batch/v1
 kind: Job

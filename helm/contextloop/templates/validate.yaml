@@ -9,6 +9,8 @@
     "image.repository is empty, and no image is published: build deploy/Dockerfile, push it, and name it here")
   (list (not (or $kafka.brokers $trial))
     "there is no Kafka: set kafka.brokers, or trialKafka.enabled=true to try the chart")
+  (list (and .Values.app .Values.app.stats .Values.app.python)
+    "app.stats and app.python are both set: declare the statistics in the Python file, with app.stat(...)")
   (list (and $trial $kafka.brokers)
     "kafka.brokers and trialKafka.enabled are both set: remove one")
   (list (and $trial (or $kafka.tls.enabled $kafka.sasl.mechanism))

@@ -25,6 +25,7 @@ from contextloop._wire.topics import Topic
 
 COMMITTED = (Topic.EPISODIC, Topic.SEMANTIC, Topic.PROCEDURAL)
 _DECODED_RECORDS = 512
+_STATS_SILENCE = 30 * SECOND
 
 
 class Rows(Protocol):
@@ -106,7 +107,7 @@ class Mirror:
         self.playbooks = _Table(Playbook, {}, store)
         self.stat_records = _Table(Stat, {}, store)
         self._stat_keys: dict[str, tuple[str, ...]] = {}
-        self._stat_positions: dict[int, int] = {}
+        self._stat_heartbeats: dict[int, Heartbeat] = {}
         self._tables: dict[Topic, _Table[Any]] = {
             Topic.EPISODIC: self.snapshots,
             Topic.SEMANTIC: self.semantics,
@@ -155,9 +156,11 @@ class Mirror:
 
     def position(self, topic: Topic, partition: int) -> int:
         """The offset of the loop's source before which everything is in this topic, as read so far."""
-        if topic is Topic.STATS:
-            return self._stat_positions.get(partition, 0)
-        heartbeat = self._heartbeats.get((topic, partition))
+        heartbeat = self._heartbeats.get((Topic.SEMANTIC if topic is Topic.STATS else topic, partition))
+        if topic is Topic.STATS and heartbeat:
+            # One checkpoint writes to both topics, unless the worker is of a release that has no statistics.
+            own = self._stat_heartbeats.get(partition)
+            heartbeat = own if own and heartbeat.time - own.time < _STATS_SILENCE else heartbeat
         return 0 if heartbeat is None else heartbeat.position
 
     def includes(self, subject: str, position: Position) -> bool:
@@ -230,7 +233,7 @@ class Mirror:
             for key in keys:
                 self.listeners.notify(topic, key)
         subjects, self._stat_keys = self._stat_keys, {}
-        self._stat_positions.clear()
+        self._stat_heartbeats.clear()
         self.stat_records.clear()
         for subject in list(subjects):
             self.listeners.notify(Topic.STATS, subject)
@@ -276,7 +279,7 @@ class Mirror:
 
     def _beat(self, topic: Topic, partition: int, heartbeat: Heartbeat) -> None:
         if topic is Topic.STATS:  # These do not count towards the age, since older workers write none.
-            self._stat_positions[partition] = heartbeat.position
+            self._stat_heartbeats[partition] = heartbeat
             return
         self._heartbeats[topic, partition] = heartbeat
         if len(self._heartbeats) == len(COMMITTED) * self.partitions:

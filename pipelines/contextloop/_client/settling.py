@@ -53,7 +53,7 @@ def settle(settings: Settings, mirror: Mirror, patience: float, advance: Advance
             break
         wait("fast", ends, [Topic.EPISODIC])
         passed = ends
-    outputs = [Topic.SEMANTIC, Topic.PROCEDURAL, *([Topic.STATS] if mirror.has_stats else [])]
+    outputs = [Topic.SEMANTIC, Topic.PROCEDURAL, Topic.STATS]
     # The second round takes in the events that an app regrouped to other partitions in the first.
     for _ in range(2):
         wait("slow", admin.offsets(Topic.OBSERVATIONS, partitions, OffsetSpec.latest()), outputs)
