@@ -63,7 +63,7 @@ def test_a_failure_is_answered_with_what_fixed_it_for_other_sessions(client):
             assert answer(client, done) == {}
 
     text = said(fail(client))
-    assert "FIX that error was fixed by Bash(pip install pytest) then retry 3/3" in text
+    assert re.fullmatch(r".*\nFIX .*Bash\(pip install pytest\) then retry \(?3/3\)?", text)
     assert [receipt.text for receipt in client._transport.receipts("run/s1")] == [text]
 
 

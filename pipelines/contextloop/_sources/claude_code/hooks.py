@@ -175,13 +175,12 @@ class _Reader:
         """A turn goes on while it waits for its own task. After a failure the agent may have given up."""
         snapshot = self._snapshot
         asked = max((each.time for each in snapshot.messages if each.type == steps.USER_MESSAGE), default=0)
-        if self._memo.launches(since=asked):
-            # No hook tells of the end of a sub-agent's task, so there is nothing to wait for.
-            if self._hook.agent_id:
-                yield steps.ended(self._hook.subject, self._hook.prompt_id, None)
-        else:
+        if not self._memo.launches(since=asked):
             made = [each for each in snapshot.recent if each.type == "tool_call"]
             yield steps.ended(self._hook.subject, self._hook.prompt_id, not made or made[-1].ok or None)
+        elif self._hook.agent_id:
+            # No hook tells of the end of a sub-agent's task, so there is nothing to wait for.
+            yield steps.ended(self._hook.subject, self._hook.prompt_id, None)
 
 
 def _was_interrupted(response: object) -> bool:
