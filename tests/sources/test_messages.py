@@ -111,6 +111,14 @@ def test_the_tools_that_anthropic_runs_are_calls(events_in):
     ]
 
 
+def test_what_a_logger_adds_to_the_messages_changes_nothing(events_in):
+    copied = [{**each, "raw_tool_calls": each.get("tool_calls")} for each in samples.CHAT]
+    marked = [{**each, "sessionId": "s1"} for each in samples.RESPONSES]
+    for lines in (copied, marked, [{"messages": samples.CHAT, "reward": float("nan")}]):
+        events = events_in(*lines)
+        assert (len(outcomes(events)), events[-1].payload.ok) == (2, None)
+
+
 def test_calls_with_no_outcome_are_counted_by_reason(events_in):
     denied = {"type": "tool-refund", "toolCallId": "a", "state": "output-denied", "input": {}}
     waiting = {"type": "tool-refund", "toolCallId": "b", "state": "input-available", "input": {}}

@@ -55,7 +55,12 @@ def test_a_bad_message_is_named():
 
 @pytest.mark.parametrize(
     ("role", "reason"),
-    [("asistant", "did you mean 'assistant'"), ("Tools", "did you mean 'tool'"), (None, "is required")],
+    [
+        ("asistant", "did you mean 'assistant'"),
+        ("Tools", "did you mean 'tool'"),
+        ("user.", "did you mean 'user'"),
+        (None, "is required"),
+    ],
 )
 def test_a_misspelled_or_missing_role_is_named(role, reason):
     with pytest.raises(InvalidEvent, match=reason) as caught:

@@ -69,7 +69,8 @@ class _ClaudeCode:
 
     @staticmethod
     def opens(line: dict[str, Any]) -> bool:
-        is_message = "role" in line or "tool_call_id" in line
+        # A line of type `system` has the shape of one of LangChain's messages.
+        is_message = transcripts.is_message(line) and ("role" in line or line.get("type") != "system")
         return not (is_message or gemini_cli.is_prompt_history(line)) and claude_code.SessionLog().claims(
             line
         )

@@ -1,6 +1,7 @@
 """One run, put together from a log's messages, requests and results. Every reader of whole runs uses it."""
 
 import itertools
+import math
 import re
 from collections import deque
 from collections.abc import Hashable
@@ -180,7 +181,8 @@ def succeeded(*places: dict[str, Any]) -> bool | None:
     """A run's outcome, as a benchmark's harness or a logger has written it beside the log."""
     for fields in places:
         for name in ("ok", "success", "resolved", "reward"):
-            if isinstance(value := fields.get(name), int | float):
+            value = fields.get(name)
+            if isinstance(value, int) or (isinstance(value, float) and not math.isnan(value)):
                 return value >= 1
     return None
 

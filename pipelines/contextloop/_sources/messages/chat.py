@@ -1,6 +1,7 @@
 """OpenAI's chat messages, and any plain message that has a role and a text."""
 
 import difflib
+import unicodedata
 from typing import Any
 
 import msgspec
@@ -100,7 +101,9 @@ def ask(message: dict[str, Any], run: Run, field: str) -> None:
     if function := fields.function_call:
         run.take(function.name)
         run.ask(function.name, function.name, function.given)
-    run.pass_over(*(name for name, held in message.items() if _is_unread(name, held)))
+    elif not fields.tool_calls:
+        # Beside calls that were read, another field of calls is a logger's second copy of them.
+        run.pass_over(*(name for name, held in message.items() if _is_unread(name, held)))
 
 
 def role_of(message: dict[str, Any], field: str) -> str:
@@ -108,7 +111,8 @@ def role_of(message: dict[str, Any], field: str) -> str:
     role = shaped(message.get("role") or "", str, f"{field}.role").strip().lower()
     if not (role or message.get("type")) and message.get("content") is not None:
         raise InvalidEvent("is required of a message", f"{field}.role")
-    if role not in _ROLES and role.isalpha() and (meant := difflib.get_close_matches(role, _ROLES, 1, 0.75)):
+    word = unicodedata.normalize("NFKC", role).strip(".,:;")
+    if role not in _ROLES and word.isalpha() and (meant := difflib.get_close_matches(word, _ROLES, 1, 0.75)):
         raise InvalidEvent(f"is {role!r}; did you mean {meant[0]!r}?", f"{field}.role")
     return role
 

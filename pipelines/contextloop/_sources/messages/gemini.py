@@ -24,9 +24,9 @@ def claims(message: dict[str, Any]) -> bool:
 
 def read(message: dict[str, Any], run: Run, field: str) -> None:
     content = _content(message)
-    say = run.agent if content["role"] in ("model", "assistant") else run.user
-    if content["role"] != "system":
-        say(text_in(content["parts"]))
+    role = text_at(content, "role").strip().lower()
+    if role != "system":
+        (run.agent if role in ("model", "assistant") else run.user)(text_in(content["parts"]))
     for index, each in enumerate(objects_in(content["parts"])):
         part = {name.replace("_", "").lower(): held for name, held in each.items() if held is not None}
         place = f"{field}.parts[{index}]"
