@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import defaultdict, deque
 from dataclasses import dataclass, field
 
 import pytest
@@ -256,6 +257,8 @@ def test_an_event_that_needs_a_row_past_the_cap_changes_no_table():
         (lambda app: [app.Table("a"), app.Lines("a")], "used twice"),
         (lambda app: app.Table("a b"), "expected a letter"),
         (lambda app: app.Table("a", default=0), "such as `int`"),
+        (lambda app: app.Table("a", default=deque), "cannot be stored"),
+        (lambda app: app.Table("a", default=lambda: defaultdict(int)), "cannot be stored"),
         (lambda app: app.Table("a").hopping("10m", "3m"), "divides"),
         (lambda app: app.Table("a").tumbling(1, expires="1d"), "open windows"),
         (lambda app: [app.Table(f"t{n}") for n in range(MAX_DECLARED + 1)], "at most"),

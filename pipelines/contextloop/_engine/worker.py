@@ -67,7 +67,7 @@ def _build(loops: Mapping[Loop, Wiring], settings: Settings, options: Options) -
 def _complete_namespace(admin: TopicAdmin) -> None:
     """Add the topics that an earlier release's namespace lacks. If Kafka refuses, `verify` names them."""
     states = admin.describe()
-    if set(Topic) - states.keys() == ADDED_TOPICS:
+    if (missing := set(Topic) - states.keys()) and missing <= ADDED_TOPICS:
         try:
             admin.create(replicas=states[Topic.EVENTS].replicas)
         except ContextLoopError as error:

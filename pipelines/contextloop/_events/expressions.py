@@ -44,25 +44,34 @@ class Expression:
             raise ValueError(f"`{self.text}` cannot be worked out ({type(error).__name__})") from None
 
     def holds(self, document: Any) -> bool:
-        """Truth is as JMESPath has it, where zero is true."""
-        value = self.value(document)
-        return value is not None and value is not False and value not in ("", [], {})
+        return is_true(self.value(document))
 
 
 class Template:
     """Text such as `customer/{payload.customer}`. Raises `ValueError`."""
 
     def __init__(self, text: str, fields: Collection[str]) -> None:
-        self.pieces: list[str | Expression] = []
-        for doubled, expression, literal, stray in _PIECES.findall(text):
-            if stray:
-                raise ValueError(f"`{stray}` has no partner; write `{stray * 2}` for the character")
-            self.pieces.append(Expression(expression, fields) if expression else literal or doubled[0])
+        self.pieces = [Expression(piece, fields) if braced else piece for piece, braced in split_braces(text)]
 
     def fill(self, document: Any) -> str | None:
         """None if an expression gives null or empty text."""
         values = [piece if isinstance(piece, str) else piece.value(document) for piece in self.pieces]
         return None if None in values or "" in values else "".join(map(as_text, values))
+
+
+def is_true(value: object) -> bool:
+    """As JMESPath has it: zero is true."""
+    return value is not None and value is not False and value not in ("", [], {})
+
+
+def split_braces(text: str) -> list[tuple[str, bool]]:
+    """Each piece of the text, and whether it stood in braces. Raises `ValueError`."""
+    pieces = []
+    for doubled, expression, literal, stray in _PIECES.findall(text):
+        if stray:
+            raise ValueError(f"`{stray}` has no partner; write `{stray * 2}` for the character")
+        pieces.append((expression or literal or doubled[0], bool(expression)))
+    return pieces
 
 
 def _walk(tree: Any) -> Iterator[tuple[Any, bool]]:

@@ -3,7 +3,6 @@
 A rule is an event in its JSON form, with JMESPath expressions in braces, and an optional `when`.
 """
 
-import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -12,11 +11,11 @@ from jmespath import functions
 from jmespath.exceptions import JMESPathError
 
 from contextloop._errors import InvalidEvent, InvalidSetting
+from contextloop._events.expressions import is_true, split_braces
 from contextloop._events.json_form import parse_event
 from contextloop._events.text import as_text
 from contextloop._events.types import Event
 
-_PIECES = re.compile(r"(\{\{|\}\})|\{([^{}]+)\}|([^{}]+)|(.)")
 _REQUIRED = ("type", "subject")
 
 _Search = Callable[[Any], Any]
@@ -66,7 +65,7 @@ class Rule:
                 reason = f"cannot be worked out for this record ({type(error).__name__})"
                 raise InvalidEvent(f"`{expression.expression}` {reason}") from None
 
-        if self._when is not None and not _is_true(search(self._when)):
+        if self._when is not None and not is_true(search(self._when)):
             return None
         fields = {"payload": record, **self._event(search)}
         for name in _REQUIRED:
@@ -74,11 +73,6 @@ class Rule:
                 raise InvalidEvent(f"the record has no value for `{self._fields[name]}`", name)
             fields[name] = as_text(fields[name])
         return parse_event(fields)
-
-
-def _is_true(value: object) -> bool:
-    """As JMESPath has it: zero is true."""
-    return value is not None and value is not False and value not in ("", [], {})
 
 
 def _template(value: object, place: str) -> _Template:
@@ -97,11 +91,11 @@ def _template(value: object, place: str) -> _Template:
 
 def _text_template(text: str, place: str) -> _Template:
     """One expression alone keeps its value's type. Text with a hole that nothing fills is null."""
-    pieces: list[Any] = []
-    for doubled, expression, literal, stray in _PIECES.findall(text):
-        if stray:
-            raise InvalidSetting(f"{place}: `{stray}` has no partner; write `{stray * 2}` for the character")
-        pieces.append(_expression(expression, place) if expression else literal or doubled[0])
+    try:
+        parts = split_braces(text)
+    except ValueError as error:
+        raise InvalidSetting(f"{place}: {error}") from None
+    pieces = [_expression(part, place) if braced else part for part, braced in parts]
 
     def fill(search: _Search) -> Any:
         values = [piece if isinstance(piece, str) else search(piece) for piece in pieces]

@@ -1,5 +1,6 @@
 """Tables and lines. They are declarations: the rows belong to whichever runtime is running the agent."""
 
+import contextlib
 import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -35,6 +36,17 @@ _WHITE_SPACE = re.compile(r"\s+")
 def decoder(value_type: Any) -> Callable[[bytes], Any]:
     """A subclass of a plain type, such as `Counter`, is made from the plain value that was stored."""
     return msgpack.Decoder(value_type, dec_hook=lambda kind, plain: kind(plain)).decode
+
+
+def _type_of(default: object) -> Any:
+    """What values are read back as. Plain data is left open, so that a count may become a float."""
+    kind = type(default)
+    if kind in _PLAIN:
+        return Any
+    with contextlib.suppress(TypeError, msgspec.MsgspecError):
+        if type(decoder(kind)(msgpack.encode(default))) is kind:
+            return kind
+    raise BadField("default", f"a {kind.__name__} cannot be stored; use plain data, a Counter or a dataclass")
 
 
 class Declared:
@@ -116,8 +128,7 @@ class Table(Declared, Generic[V]):
         if default is not None and not callable(default):
             raise BadField("default", f"expected what makes a value, such as `int`; found {default!r}")
         if value_type is None:
-            made = type(default()) if default else dict
-            value_type = Any if made in _PLAIN else made
+            value_type = Any if default is None else _type_of(default())
         self._default = default
         self._value_type = value_type
         self._decode = decoder(value_type)
