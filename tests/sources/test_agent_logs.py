@@ -256,6 +256,12 @@ def test_a_langfuse_trace_with_no_tool_spans_gives_the_calls_in_its_last_request
     assert {(event.subject, event.owner) for event in events} == {("run/s1", "user/ann")}
 
 
+def test_a_langfuse_observation_of_an_unknown_type_is_counted(events_in):
+    events = events_in(observation("o1", " tool ", name="f"), observation("o2", "TOOL_CALL", name="f"))
+    assert outcomes(events) == [("f", True)]
+    assert events_in.tally.left_out == {"Langfuse observations of an unknown type": 1}
+
+
 def test_a_langfuse_table_holds_only_the_latest_traces(events_in, monkeypatch):
     monkeypatch.setattr(langfuse, "OPEN_TRACES", 2)
     mixed = [row for pair in zip(observations("a"), observations("b"), strict=True) for row in pair]

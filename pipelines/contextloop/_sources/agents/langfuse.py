@@ -29,6 +29,10 @@ SOURCE = "langfuse"
 
 # A table is in order of time, so the rows of traces that ran together are mixed.
 OPEN_TRACES = 256
+_TYPES = (
+    *("SPAN", "GENERATION", "EVENT", "AGENT", "TOOL"),
+    *("CHAIN", "RETRIEVER", "EVALUATOR", "EMBEDDING", "GUARDRAIL"),
+)
 _PROMPT_NAMES = ("input", "query", "question", "prompt", "task", "message", "user_input", "text")
 
 
@@ -113,7 +117,9 @@ class _Trace:
         end = loose_time(row.end_time, assume_utc=True) or start
         self.times = [min(start, *self.times[:1], end), max(end, *self.times[1:], start)]
         self.session, self.user = self.session or row.session_id or "", self.user or row.user_id or ""
-        kind, failed = row.type.upper(), (row.level or "").upper() == "ERROR"
+        kind, failed = row.type.strip().upper(), (row.level or "").strip().upper() == "ERROR"
+        if kind not in _TYPES:
+            self._tally.left_out["Langfuse observations of an unknown type"] += 1
         if kind == "GENERATION" and row.input and start >= self._last_request[0]:
             self._last_request = (start, _decoded(row.input))
         # Before Langfuse had the type TOOL, only the attributes that came by OpenTelemetry marked a tool.
@@ -195,7 +201,7 @@ def _goal(given: object) -> str | None:
 def _is_observation(row: dict[str, Any]) -> bool:
     names = row.keys()
     has_trace = names >= {"traceId", "startTime"} or names >= {"trace_id", "start_time"}
-    return has_trace and "id" in row and text_at(row, "type").isalpha() and "attributes" not in row
+    return has_trace and "id" in row and bool(text_at(row, "type")) and "attributes" not in row
 
 
 def _camel(row: dict[str, Any]) -> dict[str, Any]:

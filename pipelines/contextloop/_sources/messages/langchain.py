@@ -53,7 +53,7 @@ def read(message: dict[str, Any], run: Run, field: str) -> None:
 
 def _opened(message: dict[str, Any]) -> tuple[str, dict[str, Any]]:
     """The kind of message, and its fields. A serialised constructor names its class, such as `AIMessage`."""
-    kind, path = text_at(message, "type"), message.get("id")
+    kind, path = text_at(message, "type").strip(), message.get("id")
     if kind == "constructor" and isinstance(path, list) and path:
         kind = str(path[-1])
     fields = object_at(message, "kwargs") or object_at(message, "data") or message
