@@ -8,7 +8,7 @@ import pytest
 from contextloop._events.admission import Admission
 from contextloop._sources.agents import langfuse
 from contextloop._sources.files import read_file
-from contextloop._sources.tally import COPIED, NEVER_RAN, NO_RESULT, STILL_RUNNING
+from contextloop._sources.tally import BAD_TIME, COPIED, NEVER_RAN, NO_RESULT, STILL_RUNNING
 from tests.sources import agent_samples, samples
 from tests.sources.agent_samples import TASK, TIME, observation, observations, outcomes, payloads, recorded
 
@@ -231,6 +231,14 @@ def test_openhands_commands_and_cells_fail_and_its_harness_has_the_last_word(eve
     assert outcomes(events) == [("run", "no a"), ("run", True), ("run_ipython", traceback)]
     assert events[-1].payload.ok is True
     assert events_in.tally.left_out == {NEVER_RAN: 1, STILL_RUNNING: 1}
+
+
+@pytest.mark.parametrize("code", [2.0, "2"])
+def test_a_log_that_went_through_a_table_keeps_its_exit_codes_and_counts_its_odd_times(events_in, code):
+    history = agent_samples.openhands_events(("run", {"command": "ls a"}, "run", "no a", {"exit_code": code}))
+    history[1] |= {"source": " Agent", "timestamp": "01/05/2026 09:00"}
+    (call,) = payloads(events_in(history), "tool_call")
+    assert (call.ok, call.code, events_in.tally.left_out) == (False, "2", {BAD_TIME: 1})
 
 
 def test_swe_agents_observations_decide_and_a_run_that_submits_nothing_failed(events_in):

@@ -90,6 +90,18 @@ def text_at(value: object, *path: str) -> str:
     return text if isinstance(text, str) else ""
 
 
+def word_at(value: object, *path: str) -> str:
+    """As `text_at`, for a word from a fixed set, such as a role: in lower case, with no spaces around it."""
+    return text_at(value, *path).strip().lower()
+
+
+def whole_number(value: object) -> int | None:
+    """A number such as an exit code, which a pass through a table may have turned into `1.0` or `"1"`."""
+    with contextlib.suppress(InvalidEvent):
+        return shaped(value, int)
+    return None
+
+
 def objects_in(value: object) -> list[dict[str, Any]]:
     """The objects in a list; none if the value is no list."""
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []

@@ -13,10 +13,10 @@ from contextloop._record import MILLISECOND, Time
 from contextloop._sources.claude_code import prompts
 from contextloop._sources.claude_code.disk import repository_scope
 from contextloop._sources.claude_code.scopes import project_of
-from contextloop._sources.foreign import identifier, object_at, objects_in, stable_id, text_at
+from contextloop._sources.foreign import identifier, loose_time, object_at, objects_in, stable_id, text_at
 from contextloop._sources.goals import goal_in
 from contextloop._sources.outcome import arguments_of, tool_call
-from contextloop._sources.tally import NO_REQUEST, NO_RESULT, Tally
+from contextloop._sources.tally import BAD_TIME, NO_REQUEST, NO_RESULT, Tally
 
 _CALL_WORDS = re.compile(r"(?:tool|function)[-_]?(?:call|use|invocation|request)s?$|[-_]call$|^tool$", re.I)
 _FEW = 100
@@ -43,6 +43,13 @@ class Run:
         self._source = source
         self._has_turn = self._is_in_doubt = False
         self._asked: dict[Hashable, deque[Request]] = {}
+
+    def move_to(self, timestamp: object) -> None:
+        """Set `time` from an agent's log, in which a time with no zone is taken as UTC."""
+        time = loose_time(timestamp, assume_utc=True)
+        if timestamp and not time:
+            self.tally.left_out[BAD_TIME] += 1
+        self.time = time or self.time
 
     def work_in(self, folder: str) -> None:
         """Take the scope that Claude Code has in this folder, so that a project's agents share lessons."""

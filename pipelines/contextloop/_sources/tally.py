@@ -8,6 +8,7 @@ NO_RESULT = "calls with no result"
 NO_REQUEST = "results with no call"
 NEVER_RAN = "calls that were refused or cancelled"
 STILL_RUNNING = "commands whose outcome never came"
+BAD_TIME = "times that could not be read"
 BY_THE_USER = "calls that the user made"
 COPIED = "calls copied from another run"
 

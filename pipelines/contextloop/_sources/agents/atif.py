@@ -6,7 +6,7 @@ import msgspec
 
 from contextloop._events.types import Event
 from contextloop._sources.agents.atif_agents import Agent, agent_named
-from contextloop._sources.foreign import loose_time, object_at, objects_in, shaped, stable_id, text_at
+from contextloop._sources.foreign import object_at, objects_in, shaped, stable_id, text_at
 from contextloop._sources.goals import own_words
 from contextloop._sources.outcome import text_of
 from contextloop._sources.runs import Run, succeeded
@@ -65,7 +65,7 @@ def read(trajectory: dict[str, Any], tally: Tally, depth: int = 0) -> list[Event
     )
     agent = agent_named(text_at(trajectory, "agent", "name"), run)
     for step in steps:
-        run.time = loose_time(step.timestamp, assume_utc=True) or run.time
+        run.move_to(step.timestamp)
         source = step.source.strip().lower()
         if source == "user":
             run.user(own_words(text_of(step.message)))

@@ -52,7 +52,7 @@ class Rollout:
         if kind in ("session_meta", "thread.started") or _is_early_header(line):
             return self._start(payload or {**line, "id": line.get("thread_id") or line.get("id")}, line)
         self._is_open = True
-        self._run.time = loose_time(line.get("timestamp")) or self._run.time
+        self._run.move_to(line.get("timestamp"))
         if kind in _LINE_TYPES and not payload:
             raise InvalidEvent(f"is required of a line of type {kind}", "payload")
         if kind == "event_msg":

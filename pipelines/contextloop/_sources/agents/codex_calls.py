@@ -10,7 +10,7 @@ import re
 import shlex
 from typing import Any
 
-from contextloop._sources.foreign import object_at, objects_in, shaped, text_at
+from contextloop._sources.foreign import object_at, objects_in, shaped, text_at, whole_number
 from contextloop._sources.messages import responses
 from contextloop._sources.outcome import structure_of, text_of, tool_call
 from contextloop._sources.runs import Request, Run
@@ -64,7 +64,7 @@ class Calls:
         kind, key = event.get("type"), text_at(event, "call_id") or text_at(event, "id")
         if kind not in (*_COMMAND_ENDS, *_PATCH_ENDS, *_MCP_ENDS) or key in self._ended:
             return
-        code = event.get("exit_code") if type(event.get("exit_code")) is int else None
+        code = whole_number(event.get("exit_code"))
         # Codex kills what is still running when it exits, and then writes -1.
         was_killed = code == -1 and text_at(event, "process_id") in self._running
         if was_killed or event.get("source") == "user_shell":

@@ -7,7 +7,7 @@ import msgspec
 
 from contextloop._errors import InvalidEvent
 from contextloop._events.types import Event
-from contextloop._sources.foreign import loose_time, object_at, objects_in, shaped, text_at
+from contextloop._sources.foreign import object_at, objects_in, shaped, text_at
 from contextloop._sources.goals import own_words
 from contextloop._sources.messages import gemini
 from contextloop._sources.outcome import structure_of, text_of
@@ -107,7 +107,8 @@ def _is_header(line: dict[str, Any]) -> bool:
 
 
 def _read_message(message: _Message, run: Run) -> None:
-    run.time, text = loose_time(message.timestamp), gemini.text_in(message.content)
+    run.move_to(message.timestamp)
+    text = gemini.text_in(message.content)
     if message.type == "user":
         if not run.scope and (folder := _WORKSPACE.search(text)):
             run.work_in(folder[1].strip())
@@ -119,7 +120,7 @@ def _read_message(message: _Message, run: Run) -> None:
         run.ended.ok = False
     asked = run.time
     for call in message.tool_calls or ():
-        run.time = loose_time(call.timestamp) or run.time
+        run.move_to(call.timestamp)
         arguments = {
             name: held for name, held in (call.args or {}).items() if name != _WORDING.get(call.name)
         }

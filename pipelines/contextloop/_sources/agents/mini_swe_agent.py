@@ -5,7 +5,15 @@ from typing import Any
 
 from contextloop._events.types import Event
 from contextloop._sources.agents import swe_agent
-from contextloop._sources.foreign import loose_time, object_at, objects_in, shaped, stable_id, text_at
+from contextloop._sources.foreign import (
+    object_at,
+    objects_in,
+    shaped,
+    stable_id,
+    text_at,
+    whole_number,
+    word_at,
+)
 from contextloop._sources.outcome import text_of
 from contextloop._sources.runs import Run
 from contextloop._sources.tally import NEVER_RAN, Tally
@@ -30,8 +38,8 @@ def read(value: dict[str, Any], tally: Tally) -> list[Event]:
     run.list_tools(["bash"])
     for message in shaped(value.get("messages"), list[dict[str, Any]], "messages"):
         extra, text = object_at(message, "extra"), text_of(message.get("content") or message.get("output"))
-        run.time = loose_time(extra.get("timestamp") or message.get("timestamp")) or run.time
-        if message.get("role") == "assistant" or "actions" in extra:
+        run.move_to(extra.get("timestamp") or message.get("timestamp"))
+        if word_at(message, "role") == "assistant" or "actions" in extra:
             while run.asked(_KEY):
                 run.drop(_KEY, NEVER_RAN)
             run.agent(text)
@@ -40,7 +48,7 @@ def read(value: dict[str, Any], tally: Tally) -> list[Event]:
                 run.ask(_KEY, "bash", {"command": command})
         elif run.asked(_KEY):
             answer(_KEY, text, extra, run)
-        elif message.get("role") == "user" and not run.started.goal:
+        elif word_at(message, "role") == "user" and not run.started.goal:
             run.user(text)
     swe_agent.end(run, value)
     return run.events()
@@ -55,7 +63,7 @@ def fenced(text: str) -> list[str]:
 def answer(key: str, text: str, extra: dict[str, Any], run: Run) -> None:
     if extra.get("exception_info") == "action was not executed":
         run.drop(key, NEVER_RAN)
-    elif type(code := extra.get("returncode")) is int:
+    elif (code := whole_number(extra.get("returncode"))) is not None:
         run.answer(
             key, f"{text_at(extra, 'raw_output')}\n{text_at(extra, 'exception_info')}".strip(), code=code
         )

@@ -6,10 +6,18 @@ from typing import Any
 import msgspec
 
 from contextloop._events.types import Event
-from contextloop._sources.foreign import loose_time, object_at, objects_in, shaped, stable_id, text_at
+from contextloop._sources.foreign import (
+    object_at,
+    objects_in,
+    shaped,
+    stable_id,
+    text_at,
+    whole_number,
+    word_at,
+)
 from contextloop._sources.outcome import text_of
 from contextloop._sources.runs import Run, succeeded
-from contextloop._sources.tally import NEVER_RAN, STILL_RUNNING, Tally
+from contextloop._sources.tally import BY_THE_USER, NEVER_RAN, STILL_RUNNING, Tally
 
 NAME = "OpenHands"
 SOURCE = "openhands"
@@ -94,7 +102,7 @@ class EventLog:
         run.tally.formats.add(NAME)
         # Events do not name their conversation. The first one's time is given to the microsecond.
         run.name = run.name or stable_id(event)
-        run.time = loose_time(event.get("timestamp"), assume_utc=True) or run.time
+        run.move_to(event.get("timestamp"))
         if text_at(event, "kind"):
             self._add_sdk_event(event)
         elif (fields := shaped(event, _Event)).action:
@@ -108,16 +116,18 @@ class EventLog:
         return run.events()
 
     def _add_action(self, event: _Event) -> None:
-        run, args = self.run, event.args
+        run, args, source = self.run, event.args, (event.source or "").strip().lower()
         if event.action == "system":
             run.list_tools(args.get("tools"))
         elif event.action == "message":
-            (run.user if event.source == "user" else run.agent)(text_at(args, "content"))
+            (run.user if source == "user" else run.agent)(text_at(args, "content"))
         elif event.action == "finish":
             # The agent's word that it succeeded is no proof, but its word that it failed is.
             run.ended.ok = False if args.get("task_completed") == "false" else None
             run.ended.summary = text_at(args, "final_thought") or None
-        elif event.source == "agent" and event.action not in _NO_CALLS:
+        elif source == "user" and event.action in _TOOL_ACTIONS:
+            run.tally.left_out[BY_THE_USER] += 1
+        elif (source == "agent" or event.tool_call_metadata) and event.action not in _NO_CALLS:
             if function := _function_in(event.tool_call_metadata):
                 run.ask(event.id, text_at(function, "name"), function.get("arguments"), _WORDING)
             elif event.action in _TOOL_ACTIONS or event.tool_call_metadata:
@@ -140,7 +150,7 @@ class EventLog:
             if event.observation == "run_ipython":
                 failed = bool(_CELL_ERROR.search(text_of(event.content)))
             said = (failed and extras.get("last_browser_action_error")) or event.content
-            self._answer(event.cause, text_of(said), failed, code)
+            self._answer(event.cause, text_of(said), failed, whole_number(code))
 
     def _add_sdk_event(self, event: dict[str, Any]) -> None:
         run, kind, key = self.run, event["kind"], text_at(event, "tool_call_id")
@@ -148,7 +158,7 @@ class EventLog:
             run.list_tools([_name_of(tool) for tool in objects_in(event.get("tools"))])
         elif kind == "MessageEvent":
             said = text_of(object_at(event, "llm_message").get("content"))
-            (run.user if event.get("source") == "user" else run.agent)(said)
+            (run.user if word_at(event, "source") == "user" else run.agent)(said)
         elif kind == "ConversationErrorEvent":
             run.ended.ok, run.ended.summary = False, text_at(event, "detail") or None
         elif event.get("tool_name") == "finish":
@@ -162,7 +172,8 @@ class EventLog:
         elif kind == "ObservationEvent":
             seen = object_at(event, "observation")
             said = text_of(seen.get("content") or seen.get("output"))
-            self._answer(key, said, bool(seen.get("is_error") or seen.get("error")), seen.get("exit_code"))
+            failed = bool(seen.get("is_error") or seen.get("error"))
+            self._answer(key, said, failed, whole_number(seen.get("exit_code")))
         elif kind == "AgentErrorEvent":
             run.answer(key, event.get("error"), True)
         elif kind == "UserRejectObservation":
@@ -170,7 +181,7 @@ class EventLog:
         else:
             run.pass_over(text_at(event, "kind").removesuffix("Event"))
 
-    def _answer(self, key: Any, text: str, failed: bool, code: object) -> None:
+    def _answer(self, key: Any, text: str, failed: bool, code: int | None) -> None:
         """A command that outlasts its wait has the code -1. An empty command then waits for it again."""
         request = self.run.asked(key)
         if self._running and request and request.arguments.get("command") == "":
@@ -180,7 +191,7 @@ class EventLog:
             self._give_up_waiting()
             self._running.append(key)
         else:
-            self.run.answer(key, text, failed or None, code if type(code) is int and not failed else None)
+            self.run.answer(key, text, failed or None, None if failed else code)
 
     def _give_up_waiting(self) -> None:
         if self._running:

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from contextloop._errors import InvalidEvent
-from contextloop._sources.foreign import object_at, objects_in, shaped, text_at
+from contextloop._sources.foreign import object_at, objects_in, shaped, text_at, whole_number
 from contextloop._sources.messages import chat, responses
 from contextloop._sources.outcome import text_of
 from contextloop._sources.runs import Run
@@ -66,7 +66,7 @@ def _answer(result: _Block, run: Run) -> None:
     content = object_at(result.content)
     if text_at(content, "type").endswith("_error"):
         run.answer(result.tool_use_id, content.get("error_message") or content.get("error_code"), True)
-    elif type(code := content.get("return_code")) is int:
+    elif (code := whole_number(content.get("return_code"))) is not None:
         said = f"{text_at(content, 'stdout')}\n{text_at(content, 'stderr')}".strip()
         run.answer(result.tool_use_id, said, code=code)
     else:

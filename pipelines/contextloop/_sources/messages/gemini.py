@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from contextloop._sources.foreign import object_at, objects_in, shaped, text_at
+from contextloop._sources.foreign import object_at, objects_in, shaped, text_at, word_at
 from contextloop._sources.runs import Run
 
 NAME = "Gemini API contents"
@@ -24,7 +24,7 @@ def claims(message: dict[str, Any]) -> bool:
 
 def read(message: dict[str, Any], run: Run, field: str) -> None:
     content = _content(message)
-    role = text_at(content, "role").strip().lower()
+    role = word_at(content, "role")
     if role != "system":
         (run.agent if role in ("model", "assistant") else run.user)(text_in(content["parts"]))
     for index, each in enumerate(objects_in(content["parts"])):

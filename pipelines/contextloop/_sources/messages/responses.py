@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from contextloop._errors import InvalidEvent
-from contextloop._sources.foreign import object_at, objects_in, shaped, text_at
+from contextloop._sources.foreign import object_at, objects_in, shaped, text_at, whole_number
 from contextloop._sources.outcome import arguments_of
 from contextloop._sources.runs import Request, Run
 from contextloop._sources.tally import NO_RESULT
@@ -92,6 +92,6 @@ def _answer_shell(key: str | int | None, outputs: list[dict[str, Any]], run: Run
         said = f"{text_at(output, 'stdout')}\n{text_at(output, 'stderr')}".strip()
         if outcome.get("type") == "timeout":
             return run.answer(key, f"{said}\nThe command timed out".strip(), True)
-        if type(code := outcome.get("exit_code")) is int and code:
+        if code := whole_number(outcome.get("exit_code")):
             return run.answer(key, said, code=code)
     return run.answer(key, "\n".join(text_at(output, "stdout") for output in outputs), False)
