@@ -12,7 +12,9 @@ from tests.support.kafka import PATIENCE
 CONFIG = Path(__file__).with_name("schemathesis.toml")
 
 
-def test_schemathesis_finds_nothing(gateway, tmp_path):
+def test_schemathesis_finds_nothing(gateway, http, tmp_path):
+    # The cursor in the configuration names the first write to partition 0.
+    http.post("/v1/events", json=[fact(f"doc/{number}") for number in range(10)]).raise_for_status()
     command = [Path(sys.executable).with_name("schemathesis"), "--config-file", CONFIG, "run"]
     command += [
         f"{gateway.url}/openapi.json",

@@ -144,7 +144,7 @@ def test_the_bridge_reads_what_confluents_serializer_wrote(apicurio):
     item = Item(source, "origin", 0, 0, None, None, value, [])
     translator = Translator(Settings(registry_url=apicurio), Admission())
 
-    (event,) = translator.events(item)
+    (event,), _ = translator.events(item)
     assert (event.subject, event.payload) == ("product/a", Fact("price", "9"))
     with pytest.raises(BadRecord, match="no schema ids/999999"):
         translator.events(item._replace(value=framing.by_id(999_999) + value[5:]))
