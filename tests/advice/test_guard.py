@@ -235,4 +235,4 @@ def test_a_verdict_carries_the_written_rule_or_else_what_was_learned(failed):
         failed.call("run/2", tool, {"order": 8}, error)
     verdict = failed.check("run/1", "refund", ORDER)
     assert verdict.playbook.kind == "error"
-    assert verdict.reason.endswith("; advice: ask a person; fixed by reopen then retry 1/1")
+    assert verdict.reason.endswith("; advice: ask a person; fixed by reopen(order=7) then retry 1/1")

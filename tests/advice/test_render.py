@@ -12,7 +12,7 @@ from tests.support.strategies import events, seeded, subjects
 
 OUR_LINE = re.compile(
     r"(NEW )?(OPEN|RESOLVED|FAILED|FIX|RULE|CHANGE|FACT|LINK|TASK|LOG|CALL|BLOCKED|MESSAGE|EVENT|FLEET|DOWN"
-    r"|DEGRADED|DROPPED|WARNING|SUMMARY|Last|Resolved) |\(\d+ more did not fit\)$"
+    r"|WORKED|NOTE|DEGRADED|DROPPED|WARNING|SUMMARY|Last|Resolved) |\(\d+ more did not fit\)$"
 )
 
 

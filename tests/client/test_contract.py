@@ -11,6 +11,7 @@ import contextloop
 from contextloop import Blocked, ContextLoopError, InvalidEvent, InvalidSetting, aio
 from contextloop._advice.reports import playbook_rows, tool_rows
 from contextloop._wire.topics import Topic
+from tests.support import lessons
 from tests.support.fleet import facts, settle
 from tests.support.kafka import PATIENCE, wait_until
 
@@ -467,3 +468,19 @@ def test_asyncio_watch_wakes_times_out_and_ends(alice, bob):
             return await asyncio.wait_for(following, PATIENCE)
 
     assert "a: 1" in asyncio.run(main()).text
+
+
+def test_what_one_run_found_out_reaches_another_client_until_it_is_forgotten(alice, bob):
+    where = {"goal": lessons.INVOICE, "tools": lessons.TOOLS, "scope": "lessons", "owner": "user/lea"}
+    with alice.run(share="values", **where) as run:
+        lessons.record(run, lessons.invoice("2027-03-10", lessons.BAD_DUE), lessons.invoice())
+        run.note("Invoices are in cents.")
+    settle(alice, bob)
+    example, trap, note = lessons.told(bob, **where)
+    assert 'due="10.03.2027"' in example and '-> "10.03.2027"' in trap and "in cents" in note
+    example, trap = lessons.told(bob, **{**where, "owner": "user/max"})
+    assert 'due="<DD.MM.YYYY>"' in example and '-> "<DD.MM.YYYY>"' in trap
+    assert all(playbook.lessons is None for playbook in bob._transport.playbooks())
+    alice.forget("user/lea")
+    settle(alice, bob)
+    assert [line.split()[0] for line in lessons.told(bob, **{**where, "owner": "user/max"})] == ["FLEET"]

@@ -126,6 +126,25 @@ def test_an_agent_states_its_task_writes_a_note_and_ends_its_run(gateway, loops,
     assert {event.share for event in (started, made, note, ended)} == {"values"}
 
 
+def test_the_next_run_over_mcp_or_http_starts_with_the_example_and_the_note(gateway, http, name):
+    task = {"goal": "Invoice c-410, due March 10", "tools": ["invoice"]}
+    run = {"subject": f"run/{name}"}
+
+    async def session():
+        async with over_http(gateway, query="?share=values") as client:
+            await said(client, "start_run", **run, **task, scope=name)
+            await said(client, "record_outcome", **run, tool="invoice", ok=True, arguments={"due": "10.03"})
+            await said(client, "write_note", **run, text="Dates are DD.MM")
+            await said(client, "end_run", **run, ok=True)
+            started = {"type": "run_started", "subject": f"run/{name}-http", "payload": task, "scope": name}
+            emit(http, started, wait=True)
+            return await said(client, "start_run", subject=f"run/{name}-mcp", **task, scope=name)
+
+    for text in (asyncio.run(session()), http.get(f"/v1/context/run/{name}-http").json()["text"]):
+        assert 'WORKED for "Invoice c-410, due March 10" (1 of 1 runs): invoice(due="10.03")' in text
+        assert "Dates are DD.MM" in text
+
+
 def test_a_wrong_share_is_refused_and_with_none_the_default_holds(gateway, loops, name):
     async def start(query):
         async with over_http(gateway, query=query) as client:

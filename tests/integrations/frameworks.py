@@ -5,6 +5,7 @@ The user's message is `say`, and `earlier` holds the `messages` of an earlier tu
 """
 
 import asyncio
+import functools
 import itertools
 from typing import NamedTuple
 
@@ -125,6 +126,18 @@ def drive_pydantic(client, tools, script, /, *, mode, say="go", earlier=(), **op
     agent = pydantic_ai.Agent(pydantic_model(script, requests), tools=tools, capabilities=[capability])
     messages = asyncio.run(agent.run(say, message_history=earlier)).all_messages()
     return Transcript(requests, str(messages), messages)
+
+
+DRIVERS = {
+    "langchain": functools.partial(drive_langchain, mode="sync"),
+    "langchain-async": functools.partial(drive_langchain, mode="async"),
+    "langgraph": functools.partial(drive_langgraph, mode="sync"),
+    "langgraph-async": functools.partial(drive_langgraph, mode="async"),
+    "openai": functools.partial(drive_openai, mode="async"),
+    "openai-sync": functools.partial(drive_openai, mode="sync"),
+    "openai-stream": functools.partial(drive_openai, mode="stream"),
+    "pydantic": functools.partial(drive_pydantic, mode="async"),
+}
 
 
 def payloads(sent, type):

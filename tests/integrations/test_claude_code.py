@@ -287,3 +287,18 @@ def test_every_tool_of_an_mcp_server_that_is_down_is_held_back(client):
     reply = answer(client, payload("PreToolUse", tool_name="mcp__jira__create"), guard="enforce")
 
     assert "jira is down" in reply["hookSpecificOutput"]["permissionDecisionReason"]
+
+
+def test_the_real_claude_code_is_shown_what_worked_before_its_first_call(client, tmp_path):
+    pytest.importorskip("claude_agent_sdk")
+    script = tmp_path / "shop" / "release.sh"
+    script.parent.mkdir()
+    script.write_text('[ "$1" = --channel=stable ] || { echo "error: no such channel" >&2; exit 2; }')
+    hooks = claude_code.hooks(client, share="values")
+    steps = ["ls", "sh release.sh --channel=prod", "sh release.sh --channel=stable"]
+
+    _, first = run_claude(tmp_path, steps, prompts=["Release the shop to customers"], hooks=hooks)
+    _, second = run_claude(tmp_path, [], prompts=["Please release the shop"], hooks=hooks)
+
+    assert "WORKED" not in first[-1]
+    assert re.search(r"WORKED for .*sh release.sh --channel=stable", second[0])

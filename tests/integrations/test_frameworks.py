@@ -9,20 +9,9 @@ import contextloop
 from contextloop import aio
 from contextloop.integrations import write_note
 from contextloop.integrations._session import PREAMBLE
-from tests.integrations import frameworks
-from tests.integrations.frameworks import payloads
+from tests.integrations.frameworks import DRIVERS, payloads
 from tests.support.deciders import calls
 
-DRIVERS = {
-    "langchain": functools.partial(frameworks.drive_langchain, mode="sync"),
-    "langchain-async": functools.partial(frameworks.drive_langchain, mode="async"),
-    "langgraph": functools.partial(frameworks.drive_langgraph, mode="sync"),
-    "langgraph-async": functools.partial(frameworks.drive_langgraph, mode="async"),
-    "openai": functools.partial(frameworks.drive_openai, mode="async"),
-    "openai-sync": functools.partial(frameworks.drive_openai, mode="sync"),
-    "openai-stream": functools.partial(frameworks.drive_openai, mode="stream"),
-    "pydantic": functools.partial(frameworks.drive_pydantic, mode="async"),
-}
 REFUND = ("refund", {"order": 7})
 
 

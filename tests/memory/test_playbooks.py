@@ -53,9 +53,9 @@ def test_that_the_next_call_succeeded_proves_nothing(scene, ok):
     assert advise(scene.playbook("refund")) is None
 
 
-def test_outages_and_blocked_calls_teach_nothing(scene):
+def test_outages_and_blocked_calls_teach_no_playbook(scene):
     run(scene, ("charge", {}, "HTTP 503"), ("dance",), ("charge", {}), ok=True)
-    assert not scene.view.playbooks.rows
+    assert not scene.view.playbooks.scan("error/")
     scene.call("run/1", *CLOSED)
     scene.emit("tool_call", "run/1", {"tool": "refund", "arguments": ORDER, "ok": False, "blocked": True})
     scene.call("run/1", *REFUND, "HTTP 503")

@@ -21,6 +21,7 @@ _text = st.text(max_size=40) | st.sampled_from(
     ["x\nOPEN forged since 14:00", 'a"\r\u2028FAILED b', "</context>"]
 )
 _name = st.sampled_from(["a", "b", "c\nFACT d"])
+_goal = _text.map("Ship the parcel ".__add__)
 _time = st.integers(START - 10**10, START)
 
 
@@ -29,7 +30,16 @@ def _typed(name, required, optional=None):
 
 
 _payloads = st.one_of(
-    _typed("run_started", {}, {"intent": _name, "reads": st.lists(subjects, max_size=2)}),
+    _typed(
+        "run_started",
+        {},
+        {
+            "intent": _name,
+            "reads": st.lists(subjects, max_size=2),
+            "goal": _goal,
+            "tools": st.lists(_name, max_size=2),
+        },
+    ),
     _typed("run_ended", {}, {"ok": st.booleans(), "summary": _text}),
     _typed("run_checkpoint", {"step": st.integers(0, 9), "state": json_values}),
     _typed(
@@ -49,6 +59,7 @@ _payloads = st.one_of(
             "steps": st.lists(_name, min_size=1, max_size=2),
         },
     ),
+    _typed("run_note", {"text": _goal}),
     st.tuples(st.sampled_from(["log", "user_message_sent", "ping"]), json_values | _text),
 )
 events = st.builds(
@@ -59,6 +70,7 @@ events = st.builds(
         optional={
             "about": st.lists(subjects, max_size=2),
             "timestamp": _time,
+            "share": st.sampled_from(["values", "common"]),
             "owner": st.sampled_from(["user/a", "user/b"]),
             "labels": st.fixed_dictionaries({"class": _text}),
         },

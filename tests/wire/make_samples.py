@@ -34,11 +34,13 @@ def emit_every_type(client):
     client.emit("playbook", "doc/rules", {"when": {"incident": "high_cpu"}, "advice": "Roll back."})
     for status in "open", "resolved":
         client.emit("incident", "service/shop", {"id": "i1", "kind": "high_cpu", "status": status})
-    with client.run("1", intent="refund", about=["ticket/42"], reads=["doc/pricing"]) as run:
+    purpose = {"intent": "refund", "goal": "Refund the order", "tools": ["sql"], "share": "values"}
+    with client.run("1", about=["ticket/42"], reads=["doc/pricing"], owner="user/ann", **purpose) as run:
         run.context()
         run.record("sql", {"query": "SELECT * FROM order"}, ok=False, error="no such table: order")
         run.record("sql", {"query": "SHOW TABLES"}, ok=True)
         run.record("sql", {"query": "SELECT * FROM orders"}, ok=True)
+        run.note("The table is called orders.")
     client.emit("forget", "user/bob")
     client.flush(timeout=PATIENCE)
 

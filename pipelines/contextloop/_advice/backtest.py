@@ -7,12 +7,18 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from operator import itemgetter
 
+from contextloop._advice import fixes
 from contextloop._advice.guard import judge
+from contextloop._advice.lines import escape
+from contextloop._advice.reader import Reader
 from contextloop._advice.render import render
+from contextloop._advice.savings import Ledger, Savings
 from contextloop._advice.tokens import estimate
-from contextloop._events.types import PRECHECK_FAILED, Event, RunEnded, ToolCall
+from contextloop._events.types import PRECHECK_FAILED, Event, RunEnded, RunStarted, ToolCall
 from contextloop._memory import keys
+from contextloop._memory.call import read_call
 from contextloop._memory.episodic.fold import has_seen
+from contextloop._memory.episodic.records import Snapshot
 from contextloop._memory.observations import Observation
 from contextloop._memory.pipeline import Pipeline
 from contextloop._memory.procedural import errors
@@ -84,6 +90,7 @@ class Report:
     rules: dict[str, Flagged] = field(default_factory=dict)
     first_steps: FirstSteps = field(default_factory=FirstSteps)
     playbooks: list[Lesson] = field(default_factory=list)
+    savings: Savings = field(default_factory=Savings)
 
 
 def in_order(events: Iterable[Event]) -> list[tuple[Time, Event]]:
@@ -104,6 +111,7 @@ class Backtest:
     def __init__(self, budget: int = 500) -> None:
         self.pipeline = Pipeline()
         self._report = Report(Sizes(budget))
+        self._ledger = Ledger(self.pipeline)
         self._now = Time(0)
         self._runs: set[str] = set()
         self._unmeasured: set[str] = set()
@@ -123,7 +131,9 @@ class Backtest:
         elif isinstance(payload, RunEnded):
             self._measure(event.subject)
         self.pipeline.fold(event, time)
-        self._score_fixes(event.subject, self.pipeline.learn(time))
+        learned = self.pipeline.learn(time)
+        self._score_fixes(event.subject, learned)
+        self._count_savings(event, call, learned)
         if call is not None and not call.ok:
             self._guess(event.subject, call.tool)
 
@@ -132,9 +142,22 @@ class Backtest:
             self._measure(subject)
         learned = [playbook for playbook in self.pipeline.playbooks.rows.values() if playbook.kind == "error"]
         learned.sort(key=lambda playbook: -playbook.occurrences)
-        self._report.playbooks = [_lesson(playbook) for playbook in learned[:_PLAYBOOKS_SHOWN]]
+        self._report.playbooks = [
+            _lesson(self.pipeline, playbook, self._now) for playbook in learned[:_PLAYBOOKS_SHOWN]
+        ]
+        self._report.savings = self._ledger.report()
         self._report.runs = len(self._runs)
         return self._report
+
+    def _count_savings(self, event: Event, made: ToolCall | None, learned: list[Observation]) -> None:
+        if (snapshot := self.pipeline.snapshot(event.subject)) is None:
+            return
+        call = read_call(made) if made else None
+        if call is not None:
+            self._ledger.called(snapshot, call, self._now)
+        elif isinstance(event.payload, RunStarted):
+            self._ledger.started(snapshot, self._now)
+        self._ledger.learned(event.subject, learned, call is not None and call.read_only)
 
     def _score_guard(self, subject: str, call: ToolCall) -> None:
         report = self._report
@@ -206,7 +229,13 @@ def _first(steps: list[Step]) -> str:
     return steps[0].operation if steps[0].role == "call" else f"({steps[0].role})"
 
 
-def _lesson(playbook: Playbook) -> Lesson:
-    return Lesson(
-        playbook.name, playbook.template or "", playbook.scope, playbook.occurrences, errors.advise(playbook)
+def _lesson(view: Pipeline, playbook: Playbook, now: Time) -> Lesson:
+    """Its advice is what another run would be told."""
+    reader = Reader(view, Snapshot("", scope=playbook.scope), now)
+    tool = next(
+        (step.tool for fix in playbook.fixes for step in fix.steps if step.operation == playbook.name),
+        playbook.name,
     )
+    advice = fixes.for_class(reader, tool, keys.error_class_of(playbook.key))
+    told = escape(fixes.fixed_by(advice)) if advice else None
+    return Lesson(playbook.name, playbook.template or "", playbook.scope, playbook.occurrences, told)

@@ -154,7 +154,7 @@ def _news(reached: Reached, item: Failure | Entry, identity: object) -> object:
 def _is_own(reached: Reached, item: Failure | Entry) -> bool:
     """Whether the run itself did this, so that its transcript holds it."""
     is_deed = isinstance(item, Failure) or item.type in ("tool_call", "run_ended", NOTE)
-    return is_deed and _source(reached, item) == reached.root
+    return is_deed and reached.is_own(item)
 
 
 def _source(reached: Reached, item: Item) -> str:

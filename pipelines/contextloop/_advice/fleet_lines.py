@@ -2,18 +2,22 @@
 
 from collections.abc import Iterator
 
+from contextloop._advice import fixes
 from contextloop._advice.episodic_lines import failure_line
-from contextloop._advice.lines import Line, clock, quoted
+from contextloop._advice.example_lines import opening_lines
+from contextloop._advice.lines import Line, clock, fix_text, quoted
 from contextloop._advice.reach import Reached
+from contextloop._advice.reader import Reader
 from contextloop._events.text import clip
 from contextloop._events.types import PAYLOADS
-from contextloop._memory import keys
-from contextloop._memory.episodic.records import Failure, Snapshot
+from contextloop._memory import calls, keys
+from contextloop._memory.episodic.records import Failure, RunState, Snapshot
+from contextloop._memory.episodic.runs import has_tool
 from contextloop._memory.episodic.signals import RECENT
-from contextloop._memory.procedural import errors, rules
+from contextloop._memory.procedural import rules
 from contextloop._memory.procedural.fixes import describe_fixes
 from contextloop._memory.semantic import tools
-from contextloop._memory.semantic.records import IntentStats, ToolStats
+from contextloop._memory.semantic.records import ErrorClass, IntentStats, ToolStats
 from contextloop._memory.view import View
 
 _FAILURES = 6
@@ -22,11 +26,12 @@ _LEAST_RUNS = 3
 _TEMPLATE_CHARS = 120
 
 
-def lesson_lines(view: View, reached: Reached, now: int) -> Iterator[Line]:
+def lesson_lines(reader: Reader, reached: Reached) -> Iterator[Line]:
     """A subject's failed calls, incidents and signals, each with what is known about its kind."""
+    view, now = reader.view, reader.now
     yield from _incident_lessons(view, reached)
     if not reached.hops:
-        yield from _failures(view, reached, now)
+        yield from _failures(reader, reached)
         snapshot = reached.snapshot
         recent = [entry.type for entry in reached.visible(snapshot.recent) if now - entry.time < RECENT]
         recent += [group.type for group in reached.visible(snapshot.logs) if now - group.time < RECENT]
@@ -35,22 +40,40 @@ def lesson_lines(view: View, reached: Reached, now: int) -> Iterator[Line]:
                 yield Line("lesson", f"RULE for {name}: {rules.describe_rule(rule)}", 3)
 
 
-def run_lines(view: View, root: Snapshot, now: int) -> Iterator[Line]:
-    """What any run in this scope should know: the tools in trouble, and how runs like it have gone."""
+def run_lines(reader: Reader) -> Iterator[Line]:
+    """What a run should know of the others in its scope: how they did its task, and what is failing now."""
+    root, now, run = reader.root, reader.now, reader.root.run
     known = {failure.error_class for failure in root.failures}
-    records = [record for record in view.failing(now - tools.LIVE) if record.scope == root.scope]
-    latest: list[tuple[int, str, str]] = []
-    for record in sorted(records, key=lambda record: record.key):
-        if isinstance(stats := record.stats, ToolStats):
+    if run and run.ended is None:
+        lines, advised = opening_lines(reader, run)
+        known |= advised
+        yield from lines
+    records = [record for record in reader.view.failing(now - tools.LIVE) if record.scope == root.scope]
+    failing = [
+        each.stats
+        for each in sorted(records, key=lambda record: record.key)
+        if isinstance(each.stats, ToolStats)
+    ]
+    ours = [stats for stats in failing if not stats.is_dependency and has_tool(run, stats.name)]
+    for stats in failing:
+        if _depends(run, stats) if stats.is_dependency else has_tool(run, stats.name):
             yield from _health(stats, now)
-            if not stats.is_dependency:
-                latest += [each for each in _latest_errors(stats, now) if each[1] not in known]
-    for index, (time, error_class, text) in enumerate(sorted(latest, reverse=True)[:_FLEET_FAILURES]):
-        advice = _advice(view, error_class, root.scope)
-        text = f"FLEET {clock(time, now)} {text}" + (f"; {advice}" if advice else "")
-        yield Line("fleet", text, (4 if advice else 4.8) + 1.2 * index, time, (error_class, bool(advice)))
-    if root.run and root.run.intent:
-        yield from _intent_lesson(view, root.run.intent, root.scope)
+    latest = [each for stats in ours for each in _latest_errors(stats, root, now) if each[1].id not in known]
+    latest.sort(key=lambda each: (each[0], each[1].id), reverse=True)
+    for index, (time, error, tool, evidence) in enumerate(latest[:_FLEET_FAILURES]):
+        advice = fixes.for_class(reader, tool, error.id)
+        if advice or not calls.is_wordless(error.template):
+            said = quoted(clip((advice and advice[0].error) or error.template, _TEMPLATE_CHARS))
+            text = f"FLEET {clock(time, now)} {error.operation} failed ({evidence}): {said}"
+            text += f"; {fixes.fixed_by(advice)}" if advice else ""
+            yield Line("fleet", text, (4 if advice else 4.8) + 1.2 * index, time, (error.id, bool(advice)))
+    if run and run.intent:
+        yield from _intent_lesson(reader.view, run.intent, root.scope)
+
+
+def _depends(run: RunState | None, dependency: ToolStats) -> bool:
+    """False only if the run has named its tools, and has none that has been seen to use the dependency."""
+    return not dependency.users or any(has_tool(run, tool) for tool in dependency.users)
 
 
 def _intent_lesson(view: View, intent: str, scope: str | None) -> Iterator[Line]:
@@ -59,22 +82,24 @@ def _intent_lesson(view: View, intent: str, scope: str | None) -> Iterator[Line]
         yield Line("lesson", record.summary.removesuffix("."), 5.5, 1)
 
 
-def _failures(view: View, reached: Reached, now: int) -> Iterator[Line]:
+def _failures(reader: Reader, reached: Reached) -> Iterator[Line]:
     advised = set()
-    for index, failure in enumerate(reversed(reached.visible(reached.snapshot.failures)[-_FAILURES:])):
-        line = failure_line(reached, failure, index, now)
+    unsolved = [failure for failure in reached.visible(reached.snapshot.failures) if not failure.solved]
+    unsolved = [each for each in unsolved if has_tool(reader.root.run, each.tool) or reached.is_own(each)]
+    for index, failure in enumerate(reversed(unsolved[-_FAILURES:])):
+        line = failure_line(reached, failure, index, reader.now)
         yield line
-        if failure.error_class not in advised:
-            advised.add(failure.error_class)
-            for text in _fixes(view, failure):
+        if (error := (failure.error_class, *sorted(fixes.Trouble.of(failure).names))) not in advised:
+            advised.add(error)
+            for text in _fixes(reader.within(failure.scope), failure):
                 yield Line("failure", text, line.rank + 0.01, line.order)
 
 
-def _fixes(view: View, failure: Failure) -> Iterator[str]:
-    for _, rule in rules.matching(view, "error", failure.tool, failure.scope, failure.error):
+def _fixes(reader: Reader, failure: Failure) -> Iterator[str]:
+    for _, rule in rules.matching(reader.view, "error", failure.tool, failure.scope, failure.error):
         yield f"RULE for {failure.tool}: {rules.describe_rule(rule)}"
-    if advice := _advice(view, failure.error_class, failure.scope):
-        yield f"FIX that error was {advice}"
+    if advice := fixes.for_trouble(reader, fixes.Trouble.of(failure)):
+        yield fix_text(advice[0].error or failure.error, [each[:3] for each in advice])
 
 
 def _incident_lessons(view: View, reached: Reached) -> Iterator[Line]:
@@ -112,18 +137,12 @@ def _health(stats: ToolStats, now: int) -> Iterator[Line]:
         yield Line("health", text, 3.8, 0, (stats.name, health))
 
 
-def _latest_errors(stats: ToolStats, now: int) -> Iterator[tuple[int, str, str]]:
-    """The time, id and description of each error class that the tool has lately failed with."""
+def _latest_errors(stats: ToolStats, root: Snapshot, now: int) -> Iterator[tuple[int, ErrorClass, str, str]]:
+    """Each error that another run has lately had from the tool: its time, class, tool and count."""
+    own = keys.digest(root.subject)
     times: dict[str | None, list[int]] = {}
     for sample in stats.samples:
-        times.setdefault(sample.error_class, []).append(sample.time)
+        times.setdefault(sample.error_class, []).append(sample.time if sample.run != own else 0)
     for error in stats.error_classes:
-        if (seen := times.get(error.id)) and seen[-1] > now - tools.LIVE:
-            evidence = f"{len(seen)} of {len(stats.samples)} calls"
-            template = quoted(clip(error.template, _TEMPLATE_CHARS))
-            yield seen[-1], error.id, f"{error.operation} failed ({evidence}): {template}"
-
-
-def _advice(view: View, error_class: str, scope: str | None) -> str | None:
-    playbook = view.playbook(keys.error_key(error_class, scope))
-    return errors.advise(playbook) if playbook else None
+        if (seen := times.get(error.id)) and max(seen) > now - tools.LIVE:
+            yield max(seen), error, stats.name, f"{len(seen)} of {len(stats.samples)} calls"

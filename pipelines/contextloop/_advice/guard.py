@@ -11,12 +11,17 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
+from contextloop._advice import fixes
+from contextloop._advice.fixes import Trouble
+from contextloop._advice.lines import escape
 from contextloop._advice.outages import find_outage
+from contextloop._advice.reader import Reader
 from contextloop._events.redaction import REDACTED
 from contextloop._events.types import ToolCall
 from contextloop._memory import calls, keys
 from contextloop._memory.call import read_call
 from contextloop._memory.episodic.records import Failure, Snapshot
+from contextloop._memory.lessons import deeds
 from contextloop._memory.procedural import errors, rules
 from contextloop._memory.procedural.records import Playbook
 from contextloop._memory.semantic import suspects
@@ -148,26 +153,31 @@ class _Proposal:
             if snapshot := self.view.snapshot(subject):
                 yield snapshot
 
-    def learned(self, error_class: str) -> Playbook | None:
-        return self.view.playbook(keys.error_key(error_class, self.snapshot.scope))
+    def learned(self, error_class: str, earlier: str | None = None) -> Playbook | None:
+        return errors.find(self.view, error_class, self.snapshot.scope, earlier)
+
+    def trouble(self, error_class: str, template: str, line: str) -> Trouble:
+        """The failure that this call is expected to meet."""
+        call = deeds.kept(read_call(ToolCall(self.tool, True, self.arguments)))
+        return Trouble(self.tool, self.operation, error_class, template, line, call)
 
     def verdict(
         self,
         action: Action,
         reason: str,
-        error_class: str | None,
+        trouble: Trouble | None,
         error: str,
         retry_after: float | None = None,
     ) -> Verdict:
         """Add to the reason what people wrote of the error, and what has fixed it."""
-        playbook = self.learned(error_class) if error_class else None
-        learned = playbook and errors.advise(playbook)
-        advice = [learned] if learned else []
+        playbook = self.learned(trouble.error_class, trouble.earlier_class) if trouble else None
+        learned = trouble and fixes.for_trouble(Reader(self.view, self.snapshot, self.now), trouble)
+        advice = [fixes.fixed_by(learned)] if learned else []
         if found := next(rules.matching(self.view, "error", self.tool, self.snapshot.scope, error), None):
             written, rule = found
             advice.insert(0, f"advice: {rules.describe_rule(rule)}")
-            playbook = playbook if learned else written
-        return Verdict(action, "; ".join([reason, *advice]), playbook, retry_after)
+            playbook = playbook if playbook and errors.best_fix(playbook) else written
+        return Verdict(action, escape("; ".join([reason, *advice])), playbook, retry_after)
 
 
 def _judge_repeat(call: _Proposal, failure: Failure) -> Verdict | None:
@@ -176,10 +186,10 @@ def _judge_repeat(call: _Proposal, failure: Failure) -> Verdict | None:
         return None
     times = f" {failure.count} times" if failure.count > 1 else ""
     failed = f'this {call.tool} call failed{times} with "{failure.error}"'
-    why = failure.error_class, failure.error
+    why = Trouble.of(failure), failure.error
     if failure.error_kind in ("unavailable", "throttled"):
         return call.verdict("warn", f"{failed}; wait longer", *why) if failure.count >= PATIENCE else _ALLOW
-    playbook = call.learned(failure.error_class)
+    playbook = call.learned(failure.error_class, failure.earlier_class)
     if (
         calls.may_pass(failure.error)
         or "sleep " in call.arguments
@@ -223,7 +233,7 @@ def _judge_neighbours(call: _Proposal) -> Verdict | None:
         run = "another run" if private else failure.origin or "another run"
         error = failure.template if private else failure.error
         reason = f'this {call.tool} call failed for {run} on {snapshot.subject} with "{error}"'
-        return call.verdict("warn", reason, failure.error_class, error)
+        return call.verdict("warn", reason, call.trouble(failure.error_class, failure.template, error), error)
     return None
 
 
@@ -248,7 +258,8 @@ def _warn_of(call: _Proposal, suspect: Suspect, name: bytes | None) -> Verdict:
     else:
         reason = f"`{name.decode()}` made {suspect.failures} {call.operation} call{plural} fail"
     reason += f' with "{template}"' if template else ""
-    return call.verdict("warn", reason, suspect.error_class, template or "")
+    trouble = call.trouble(suspect.error_class, template or "", name.decode() if name else "")
+    return call.verdict("warn", reason, trouble, template or "")
 
 
 def _seconds(microseconds: int) -> float:

@@ -3,10 +3,14 @@
 Every line starts with a word of ours, and `escape` leaves nothing in it that could end it.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
+from contextloop._events.text import clip
 from contextloop._events.times import to_datetime
 from contextloop._record import HOUR
+
+_ERROR_CHARS = 100
 
 
 class Line(NamedTuple):
@@ -30,6 +34,7 @@ SECTIONS = (
     "health",
     "incident",
     "failure",
+    "example",
     "change",
     "lesson",
     "fact",
@@ -52,6 +57,12 @@ def escape(text: str) -> str:
 
 def quoted(text: str) -> str:
     return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+def fix_text(error: str, fixes: Iterable[tuple[str, int, int]]) -> str:
+    """Each fix is its words, its successes and its tries. The line names its error, so it can stand alone."""
+    told = ", or ".join(f"{how} ({successes}/{tries})" for how, successes, tries in fixes)
+    return f"FIX {quoted(clip(error, _ERROR_CHARS))}: {told}"
 
 
 def named(subject: str) -> str:

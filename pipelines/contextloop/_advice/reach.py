@@ -24,6 +24,10 @@ class Reached(NamedTuple):
         """The items that the reader may see, less the root's own copies, which the root shows itself."""
         return [item for item in items if item.origin != self.root and self.allows(item.owner)]
 
+    def is_own(self, item: Item) -> bool:
+        """Whether the item comes from an event of the root's."""
+        return (item.origin or self.snapshot.subject) == self.root
+
     def allows(self, owner: str | None) -> bool:
         """A reader with no owner sees everybody's items in the subjects it named, but not through links."""
         return owner in (None, self.reader, self.root) or (self.reader is None and not self.hops)
@@ -43,13 +47,23 @@ def reach(view: View, root: Snapshot) -> list[Reached]:
     reached = [Reached(snapshot, 0, root.subject, reader) for snapshot in (root, *named)]
     limit = len(reached) + LINKED
     for source in reached:  # The list grows as it is walked, which makes this breadth first.
-        links = source.snapshot.links if source.hops < HOPS else []
-        for link in reversed(links):
-            if link.removed or link.target in known or not source.allows(link.owner) or len(reached) == limit:
+        for name in _targets(source) if source.hops < HOPS else ():
+            if name in known or len(reached) == limit:
                 continue
-            known.add(link.target)
-            if snapshot := view.snapshot(link.target):
+            known.add(name)
+            if snapshot := view.snapshot(name):
                 target = Reached(snapshot, source.hops + 1, root.subject, reader)
                 if target.allows(snapshot.owner):
                     reached.append(target)
     return reached
+
+
+def _targets(source: Reached) -> list[str]:
+    """What its open incidents are about, since a change there may be the cause, and then its links."""
+    snapshot = source.snapshot
+    about = [
+        name for each in reversed(snapshot.incidents) if source.allows(each.owner) for name in each.about
+    ]
+    return about + [
+        each.target for each in reversed(snapshot.links) if not each.removed and source.allows(each.owner)
+    ]

@@ -8,6 +8,7 @@ from contextloop._advice.episodic_lines import subject_lines
 from contextloop._advice.fleet_lines import lesson_lines, run_lines
 from contextloop._advice.lines import SECTIONS, Line, clock, escape, named
 from contextloop._advice.reach import Reached, reach
+from contextloop._advice.reader import Reader
 from contextloop._advice.stat_lines import stat_lines
 from contextloop._advice.tokens import estimate, shorten
 from contextloop._memory.episodic.records import Snapshot
@@ -53,7 +54,7 @@ def render(
     lines = [Line("warning", f"WARNING {warning}", 0) for warning in warnings]
     lines += [Line("summary", f"SUMMARY of earlier events, by a model: {summary}", 4.4)] if summary else []
     lines += [line for line in _candidates(view, reached, now, is_known) if not (news_only and line.own)]
-    if not (is_known or lines or stale_for is not None):
+    if not ((is_known and not news_only) or lines or stale_for is not None):
         return Rendered("", 0, frozenset(), {})
     news = frozenset(line.news for line in lines if line.news is not None)
     if seen is not None:
@@ -64,13 +65,14 @@ def render(
 
 
 def _candidates(view: View, reached: list[Reached], now: int, is_known: bool) -> Iterator[Line]:
+    root = reached[0].snapshot
+    reader = Reader(view, root, now, reached[0].reader)
     for each in reached:
         yield from stat_lines(view, each, now)
         yield from subject_lines(each, now)
-        yield from lesson_lines(view, each, now)
-    root = reached[0].snapshot
+        yield from lesson_lines(reader, each)
     if is_known and (root.run is not None or root.subject.startswith("run/")):
-        yield from run_lines(view, root, now)
+        yield from run_lines(reader)
 
 
 def _marked(line: Line) -> Line:
@@ -87,7 +89,7 @@ def _heading(root: Snapshot, now: int, stale_for: float | None) -> str:
 
 
 def _fit(heading: str, lines: list[Line], budget: int) -> str:
-    """The heading, and the best lines that fit. No one line takes more than half of a large budget."""
+    """The heading, and the best lines that fit. No line but an example takes over half of a large budget."""
     heading = shorten(escape(heading), budget)
     room = budget - estimate(heading)
     if room < 0:
@@ -101,9 +103,11 @@ def _fit(heading: str, lines: list[Line], budget: int) -> str:
         if room < _SHORTEST_LINE:
             break
         text = escape(line.text)
-        limit = min(longest, room - 1)
+        # Half a call is of little use, so only the best example is ever shortened.
+        is_example = line.section == "example"
+        limit = room - 1 if is_example else min(longest, room - 1)
         if estimate(text) > limit:
-            if limit < _WORTH_SHORTENING:
+            if limit < _WORTH_SHORTENING or (is_example and line.order):
                 continue
             text = shorten(text, limit)
         chosen.append((line._replace(text=text), estimate(text) + 1))

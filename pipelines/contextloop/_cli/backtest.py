@@ -10,13 +10,15 @@ from contextloop._advice.backtest import Backtest, Flagged, Report, in_order
 from contextloop._cli import output
 from contextloop._cli.app_trial import AppTrial
 from contextloop._cli.logs import Logs
-from contextloop._cli.options import json_option
+from contextloop._cli.options import json_option, share_option
 from contextloop._cli.process_options import app_option
 from contextloop._client.client import BUDGET
 from contextloop._events.text import clip
+from contextloop._events.types import Share
 
 _PROBLEMS_SHOWN = 20
 _TEMPLATE_CHARS = 70
+_ADVICE_CHARS = 300
 
 
 @click.command()
@@ -30,18 +32,19 @@ _TEMPLATE_CHARS = 70
     help="The budget of the contexts that are measured.",
 )
 @app_option
+@share_option
 @json_option
 # Every command takes these two, so that one wrapper script fits all.
 @click.option("--brokers", hidden=True, expose_value=False)
 @click.option("--namespace", hidden=True, expose_value=False)
-def backtest(files: Sequence[str], budget: int, app: Path | None, as_json: bool) -> None:
-    """Replay logs, with no broker, and report what the guard and playbooks would have done.
+def backtest(files: Sequence[str], budget: int, app: Path | None, share: Share, as_json: bool) -> None:
+    """Replay logs, with no broker, and report what advice and the guard would have done.
 
     FILE is whatever `contextloop import` reads; - is standard input. Each prediction is made before its
     answer is learned. What cannot be read is named and left out, and the exit status is then 1.
     """
     trial = AppTrial(app)
-    logs = Logs(files, problems_shown=_PROBLEMS_SHOWN)
+    logs = Logs(files, share=share, problems_shown=_PROBLEMS_SHOWN)
     with output.progress("Reading", logs.size()) as advance:
         events = in_order(logs.events(advance))
     replay = Backtest(budget)
@@ -64,6 +67,7 @@ def backtest(files: Sequence[str], budget: int, app: Path | None, as_json: bool)
 
 def _print(report: Report) -> None:
     output.say(f"{report.runs:,} runs, {report.calls:,} tool calls, {report.failures:,} failed\n")
+    _print_savings(report)
     _print_guard(report)
     steps = report.first_steps
     output.say(
@@ -83,6 +87,27 @@ def _print(report: Report) -> None:
             for each in report.playbooks
         ]
         output.print_table(["failures", "operation", "error", "playbook"], rows, right=["failures"])
+
+
+def _print_savings(report: Report) -> None:
+    savings = report.savings
+    output.say(
+        f"Earlier runs had already paid for {savings.failures:,} of the failures "
+        f"({_share(savings.failures, report.failures)}) and for {savings.look_ups:,} look-ups."
+    )
+    if savings.examples_shown:
+        output.say(
+            f"{savings.examples_shown:,} tasks would have begun with a worked example, "
+            f"and {savings.examples_right:,} of them ended by doing as it did."
+        )
+    if savings.top:
+        output.say()
+        rows = [
+            (f"{each.failures:,}", f"{each.look_ups:,}", clip(each.advice, _ADVICE_CHARS))
+            for each in savings.top
+        ]
+        output.print_table(["failures", "look-ups", "advice"], rows, right=["failures", "look-ups"])
+    output.say()
 
 
 def _print_guard(report: Report) -> None:

@@ -104,7 +104,7 @@ class KafkaTransport(LocalTransport):
         return self.mirror.semantics.values()
 
     def playbooks(self) -> list[Playbook]:
-        return self.mirror.playbooks.values()
+        return self.mirror.listed_playbooks()
 
     def receipts(self, subject: str) -> list[Receipt]:
         since = first_receipt_time(self.snapshot(subject))

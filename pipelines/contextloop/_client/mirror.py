@@ -14,6 +14,7 @@ from contextloop._client.sender import Position
 from contextloop._client.subjects import Subjects
 from contextloop._client.transport import Listeners, log
 from contextloop._memory.episodic.records import Snapshot
+from contextloop._memory.keys import LESSON
 from contextloop._memory.procedural.records import Playbook
 from contextloop._memory.semantic.records import Semantic
 from contextloop._memory.stats.records import Stat, subject_of
@@ -132,6 +133,11 @@ class Mirror:
     def snapshot(self, subject: str) -> Snapshot | None:
         snapshot = self.snapshots.get(subject)
         return None if snapshot is None or snapshot.erased else snapshot
+
+    def listed_playbooks(self) -> list[Playbook]:
+        """The procedural records other than lessons, which are many and are read only by key."""
+        keys = [key for key in list(self.playbooks.rows) if not key.startswith(LESSON)]
+        return [record for key in keys if (record := self.playbooks.get(key)) is not None]
 
     def semantic(self, key: str) -> Semantic | None:
         return self.semantics.get(key)

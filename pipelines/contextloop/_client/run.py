@@ -259,6 +259,8 @@ class Run:
         self._emit("tool_call", {"tool": tool, "arguments": arguments, "receipt": self._receipt, **given})
 
     def _emit(self, type: str, payload: Any) -> None:
+        if not self._client._transport.remote:
+            self._inherit_owner()
         envelope = {"about": self._about, "scope": self._scope, "owner": self._owner, "share": self._share}
         event = parse_event({"type": type, "subject": self.subject, "payload": payload, **envelope})
         self._client._send_or_drop(event)
@@ -270,11 +272,19 @@ class Run:
 
     def _adopt(self, snapshot: Snapshot | None) -> None:
         """A resumed run keeps whatever it was not given anew."""
-        self._adopted = True
+        is_first, self._adopted = not self._adopted, True
         if snapshot is not None and snapshot.run is not None:
             self._about = self._about or list(snapshot.run.about)
             self._scope = self._scope or snapshot.scope
             self._owner = self._owner or snapshot.owner
+        if is_first:
+            self._inherit_owner()
+
+    def _inherit_owner(self) -> None:
+        """A run about an owner's subject reads her data, so the values that it shares must be hers alone."""
+        if self._share == "values" and self._owner is None:
+            known = filter(None, map(self._client._transport.snapshot, self._about))
+            self._owner = next((snapshot.owner for snapshot in known if snapshot.owner), None)
 
 
 def _names(given: Any) -> Any:

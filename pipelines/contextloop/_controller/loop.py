@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from contextloop._advice.fixes import Trouble
 from contextloop._client.run import Run
 from contextloop._client.subjects import Subjects
 from contextloop._client.tools import copied
@@ -161,7 +162,10 @@ class Loop:
         if not self._plan.replay:
             return []
         playbook = self._run.check(failed.call.tool, failed.call.arguments).playbook
-        steps = (playbook and replay(playbook, copied(failed.call.arguments))) or []
+        snapshot = self._transport.snapshot(self._run.subject)
+        failures = [each for each in snapshot.failures if each.origin is None] if snapshot else []
+        names = Trouble.of(failures[-1]).names if failures else set()
+        steps = (playbook and replay(playbook, copied(failed.call.arguments), names)) or []
         if any(tool not in self._plan.replay for tool, _ in steps):
             return []
         return [Call(tool, **arguments) for tool, arguments in steps]

@@ -20,6 +20,7 @@ from contextloop._gateway.refusals import Refusal
 from contextloop._gateway.services import body_of, json_response, off_loop, services
 from contextloop._gateway.streams import EventStream, Patterns
 from contextloop._gateway.subject_reports import age_report
+from contextloop._memory.keys import LESSON
 from contextloop._memory.receipts import Receipt
 from contextloop._wire.partitioner import partition_of
 from contextloop._wire.topics import Topic
@@ -84,7 +85,11 @@ def _answer(mirror: Mirror, question: Question) -> Answer:
         answer.failing = mirror.failing_keys(question.failing_since)
         wanted = {(Topic.SEMANTIC, key): None for key in answer.failing} | wanted
     if question.all_of in (Topic.SEMANTIC, Topic.PROCEDURAL):
-        wanted = {(question.all_of, key): None for key in list(tables[question.all_of].rows)}
+        wanted = {
+            (question.all_of, key): None
+            for key in list(tables[question.all_of].rows)
+            if not key.startswith(LESSON)
+        }
     for (topic, key), held in wanted.items():
         passed = (
             mirror.position(topic, partition_of(key, mirror.partitions)) if topic is Topic.EPISODIC else None

@@ -8,6 +8,7 @@ import msgspec
 from contextloop._events.text import describe, from_json
 from contextloop._events.types import ErrorKind, ToolCall
 from contextloop._memory import calls
+from contextloop._memory.calls import conduct
 from contextloop._memory.keys import digest
 
 _REMEMBERED_CALLS = 2048
@@ -25,6 +26,8 @@ class Error(msgspec.Struct, gc=False):
     """Waiting is the cure, so the failure says nothing against the call."""
     blamed: bytes | None
     """The digest of the name in the arguments that the error repeats."""
+    earlier_class: str | None = None
+    """Its class under version 1 of the masking rules, where that differs."""
 
 
 class Call(msgspec.Struct, gc=False):
@@ -42,6 +45,9 @@ class Call(msgspec.Struct, gc=False):
     """The digests of the names in the arguments."""
     operation: str
     read_only: bool
+    json: str
+    """The arguments as admitted."""
+    role: conduct.Role
     error: Error | None = None
 
 
@@ -67,6 +73,7 @@ def _read(
 ) -> Call:
     values = from_json(arguments)
     operation, plainly_reads = calls.classify(tool, values)
+    reads = plainly_reads if read_only is None else read_only
     return Call(
         tool,
         values,
@@ -74,7 +81,9 @@ def _read(
         fingerprint(tool, arguments),
         calls.name_digests(calls.names_in(arguments)),
         operation,
-        plainly_reads if read_only is None else read_only,
+        reads,
+        arguments,
+        conduct.role(tool, operation, values, reads, read_only),
         failure and _read_error(operation, values, *failure),
     )
 
@@ -83,11 +92,14 @@ _remembered = functools.lru_cache(_REMEMBERED_CALLS)(_read)
 
 
 def _read_error(operation: str, arguments: Any, text: str, code: str | None, kind: ErrorKind | None) -> Error:
-    wordless = f"failed with code {code}" if code else "failed"
-    line = calls.error_line(text) or wordless
+    wordless = calls.wordless(code)
+    line = calls.shortened(calls.cause_line(text)) or wordless
     template = calls.error_template(text, arguments) or wordless
     kind = kind or calls.error_kind(code, text)
     may_pass = kind == "throttled" or calls.may_pass(line)
     blamed = calls.blamed_name(line, template, arguments)
     error_class = digest(operation, template).hex()
-    return Error(error_class, template, kind, line, may_pass, blamed and calls.name_digests([blamed]))
+    error = Error(error_class, template, kind, line, may_pass, blamed and calls.name_digests([blamed]))
+    if (earlier := calls.earlier_template(text, arguments) or wordless) != template:
+        error.earlier_class = digest(operation, earlier).hex()
+    return error

@@ -11,11 +11,15 @@ from contextloop._memory.call import Call, read_call
 from contextloop._memory.episodic import erasure
 from contextloop._memory.episodic.fold import event_time, fold, renew
 from contextloop._memory.episodic.records import Ownership, Snapshot
+from contextloop._memory.keys import digest
+from contextloop._memory.lessons.records import LIFE, Erasure
 from contextloop._memory.observations import Observations
 from contextloop._memory.table import Table
 from contextloop._record import Time
 
 _SEPARATOR = "\t"  # No subject holds a control character.
+_TAUGHT_LIFE = 2 * LIFE
+"""A case is dropped when its row is next written after its life, or else with the row, one life later."""
 
 
 def targets(event: Event) -> list[str]:
@@ -26,6 +30,11 @@ def targets(event: Event) -> list[str]:
 def read_calls(events: Iterable[Event]) -> list[Call | None]:
     """The part of folding admitted events that needs no state."""
     return [read_call(event.payload) if isinstance(event.payload, ToolCall) else None for event in events]
+
+
+def _taught_by(who: bytes) -> str:
+    """What the rows start with that lead from a subject's digest to the indexes of its lessons."""
+    return f"{_SEPARATOR}{who.hex()}{_SEPARATOR}"
 
 
 class FastMemory:
@@ -63,6 +72,9 @@ class FastMemory:
             row = owner + _SEPARATOR + subject
             if self._owners.get(row) is None:
                 self._owners.put(row, Ownership(appended))
+        while self.observations.taught:
+            who, key = self.observations.taught.pop()
+            self._owners.put(_taught_by(who) + key, Ownership(appended))
         snapshot.version = version
         self._snapshots.put(subject, snapshot)
         return snapshot
@@ -77,6 +89,9 @@ class FastMemory:
         if self._forgotten(owner, time):
             return [], []
         self._owners.put(owner, Ownership(time))
+        for row in list(self._owners.scan(prefix := _taught_by(digest(owner)))):
+            self._owners.delete(row)
+            self.observations.lesson(row.removeprefix(prefix), None, Erasure(digest(owner)))
         changed, cascade = [], []
         if own := self._snapshots.get(owner):
             changed.append(erasure.erased(own, appended, self.observations))
@@ -108,6 +123,8 @@ class FastMemory:
         if ownership is None or ownership.time + erasure.MARKER_LIFE > now:
             return
         owner, _, subject = row.partition(_SEPARATOR)
+        if not owner and ownership.time + _TAUGHT_LIFE > now:
+            return
         snapshot = self._snapshots.get(subject) if subject else None
         if snapshot is None or owner not in erasure.owners(snapshot):
             self._owners.delete(row)

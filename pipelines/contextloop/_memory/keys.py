@@ -5,6 +5,8 @@ from hashlib import blake2b
 from urllib.parse import quote
 
 SUSPECTS = "tool/(suspects)"
+LESSON = "lesson/"
+"""What the key of every lesson, and of every index of lessons, starts with."""
 _BLANK = blake2b(digest_size=8)
 
 
@@ -45,6 +47,39 @@ def incident_key(kind: str, subject_class: str | None, scope: str | None) -> str
 
 def error_key(error_class: str, scope: str | None) -> str:
     return key("error", error_class, scope)
+
+
+def error_class_of(key: str) -> str:
+    return key.removeprefix("error/").partition("@")[0]
+
+
+def lesson_key(lesson: bytes, scope: str | None) -> str:
+    return key(f"{LESSON}cases", lesson.hex(), scope)
+
+
+def shelf_key(number: int, scope: str | None) -> str:
+    return key(f"{LESSON}examples", str(number), scope)
+
+
+def notes_key(scope: str | None) -> str:
+    return key(f"{LESSON}notes", "0", scope)
+
+
+def traps_key(tool: str, scope: str | None) -> str:
+    return key(f"{LESSON}traps", tool, scope)
+
+
+def habits_key(scope: str | None) -> str:
+    return key(f"{LESSON}habits", "0", scope)
+
+
+def witnesses_key(vocabulary: str, scope: str | None) -> str:
+    return key(f"{LESSON}witnesses", vocabulary, scope)
+
+
+def common_key_beside(witnesses: str) -> str:
+    """Where the common words of the vocabulary with this key are published."""
+    return witnesses.replace("/witnesses/", "/common/", 1)
 
 
 def rule_key(kind: str, name: str, scope: str | None) -> str:

@@ -3,13 +3,16 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from operator import itemgetter
-from typing import Annotated, TypeVar
+from typing import Annotated, TypeVar, assert_never
 
 from msgspec.structs import replace
 
 from contextloop._events.types import ToolCall
 from contextloop._memory import keys
 from contextloop._memory.call import Call, Error
+from contextloop._memory.lessons import habits
+from contextloop._memory.lessons.records import Habits, LessonDelta, WordsUsed
+from contextloop._memory.lessons.sharing import Author
 from contextloop._memory.procedural.records import ErrorDelta, RuleDelta
 from contextloop._memory.semantic import tools, windows
 from contextloop._memory.semantic.records import (
@@ -42,6 +45,11 @@ class Observation(Record):
     key: Annotated[str, "The key of the record that it bears on."]
     scope: Annotated[str | None, "That record's scope."]
     delta: Annotated[Delta, "The news."]
+    lesson: Annotated[LessonDelta | None, "News for an index of lessons, in place of `delta`."] = None
+
+
+_NO_DELTA = SuspectDelta("")
+"""Goes with a lesson. A slow loop of release 0.1.0 reads only this, and does nothing with it."""
 
 
 class Observations:
@@ -57,6 +65,11 @@ class Observations:
         self._calls: defaultdict[_Name, list[_Made]] = defaultdict(list)
         self._trials: defaultdict[tuple[str, str | None], list[Trial]] = defaultdict(list)
         self._dependencies: dict[_Name, str] = {}
+        self._users: defaultdict[tuple[str, str | None], dict[str, None]] = defaultdict(dict)
+        self._lessons: list[Observation] = []
+        self._habits: defaultdict[str | None, Habits] = defaultdict(Habits)
+        self.taught: list[tuple[bytes, str]] = []
+        """The digest of each subject that has had a part in a lesson, with the key of that lesson's index."""
 
     def drain(self) -> list[Observation]:
         """Take all that has gathered, as records that each fit in a Kafka message."""
@@ -64,6 +77,7 @@ class Observations:
         for (name, scope, is_dependency), made in self._calls.items():
             key = (keys.dependency_key if is_dependency else keys.tool_key)(name, scope)
             delta = ToolDelta(name, is_dependency, self._dependencies.get((name, scope, is_dependency)))
+            delta.users = list(self._users.pop((name, scope), ()))[-tools.USERS :] if is_dependency else []
             drained += [Observation(key, scope, part) for part in _count(delta, made)]
         for (operation, scope), trials in self._trials.items():
             key = keys.suspects_key(operation, scope)
@@ -71,7 +85,17 @@ class Observations:
         drained += [
             replace(each, delta=part) for each in self._pending.values() for part in _split(each.delta)
         ]
-        for gathered in (self._calls, self._trials, self._dependencies, self._pending):
+        for scope, counted in self._habits.items():
+            self.lesson(keys.habits_key(scope), scope, counted)
+        drained += self._lessons
+        for gathered in (
+            self._calls,
+            self._trials,
+            self._dependencies,
+            self._pending,
+            self._lessons,
+            self._habits,
+        ):
             gathered.clear()
         return drained
 
@@ -81,6 +105,7 @@ class Observations:
         self._calls[call.tool, scope, False].append(made)
         if payload.dependency is not None:
             self._dependencies[call.tool, scope, False] = payload.dependency
+            self._users[payload.dependency, scope][call.tool] = None
             self._calls[payload.dependency, scope, True].append(made)
 
     def trial(self, call: Call, again: bool, time: Time, scope: str | None) -> None:
@@ -102,6 +127,22 @@ class Observations:
 
     def rules(self, key: str, scope: str | None) -> RuleDelta:
         return self._delta(key, scope, RuleDelta)
+
+    def lesson(self, key: str, scope: str | None, delta: LessonDelta) -> None:
+        """These keep their order, so that an erasure follows what it erases."""
+        self._lessons.append(Observation(key, scope, _NO_DELTA, delta))
+
+    def teach(self, author: Author, key: str, scope: str | None, delta: LessonDelta, time: Time) -> None:
+        """Send a lesson that the author has written, and the words that its owner used in it."""
+        self.lesson(key, scope, delta)
+        self.taught += [(who, key) for who in (author.run, *author.owners, *author.about)]
+        for vocabulary, used in author.used.items():
+            key = keys.witnesses_key(vocabulary, scope)
+            self.lesson(key, scope, WordsUsed(author.owners[0], time, used))
+            self.taught.append((author.owners[0], key))
+
+    def habits(self, scope: str | None, delta: Habits) -> None:
+        habits.merge(self._habits[scope], delta)
 
     def _delta(self, key: str, scope: str | None, new: Callable[[], DeltaT]) -> DeltaT:
         observation = self._pending.get(key)
@@ -158,6 +199,10 @@ def _split(delta: Delta) -> Iterator[Delta]:
             first, *rest = _chunks(delta.attempts)
             yield replace(delta, attempts=first)
             yield from (replace(delta, failures=0, attempts=attempts, retries=[]) for attempts in rest)
+        case ToolDelta() | SuspectDelta():
+            yield delta
+        case _:
+            assert_never(delta)
 
 
 def _chunks(items: list[T]) -> list[list[T]]:

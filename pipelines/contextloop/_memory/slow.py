@@ -1,11 +1,13 @@
 """One partition of the slow loop: observations into semantic records and playbooks."""
 
 from collections import Counter
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
 
-from contextloop._memory import keys
+from contextloop._memory import calls, keys
+from contextloop._memory.lessons.library import Library
 from contextloop._memory.observations import Observation
 from contextloop._memory.procedural import errors, rules
 from contextloop._memory.procedural import incidents as incident_playbooks
@@ -31,6 +33,7 @@ CAPS = {
     "incident": 2_000,
     "error": 20_000,
     "signal": 2_000,
+    "lesson": 40_000,
     keys.SUSPECTS: 2_000,
 }
 """The most keys of each kind in a namespace. Every mirror holds them all, so they must be bounded."""
@@ -58,6 +61,11 @@ class SlowMemory:
 
     def apply(self, observation: Observation, now: Time, version: int) -> None:
         """Merge the observation. Call `settle` before the tables are next read or written out."""
+        if observation.lesson is not None:
+            has_room = partial(self._has_room, self._playbooks)
+            library = Library(self._playbooks, has_room, self._freed, observation.scope, now, version)
+            library.apply(observation.key, observation.lesson)
+            return
         delta = observation.delta
         if isinstance(delta, ErrorDelta | RuleDelta):
             self._apply_to_playbook(observation, delta, now, version)
@@ -138,13 +146,17 @@ class SlowMemory:
         if playbook is None:
             if not self._has_room(self._playbooks, observation.key):
                 return
-            playbook = Playbook(observation.key, scope=observation.scope)
+            playbook = Playbook(observation.key, scope=observation.scope, masking=calls.MASKING)
         playbook.version, playbook.expires = version, Time(now + IDLE)
         if isinstance(delta, ErrorDelta):
             errors.merge(playbook, delta)
         else:
             rules.merge(playbook, delta)
         self._playbooks.put(playbook.key, playbook)
+
+    def _freed(self, key: str) -> None:
+        if (group := (id(self._playbooks), _kind(key))) in self._sizes:
+            self._sizes[group] -= 1
 
     def _has_room(self, table: Table[Any], key: str) -> bool:
         """Whether a new key may be added, which it then counts as added."""

@@ -42,7 +42,8 @@ _PRINTED_RESULT = re.compile(
 # Strings are matched too, so that a flag which the result only quotes is passed over.
 _PRINTED_PART = re.compile(
     r"""(?P<flag>["']?\bis_?[eE]rror["']?[=:]\ ?[Tt]rue\b)
-      | (?P<text>["']?\btext["']?[=:]\ ?)?(?P<quote>["'])(?P<string>(?:(?!(?P=quote))[^\\]|\\.)*+)(?P=quote)?
+      | (?P<text>["']?\btext["']?[=:]\ ?)?(?P<quote>["'])
+        (?P<string>(?>(?:(?!(?P=quote))[^\\]|\\.)*))(?P=quote)?
     """,
     re.VERBOSE | re.DOTALL,
 )

@@ -26,7 +26,7 @@ from contextloop.integrations._session import PREAMBLE, refusal
 
 _OPENINGS = ("UserPromptSubmit", "SubagentStart")
 _AFTER_CALLS = ("PostToolUseFailure", "PostToolBatch")
-_NO_NEWS = re.compile(r"(?:MESSAGE|EVENT) [\d :-]+ (?:user|agent)_message_sent(?::|$)|FIX that error |\(")
+_NO_NEWS = re.compile(r"(?:MESSAGE|EVENT) [\d :-]+ (?:user|agent)_message_sent(?::|$)|\(")
 _TROUBLE = ("DOWN ", "DEGRADED ")
 _REMEDIES = ("FIX ", "RULE ")
 _TALLIES = ("FLEET ", *_TROUBLE)

@@ -149,7 +149,8 @@ class MemoryTransport(LocalTransport):
 
     def playbooks(self) -> list[Playbook]:
         with self._lock:
-            return [_through_avro(record) for record in self._pipeline.playbooks.rows.values()]
+            records = self._pipeline.playbooks.rows.values()
+            return [_through_avro(record) for record in records if record.lessons is None]
 
     def receipts(self, subject: str) -> list[Receipt]:
         with self._lock:

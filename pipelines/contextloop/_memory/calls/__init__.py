@@ -3,24 +3,45 @@
 Everything here is a pure function of text of any origin, and looks at a bounded part of it.
 """
 
+from contextloop._memory.calls.causes import cause_line
 from contextloop._memory.calls.error_kinds import error_kind, is_garbled, may_pass
-from contextloop._memory.calls.error_lines import error_line
+from contextloop._memory.calls.error_lines import error_line, shortened
 from contextloop._memory.calls.masks import mask
 from contextloop._memory.calls.names import blamed_name, name_digests, names_in
-from contextloop._memory.calls.operations import OPERATION_ARGUMENTS, classify, is_note
-from contextloop._memory.calls.templates import error_template
+from contextloop._memory.calls.operations import (
+    COMMAND_ARGUMENTS,
+    OPERATION_ARGUMENTS,
+    QUERY_ARGUMENTS,
+    classify,
+    is_note,
+)
+from contextloop._memory.calls.templates import (
+    MASKING,
+    earlier_template,
+    error_template,
+    is_wordless,
+    wordless,
+)
 
 __all__ = [
+    "COMMAND_ARGUMENTS",
+    "MASKING",
     "OPERATION_ARGUMENTS",
+    "QUERY_ARGUMENTS",
     "blamed_name",
+    "cause_line",
     "classify",
+    "earlier_template",
     "error_kind",
     "error_line",
     "error_template",
     "is_garbled",
     "is_note",
+    "is_wordless",
     "mask",
     "may_pass",
     "name_digests",
     "names_in",
+    "shortened",
+    "wordless",
 ]

@@ -48,7 +48,11 @@ _SIGNS = tuple(
 
 def error_line(error: str) -> str:
     """The line that names the error, on one line and at most `LONGEST_LINE` long. Empty if the text is."""
-    line = uncut_error_line(error)
+    return shortened(uncut_error_line(error))
+
+
+def shortened(line: str) -> str:
+    """The line within `LONGEST_LINE`. Long quotations are cut first."""
     if len(line) > LONGEST_LINE:
         line = replace_quotations(line, _shorten)
     return line if len(line) <= LONGEST_LINE else line[: LONGEST_LINE - 1] + "…"

@@ -5,6 +5,7 @@ touches from its history. They are also published to the whole fleet, so a doubt
 """
 
 import re
+from collections.abc import Collection
 
 from contextloop._memory.calls.memo import memoised
 from contextloop._memory.calls.quotes import LETTER, replace_quotations
@@ -44,6 +45,14 @@ def mask(line: str) -> str:
 @memoised
 def _mask_words(text: str) -> str:
     return _REPEATS.sub(r"\1", _TOKEN.sub(_mask_token, text))[:LONGEST_TEMPLATE]
+
+
+def mask_keeping(line: str, kept: Collection[str]) -> str:
+    """As `mask`, but these words stay, quoted or not."""
+    line = " ".join(line[:_LONGEST_INPUT].split())
+    line = replace_quotations(line, lambda quotation: quotation if quotation[1:-1] in kept else NAME)
+    masked = _TOKEN.sub(lambda token: token[0] if token[0] in kept else _mask_token(token), line)
+    return _REPEATS.sub(r"\1", masked)[:LONGEST_TEMPLATE]
 
 
 def without_quotes(line: str) -> str:

@@ -1,27 +1,63 @@
-"""The template of a failed call's error: with the operation, it names the error class."""
+"""The template of a failed call's error: with the operation, it names the error class.
+
+Class ids are stored, so the rules that make templates have a version. What was learned under version 1 is
+found through `earlier_template`.
+"""
 
 import re
 
+from contextloop._memory.calls.causes import cause_line, names_an_error
 from contextloop._memory.calls.error_lines import is_plain_output, uncut_error_line
-from contextloop._memory.calls.masks import NAME, mask
+from contextloop._memory.calls.masks import LONGEST_TEMPLATE, NAME, mask, mask_keeping
 from contextloop._memory.calls.operations import COMMAND_ARGUMENTS
-from contextloop._memory.calls.vocabulary import COMMON_WORDS
+from contextloop._memory.calls.vocabulary import CODE_WORDS, COMMON_WORDS, FAULT_WORDS
+
+MASKING = 2
+"""The version of the rules."""
 
 _MOST_VALUES = 64
 _SHORTEST_VALUE = 2
 
+_STATUS = re.compile(r"(?:\w*(?:Error|Exception):? )?([45]\d\d):? ")
+_IDENTIFIER = re.compile(r"(?<![\w./@-])[A-Za-z]++(?>(?:_[A-Za-z]++)*)(?![\w/@-]|\.\w)")
+_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_KNOWN = COMMON_WORDS | FAULT_WORDS | CODE_WORDS
+_WORDLESS = re.compile(r"failed(?: with code .*)?")
+
 
 def error_template(error: str, arguments: object) -> str:
-    """The masked error line. What it repeats of the arguments is masked too, even if it reads as prose."""
+    """The masked cause. It keeps an opening status, the call's parameters and codes made of common words."""
     # A failed command's output may be any file's contents.
-    if isinstance(arguments, dict) and arguments.keys() & COMMAND_ARGUMENTS and is_plain_output(error):
+    if _is_command(arguments) and not names_an_error(error):
         return ""
-    line = uncut_error_line(error)
-    lowered = line.lower()
-    for value in texts_in(arguments)[:_MOST_VALUES]:
-        if _SHORTEST_VALUE <= len(value) <= len(line) and value.lower() in lowered and _reads_as_prose(value):
-            line = re.sub(rf"(?i)(?<![\w<-]){re.escape(value)}(?![\w>-])", NAME, line)
-    return mask(line)
+    values = texts_in(arguments)[:_MOST_VALUES]
+    line, status = _without_echoes(cause_line(error), values), ""
+    if (found := _STATUS.match(line)) and found[1] not in values:
+        line, status = line[found.end() :], mask_keeping(found[0], {found[1]}) + " "
+    given = " ".join(values)
+    parameters = arguments if isinstance(arguments, dict) else {}
+    kept = {
+        word
+        for word in _IDENTIFIER.findall(line)
+        if word in parameters or (_is_code(word) and word not in given)
+    }
+    return (status + (mask_keeping(line, kept) if kept else mask(line)))[:LONGEST_TEMPLATE]
+
+
+def earlier_template(error: str, arguments: object) -> str:
+    """The template by version 1 of the rules, which must never change."""
+    if _is_command(arguments) and is_plain_output(error):
+        return ""
+    return mask(_without_echoes(uncut_error_line(error), texts_in(arguments)[:_MOST_VALUES]))
+
+
+def wordless(code: str | None) -> str:
+    """The template of a failure that names no error."""
+    return f"failed with code {code}" if code else "failed"
+
+
+def is_wordless(template: str) -> bool:
+    return bool(_WORDLESS.fullmatch(template))
 
 
 def texts_in(value: object) -> list[str]:
@@ -33,6 +69,28 @@ def texts_in(value: object) -> list[str]:
         elif isinstance(item, dict | list):
             texts += texts_in(item)
     return texts
+
+
+def _is_command(arguments: object) -> bool:
+    return isinstance(arguments, dict) and not arguments.keys().isdisjoint(COMMAND_ARGUMENTS)
+
+
+def _is_code(word: str) -> bool:
+    """True of `invalid_request` and `RateLimitExceeded`, and false of `acme_corp`."""
+    if "_" not in word and (word.islower() or word.istitle()):
+        return False
+    parts = [part.lower() for part in _PART.findall(word)]
+    is_known = all(part in _KNOWN for part in parts)
+    return is_known and len(parts) > 1 and not FAULT_WORDS.isdisjoint(parts)
+
+
+def _without_echoes(line: str, values: list[str]) -> str:
+    """What the line repeats of the arguments is masked even if it reads as prose."""
+    lowered = line.lower()
+    for value in values:
+        if _SHORTEST_VALUE <= len(value) <= len(line) and value.lower() in lowered and _reads_as_prose(value):
+            line = re.sub(rf"(?i)(?<![\w<-]){re.escape(value)}(?![\w>-])", NAME, line)
+    return line
 
 
 def _reads_as_prose(value: str) -> bool:

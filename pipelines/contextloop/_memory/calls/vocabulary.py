@@ -35,3 +35,26 @@ COMMON_WORDS = word_set(
     erreur erro errore fehler ошибка
     """
 )
+
+# From version 2, a code such as `card_declined` is kept if it has a fault word, and all its words are known.
+FAULT_WORDS = word_set(
+    """
+    aborted already bad blocked busy cannot closed conflict declined denied deprecated disabled duplicate
+    empty err error exceeded exhausted exists expired failed failure forbidden frozen held illegal incorrect
+    insufficient invalid limit limited locked malformed mismatch missing no not out overloaded rejected
+    required revoked stale suspended throttled timeout too unauthenticated unauthorized unavailable undefined
+    unexpected unknown unprocessable unsupported violation wrong
+    """
+)
+CODE_WORDS = word_set(
+    """
+    action amount approval arg args auth balance body branch bucket capacity card cart channel charge config
+    configured context country credential credentials currency cursor customer date dependency document email
+    enabled enum env environment event expiry export filter flag funds grant idempotency image import instance
+    integer invoice item job length lock long match max method model namespace package page param parameters
+    params paid pending period phone plan policy port price product project property quantity range ready
+    record reference refund refunded region repo repository role route scheme schema scope session set short
+    signature size small stock string subscription supported tag target tax tenant ticket timestamp transition
+    unit valid variable verified window zone
+    """
+)

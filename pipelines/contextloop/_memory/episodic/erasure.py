@@ -3,6 +3,7 @@
 from contextloop._memory.episodic.parts import CAPS
 from contextloop._memory.episodic.records import Item, Snapshot
 from contextloop._memory.episodic.rules import withdraw_rule
+from contextloop._memory.keys import digest
 from contextloop._memory.observations import Observations
 from contextloop._record import DAY, Time
 
@@ -24,6 +25,11 @@ def erase_entries(snapshot: Snapshot, owner: str, now: Time, observations: Obser
             withdraw_rule(mark, now, observations)
     for part in CAPS:
         setattr(snapshot, part, [item for item in getattr(snapshot, part) if not _belongs(item, owner)])
+    if digest(owner) in snapshot.owners:
+        # These mix the calls and words of all the run's owners.
+        snapshot.recoveries = []
+        if snapshot.run is not None:
+            snapshot.run.goal = None
 
 
 def owners(snapshot: Snapshot) -> set[str | None]:

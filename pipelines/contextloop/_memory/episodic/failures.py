@@ -8,6 +8,7 @@ from contextloop._memory.call import Call
 from contextloop._memory.episodic import recoveries
 from contextloop._memory.episodic.parts import Arrival, append
 from contextloop._memory.episodic.records import Failure, Snapshot
+from contextloop._memory.lessons import attempts, deeds
 from contextloop._memory.observations import Observations
 from contextloop._memory.procedural.records import Retry
 
@@ -24,9 +25,11 @@ def note_call(snapshot: Snapshot, arrival: Arrival, call: Call, out: Observation
             break
     if arrival.origin is None and (error is None or error.kind != "unavailable"):
         _observe(arrival, call, old, out)
-        if snapshot.recoveries or error is not None:
-            recoveries.note_call(snapshot, arrival, call, out)
+    if arrival.origin is None and (snapshot.recoveries or error is not None):
+        recoveries.note_call(snapshot, arrival, call, old is not None, out)
     if error is None:
+        if failures and arrival.origin is not None:
+            _solve_copies(snapshot, arrival, call)
         if failures and not call.read_only:
             note_change(snapshot)
         return
@@ -45,6 +48,8 @@ def note_call(snapshot: Snapshot, arrival: Arrival, call: Call, out: Observation
         changed_since=getattr(arrival.event.payload, "code", None) == PRECHECK_FAILED,
         template=error.template,
         retried=old is not None and not old.changed_since,
+        earlier_class=error.earlier_class,
+        call=deeds.kept(call),
     )
     append(snapshot, "failures", failure)
 
@@ -55,6 +60,15 @@ def note_change(snapshot: Snapshot) -> None:
         failure if failure.changed_since else replace(failure, changed_since=True)
         for failure in snapshot.failures
     ]
+
+
+def _solve_copies(snapshot: Snapshot, arrival: Arrival, call: Call) -> None:
+    """Another run has no recoveries here, so each of its failures is compared with its call that worked."""
+    for index, failure in enumerate(snapshot.failures):
+        if (failure.origin, failure.operation, failure.solved) == (arrival.origin, call.operation, False):
+            kind = attempts.relate(failure.call, failure.error, call).kind
+            if kind in (attempts.Kind.RETRY, attempts.Kind.CHANGE):
+                snapshot.failures[index] = replace(failure, solved=True)
 
 
 def _observe(arrival: Arrival, call: Call, old: Failure | None, out: Observations) -> None:

@@ -6,7 +6,17 @@ from contextloop._events import types as t
 from contextloop._events.limits import LABELS
 from contextloop._events.text import clip, describe, from_json
 from contextloop._memory.call import Call, read_call
-from contextloop._memory.episodic import failures, incidents, recoveries, rules, runs, signals, state
+from contextloop._memory.episodic import (
+    authors,
+    examples,
+    failures,
+    incidents,
+    recoveries,
+    rules,
+    runs,
+    signals,
+    state,
+)
 from contextloop._memory.episodic.parts import CAPS, LAST_ACTIONS, Arrival, append
 from contextloop._memory.episodic.records import Entry, Snapshot
 from contextloop._memory.keys import digest
@@ -61,6 +71,8 @@ def fold(
         _fold_call(snapshot, arrival, payload, call or read_call(payload), observations)
     elif isinstance(payload, t.Signal):
         signals.add_signal(snapshot, arrival, payload)
+        if event.type == t.NOTE and arrival.origin is None:
+            examples.write_note(snapshot, arrival, payload, observations)
     else:
         _fold_state(snapshot, arrival, observations)
         if arrival.origin is None:
@@ -101,6 +113,8 @@ def _receive(snapshot: Snapshot, event: t.Event, appended: Time) -> Arrival:
     snapshot.events += 1
     if not own:
         return Arrival(event, time, event.subject, event.owner, event.scope)
+    if event.share is not None or event.owner is not None:
+        authors.note_sharing(snapshot, event)
     if event.owner is not None and event.owner != snapshot.owner:
         claims = snapshot.owner is None and snapshot.run is None and event.type == "run_started"
         snapshot.owner = event.owner if claims else None
@@ -142,6 +156,8 @@ def _fold_call(
     if own and snapshot.run is not None:
         runs.count_call(snapshot.run, call)
     failures.note_call(snapshot, arrival, call, observations)
+    if own and snapshot.run is not None:
+        examples.note_call(snapshot, snapshot.run, arrival, call)
     if not call.read_only:
         append(snapshot, "actions", entry, LAST_ACTIONS if snapshot.run else None)
         if snapshot.incidents:
@@ -171,7 +187,8 @@ def _fold_own(snapshot: Snapshot, arrival: Arrival, observations: Observations) 
         case t.RunStarted():
             runs.start_run(snapshot, arrival, payload)
         case t.RunEnded():
-            runs.end_run(snapshot, arrival, payload, observations)
+            run = runs.end_run(snapshot, arrival, payload, observations)
+            examples.write_example(snapshot, run, arrival, observations)
             recoveries.note_run_end(snapshot, arrival, payload, observations)
         case t.RunCheckpoint():
             runs.set_checkpoint(snapshot, payload)

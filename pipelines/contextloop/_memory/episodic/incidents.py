@@ -54,10 +54,11 @@ def set_incident(snapshot: Snapshot, arrival: Arrival, incident: Incident, out: 
         resolved=None if opens else arrival.time,
         cause=incident.cause and clip(incident.cause, _SUMMARY_CHARS),
         summary=incident.summary and clip(incident.summary, _SUMMARY_CHARS),
+        about=[subject for subject in event.about if subject != snapshot.subject],
     )
     old = take(snapshot.incidents, lambda item: item.id == identity)
     state = new if old is None else _merge(old, new)
-    snapshot.incidents.append(state)
+    snapshot.incidents.append(state if state.resolved is None else replace(state, about=[]))
     _report(snapshot, state, out)
     _trim(snapshot)
 
@@ -99,6 +100,7 @@ def _merge(old: IncidentState, new: IncidentState) -> IncidentState:
         resolved=old.resolved or new.resolved,
         cause=new.cause or old.cause,
         summary=new.summary or old.summary,
+        about=new.about or old.about,
     )
 
 

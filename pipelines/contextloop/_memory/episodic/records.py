@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from contextloop._events.types import ErrorKind, RunCheckpoint
+from contextloop._events.types import ErrorKind, RunCheckpoint, Share
 from contextloop._memory.procedural.records import Argument, Step
 from contextloop._record import Record, Sealed, Time
 
@@ -83,6 +83,7 @@ class IncidentState(Item):
     resolved: Annotated[Time | None, "When it was resolved; null while it is open."]
     cause: Annotated[str | None, "Its declared cause."]
     summary: Annotated[str | None, "What is wrong."]
+    about: Annotated[list[str], "The other subjects that it is about, while it is open."] = []
 
 
 class Failure(Item):
@@ -100,6 +101,29 @@ class Failure(Item):
     changed_since: Annotated[bool, "Whether anything has happened since that could alter the outcome."]
     template: Annotated[str, "The error's masked template."] = ""
     retried: Annotated[bool, "Whether this failure was itself a repeat with nothing changed."] = False
+    earlier_class: Annotated[str | None, "Its class under version 1 of the masking rules, if another."] = None
+    call: Annotated[str, "The arguments as JSON text, with long values shortened."] = "{}"
+    solved: Annotated[bool, "Whether a later call got past the error."] = False
+
+
+class Work(Item):
+    """A call that succeeded, and may become part of a lesson."""
+
+    tool: Annotated[str, "The tool."]
+    operation: Annotated[str, "The tool, with its program or SQL verb if it has one."]
+    call: Annotated[str, "The arguments as JSON text, with long values shortened."]
+    role: Annotated[int, "0 for looking around, 1 for a read, and 2 for a write or a read that one needed."]
+    found: Annotated[bytes, "For a read: marks of the ids in its result."] = b""
+    again: Annotated[bool, "For a step of a fix: the run had also taken it before the failure."] = False
+
+
+class Snag(Sealed):
+    """A failed call, as a fix is compared with it."""
+
+    error_class: Annotated[str, "The id of the error class."]
+    template: Annotated[str, "The error's masked template."]
+    error: Annotated[str, "The line that names the error."]
+    call: Annotated[str, "The arguments as JSON text, with long values shortened."]
 
 
 class Move(Sealed):
@@ -122,6 +146,16 @@ class Recovery(Item):
     arguments: Annotated[dict[str, bytes], "A digest of each of its arguments, by name."]
     moves: Annotated[list[Move], "The calls that have succeeded since, one for each operation."] = []
     abridged: Annotated[bool, "Whether `moves` leaves out a call that may have changed something."] = False
+    tool: Annotated[str, "The tool."] = ""
+    snags: Annotated[
+        list[Snag], "The failed call, after the first failure of the series if that stands."
+    ] = []
+    since: Annotated[list[Work], "The latest writes since, or else the latest read."] = []
+    instead: Annotated[Move | None, "The call since then that is most like the failed one."] = None
+    substitute: Annotated[Work | None, "That call with its values."] = None
+    likeness: Annotated[float, "How like the failed call it is, from 0 to 1."] = 0.0
+    is_outage: Annotated[bool, "The tool was unavailable, which teaches traps and no playbook."] = False
+    tried: Annotated[list[bytes], "Digests of the fixes that have not worked in this series."] = []
 
 
 class RuleMark(Item):
@@ -145,6 +179,12 @@ class RunState(Record):
     failures: Annotated[int, "How many of them failed."] = 0
     chain: Annotated[list[str], "The operations that succeeded, in order of first success."] = []
     failed: Annotated[list[str], "The operations that failed."] = []
+    goal: Annotated[str | None, "The task, in words, shortened."] = None
+    tools: Annotated[bytes, "Four bytes for each tool that it has; empty if unknown."] = b""
+    writes: Annotated[int, "How many writes it has made for this goal."] = 0
+    missteps: Annotated[list[bytes], "The methods of its calls that were refused, for this goal."] = []
+    habits: Annotated[list[str], "Digests of the steps that it took with no failure to prompt them."] = []
+    prompted: Annotated[list[str], "Digests of the steps that it took after a failure."] = []
 
 
 class Snapshot(Record):
@@ -178,13 +218,17 @@ class Snapshot(Record):
     rules: Annotated[list[RuleMark], "The written rules that came from this subject."] = []
     dropped: Annotated[dict[str, int], "How many items each part has lost to its cap."] = {}
     seen: Annotated[bytes, "8-byte digests of the last 256 event ids."] = b""
+    work: Annotated[list[Work], "A run's latest writes and reads, from which its example is made."] = []
+    share: Annotated[Share | None, "What its events share. Once one has said `common`, that stays."] = None
+    owners: Annotated[list[bytes], "Digests of the first owners that its own events have named."] = []
 
 
 class Ownership(Record):
     """A row of the fast loop's private index, which lets `forget` find an owner's entries.
 
     The row `<owner> TAB <subject>` says that the subject has held such entries, and the row `<owner>`
-    that the owner was forgotten.
+    that the owner was forgotten. The row `TAB <digest> TAB <key>` says that the index of lessons with that
+    key has had a lesson from the subject with that digest.
     """
 
     time: Annotated[Time, "When the row was written; in an owner's own row, when it was forgotten."]

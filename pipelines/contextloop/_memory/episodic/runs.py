@@ -2,15 +2,19 @@
 
 from msgspec.structs import replace
 
+from contextloop._events.text import clip
 from contextloop._events.types import RunCheckpoint, RunEnded, RunStarted
 from contextloop._memory.call import Call
 from contextloop._memory.episodic.parts import Arrival
 from contextloop._memory.episodic.records import RunState, Snapshot
 from contextloop._memory.keys import digest
+from contextloop._memory.lessons.cues import tool_mark
+from contextloop._memory.lessons.records import Habits
 from contextloop._memory.observations import Observations
 from contextloop._memory.semantic.records import RunOutcome
 
 _OPERATIONS = 10
+_GOAL_CHARS = 400
 
 
 def start_run(snapshot: Snapshot, arrival: Arrival, started: RunStarted) -> None:
@@ -19,7 +23,15 @@ def start_run(snapshot: Snapshot, arrival: Arrival, started: RunStarted) -> None
     run.intent = started.intent or run.intent
     run.about = list(arrival.event.about) or run.about
     run.reads = list(started.reads) or run.reads
+    run.tools = b"".join(map(tool_mark, started.tools)) or run.tools
     run.ended = run.ok = run.summary = None
+    if started.goal and (goal := clip(" ".join(started.goal.split()), _GOAL_CHARS)) != run.goal:
+        run.goal, run.writes, run.missteps, snapshot.work = goal, 0, [], []
+
+
+def has_tool(run: RunState | None, tool: str) -> bool:
+    """A run that has not named its tools may have any."""
+    return run is None or not run.tools or tool_mark(tool) in run.tools
 
 
 def count_call(run: RunState, call: Call) -> None:
@@ -32,7 +44,7 @@ def count_call(run: RunState, call: Call) -> None:
         operations.append(call.operation)
 
 
-def end_run(snapshot: Snapshot, arrival: Arrival, ended: RunEnded, observations: Observations) -> None:
+def end_run(snapshot: Snapshot, arrival: Arrival, ended: RunEnded, observations: Observations) -> RunState:
     run = snapshot.run = snapshot.run or RunState(arrival.time)
     run.ended, run.ok, run.summary = arrival.time, ended.ok, ended.summary
     if run.intent is not None and ended.ok is not None:
@@ -40,6 +52,11 @@ def end_run(snapshot: Snapshot, arrival: Arrival, ended: RunEnded, observations:
             arrival.time, digest(snapshot.subject), ended.ok, list(run.chain), list(run.failed)
         )
         observations.intent(run.intent, arrival.scope).runs.append(outcome)
+    if run.habits or run.prompted:
+        prompted = dict.fromkeys([step for step in run.prompted if step not in run.habits], 1)
+        observations.habits(arrival.scope, Habits(1, dict.fromkeys(run.habits, 1), prompted))
+        run.habits, run.prompted = [], []
+    return run
 
 
 def set_checkpoint(snapshot: Snapshot, new: RunCheckpoint) -> None:

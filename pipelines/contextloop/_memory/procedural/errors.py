@@ -1,24 +1,30 @@
 """The playbook of an error class: learning it, telling it, and replaying it."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
+from msgspec.structs import replace
+
 from contextloop._events.text import as_text, from_json
-from contextloop._memory import calls
+from contextloop._memory import calls, keys
 from contextloop._memory.procedural import usages
-from contextloop._memory.procedural.fixes import FADE, learn
+from contextloop._memory.procedural.fixes import FADE, learn, rank
 from contextloop._memory.procedural.records import Argument, ErrorDelta, Fix, Playbook
+from contextloop._memory.view import View
 
 TRANSIENT = 0.25
 """Retries of a class tend to work when this share of the runs that began retrying got through."""
 PROVEN = 0.4
 """The score that a fix needs to be replayed: three successes in three tries reach it."""
-_RUNNER_UP = 0.5  # Of the best fix's score.
+MISSES = 3
+"""A fix that has failed this often since it last worked is neither advised nor replayed."""
+RUNNER_UP = 0.5  # Of the best fix's score.
 
 
 def merge(playbook: Playbook, delta: ErrorDelta) -> None:
     playbook.name, playbook.template = delta.operation, delta.template
     playbook.occurrences += delta.failures
+    playbook.earlier = delta.earlier or playbook.earlier
     for retry in delta.retries:
         if retry.first:
             playbook.faded_retries = playbook.faded_retries * FADE + 1
@@ -30,13 +36,49 @@ def merge(playbook: Playbook, delta: ErrorDelta) -> None:
     playbook.summary = f'{playbook.name} failed {playbook.occurrences}x with "{playbook.template}"; {advice}.'
 
 
+def find(view: View, error_class: str, scope: str | None, earlier: str | None = None) -> Playbook | None:
+    """The playbook of a class, with what was learned of its errors under version 1 of the masking rules."""
+    new = view.playbook(keys.error_key(error_class, scope))
+    earlier = earlier or (new.earlier if new else None)
+    old = view.playbook(keys.error_key(earlier, scope)) if earlier else None
+    if old is None or old.masking != 1:
+        return new
+    if new is None:
+        return old
+    fixes = [
+        _joined(fix, next((each for each in old.fixes if each.steps == fix.steps), None)) for fix in new.fixes
+    ]
+    fixes += [replace(fix) for fix in old.fixes if all(fix.steps != each.steps for each in new.fixes)]
+    rank(fixes)
+    return replace(
+        new,
+        fixes=fixes,
+        occurrences=new.occurrences + old.occurrences,
+        faded_retries=new.faded_retries + old.faded_retries,
+        faded_retry_successes=new.faded_retry_successes + old.faded_retry_successes,
+    )
+
+
+def _joined(new: Fix, old: Fix | None) -> Fix:
+    if old is None:
+        return replace(new)
+    counts = ("tries", "successes", "faded_tries", "faded_successes", "faded_abridged")
+    sums = {name: getattr(new, name) + getattr(old, name) for name in counts}
+    return replace(new, usages=usages.joined(new.usages, old.usages), **sums)
+
+
 def retries_work(playbook: Playbook) -> bool:
     """Whether repeating the call with nothing changed tends to work in the end, as polling does."""
     return playbook.faded_retry_successes > TRANSIENT * playbook.faded_retries
 
 
+def working(playbook: Playbook) -> list[Fix]:
+    """The fixes that have worked and have not stopped working, best first."""
+    return [fix for fix in playbook.fixes if fix.successes and fix.misses < MISSES]
+
+
 def best_fix(playbook: Playbook) -> Fix | None:
-    return playbook.fixes[0] if playbook.fixes and playbook.fixes[0].successes else None
+    return next(iter(working(playbook)), None)
 
 
 def advise(playbook: Playbook) -> str | None:
@@ -44,39 +86,42 @@ def advise(playbook: Playbook) -> str | None:
     best = best_fix(playbook)
     if best is None:
         return None
-    shown = [fix for fix in playbook.fixes[:2] if fix.score >= _RUNNER_UP * best.score]
+    shown = [fix for fix in working(playbook)[:2] if fix.score >= RUNNER_UP * best.score]
     return "fixed by " + ", or ".join(f"{describe_fix(fix)} {fix.successes}/{fix.tries}" for fix in shown)
 
 
 def describe_fix(fix: Fix) -> str:
     """Such as `bash(pip install pytest) then retry`, `change size` or `search_archive instead`."""
-    steps = " then ".join(_describe_step(fix, index) for index in range(len(fix.steps)))
+    steps = " then ".join(describe_step(fix, index) for index in range(len(fix.steps)))
     if not steps:
         return "doing nothing"
     return f"{steps} instead" if fix.steps[-1].role == "call" else steps
 
 
 def replay(
-    playbook: Playbook, failed_arguments: Mapping[str, Any]
+    playbook: Playbook, failed_arguments: Mapping[str, Any], names: Collection[str] | None = None
 ) -> list[tuple[str, dict[str, Any]]] | None:
     """The tools and arguments of the best proven fix that needs no model, or None if there is none.
 
     The last call takes the failed one's place: it is that call again, that call changed, or another tool.
+    `names` are those that the error's template masks.
     """
-    for fix in playbook.fixes:
+    for fix in working(playbook):
         whole = fix.faded_abridged <= (1 - usages.USUAL) * fix.faded_successes
-        if fix.score >= PROVEN and fix.steps and whole and (steps := _fill_in(fix, failed_arguments)):
+        if fix.score >= PROVEN and fix.steps and whole and (steps := _fill_in(fix, failed_arguments, names)):
             return steps
     return None
 
 
-def _fill_in(fix: Fix, failed: Mapping[str, Any]) -> list[tuple[str, dict[str, Any]]] | None:
+def _fill_in(
+    fix: Fix, failed: Mapping[str, Any], names: Collection[str] | None
+) -> list[tuple[str, dict[str, Any]]] | None:
     steps = []
     for index, step in enumerate(fix.steps):
         if step.role == "retry":
             steps.append((step.tool, dict(failed)))
             continue
-        usual = usages.usual(fix, index)
+        usual = usages.usual(fix, index, names)
         if usual is None or any(each.copy_of is not None and each.copy_of not in failed for each in usual):
             return None
         steps.append((step.tool, {each.name: _value(each, failed) for each in usual}))
@@ -87,13 +132,17 @@ def _value(argument: Argument, failed: Mapping[str, Any]) -> Any:
     return from_json(argument.value or "null") if argument.copy_of is None else failed[argument.copy_of]
 
 
-def _describe_step(fix: Fix, index: int) -> str:
+def literals(fix: Fix, index: int, names: Collection[str] | None = None) -> dict[str, str]:
+    """The published values of a step's arguments."""
+    usual = usages.usual(fix, index, names) or ()
+    return {each.name: as_text(from_json(each.value)) for each in usual if each.value}
+
+
+def describe_step(fix: Fix, index: int, names: Collection[str] | None = None) -> str:
     step = fix.steps[index]
     if step.role == "retry":
         return "retry" if index else "retry unchanged"
-    values = {
-        each.name: as_text(from_json(each.value)) for each in usages.usual(fix, index) or () if each.value
-    }
+    values = literals(fix, index, names)
     if step.role == "change":
         changes = (f"{name} to {values[name]}" if name in values else name for name in step.changed)
         return f"change {' and '.join(changes) or 'arguments'}"

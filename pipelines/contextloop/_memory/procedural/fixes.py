@@ -3,8 +3,9 @@
 import math
 from collections.abc import Iterable
 
+from contextloop._memory.keys import digest
 from contextloop._memory.procedural import usages
-from contextloop._memory.procedural.records import Attempt, Fix, Playbook
+from contextloop._memory.procedural.records import Attempt, Fix, Playbook, Step
 
 FADE = 0.99
 """What each new attempt leaves of the evidence before it, which halves in 69 attempts."""
@@ -26,13 +27,22 @@ def learn(playbook: Playbook, attempts: Iterable[Attempt]) -> None:
         tried.updated = max(tried.updated, attempt.time)
         tried.tries += 1
         tried.successes += attempt.ok
+        tried.misses = 0 if attempt.ok else tried.misses + 1
         tried.faded_tries += 1
         tried.faded_successes += attempt.ok
         tried.faded_abridged += attempt.abridged
         usages.note(tried, attempt)
+    rank(fixes)
+
+
+def rank(fixes: list[Fix]) -> None:
     for fix in fixes:
         fix.score = lower_bound(fix.faded_successes, fix.faded_tries)
     fixes.sort(key=lambda fix: (-fix.score, -fix.successes, -fix.tries))
+
+
+def name_of(steps: list[Step]) -> bytes:
+    return digest(*(f"{step.operation} {step.role}" for step in steps))
 
 
 def _fade(fix: Fix) -> None:

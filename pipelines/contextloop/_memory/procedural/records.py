@@ -3,6 +3,7 @@
 from typing import Annotated, Literal
 
 from contextloop._events.types import WrittenPlaybook
+from contextloop._memory.lessons.records import Lessons
 from contextloop._record import Record, Sealed, Time
 
 
@@ -34,6 +35,9 @@ class Usage(Record):
     faded_successes: Annotated[float, "How often they worked, with older times counting for less."] = 0.0
     witnesses: Annotated[list[bytes], "Digests of who has used them, while that is too few."] = []
     arguments: Annotated[list[Argument] | None, "The arguments, once several runs have used them."] = None
+    needs: Annotated[
+        list[bytes], "For up to three errors that they fixed, a digest of its masked names."
+    ] = []
 
 
 class Fix(Record):
@@ -48,6 +52,7 @@ class Fix(Record):
     score: Annotated[float, "A lower confidence bound on its chance of working."] = 0.0
     faded_abridged: Annotated[float, "The faded successes that took more writes than `steps` shows."] = 0.0
     usages: Annotated[list[Usage], "The commonest arguments of its steps."] = []
+    misses: Annotated[int, "How often it has failed since it last worked."] = 0
 
 
 class Rule(Sealed):
@@ -77,6 +82,9 @@ class Playbook(Record):
     rules: Annotated[list[Rule], "What people wrote."] = []
     faded_retries: Annotated[float, "How often a run began repeating the call with nothing changed."] = 0.0
     faded_retry_successes: Annotated[float, "How often that worked in the end; both counts fade."] = 0.0
+    masking: Annotated[int, "The version of the masking rules under which the error class was first met."] = 1
+    earlier: Annotated[str | None, "The id of its errors' class under version 1, where that differs."] = None
+    lessons: Annotated[Lessons | None, "What a row under `lesson/` holds. Its kind is `written`."] = None
 
 
 class Attempt(Record):
@@ -88,6 +96,7 @@ class Attempt(Record):
     witness: Annotated[bytes, "If it worked: a digest of the run's owner, or else of the run."] = b""
     arguments: Annotated[list[list[Argument] | None], "If it worked: each step's, where known."] = []
     abridged: Annotated[bool, "Whether it took more writes than `steps` shows."] = False
+    needs: Annotated[bytes, "If it worked: a digest of the error's masked names."] = b""
 
 
 class Retry(Record):
@@ -105,6 +114,7 @@ class ErrorDelta(Record):
     failures: Annotated[int, "New failures."] = 0
     attempts: Annotated[list[Attempt], "New tries at a fix."] = []
     retries: Annotated[list[Retry], "New repeats with nothing changed."] = []
+    earlier: Annotated[str | None, "Its id under version 1 of the masking rules, where that differs."] = None
 
 
 class RuleDelta(Record):

@@ -71,6 +71,7 @@ class ToolStats(Record):
     ten_seconds: Annotated[list[Bucket], "The last 5 minutes, in buckets of 10 seconds."] = []
     five_minutes: Annotated[list[Bucket], "The last hour, in buckets of 5 minutes."] = []
     hours: Annotated[list[Bucket], "The last 24 hours, in buckets of an hour."] = []
+    users: Annotated[list[str], "For a dependency: the last 64 tools that named it."] = []
 
 
 class ToolDelta(Record):
@@ -82,6 +83,7 @@ class ToolDelta(Record):
     buckets: Annotated[dict[str, Bucket], "The calls in buckets of 10 seconds, by start."] = {}
     samples: Annotated[list[Sample], "The latest of the calls."] = []
     error_classes: Annotated[dict[str, ErrorClass], "Their error classes, by id."] = {}
+    users: Annotated[list[str], "For a dependency: the tools that made the calls."] = []
 
 
 class Suspect(Sealed):

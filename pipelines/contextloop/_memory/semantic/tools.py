@@ -8,6 +8,7 @@ from contextloop._memory.semantic.records import Health, Sample, ToolDelta, Tool
 from contextloop._record import MINUTE, Time
 
 SAMPLES = 100
+USERS = 64
 LIVE = 5 * MINUTE
 """Only calls this young bear on health."""
 DOWN_CALLS = 5
@@ -24,6 +25,8 @@ def latest(samples: list[Sample]) -> list[Sample]:
 
 def merge(stats: ToolStats, delta: ToolDelta, now: Time) -> None:
     stats.dependency = delta.dependency or stats.dependency
+    if delta.users:
+        stats.users = [*(tool for tool in stats.users if tool not in delta.users), *delta.users][-USERS:]
     stats.samples = latest(stats.samples + delta.samples)
     known = {error.id for error in stats.error_classes}
     stats.error_classes += [error for error in delta.error_classes.values() if error.id not in known]

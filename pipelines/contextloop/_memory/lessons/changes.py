@@ -1,0 +1,146 @@
+"""What differs between a call that failed and the next one, down to the words."""
+
+import re
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+from typing import Any, NamedTuple
+
+from contextloop._events.text import as_text, clip, to_json
+from contextloop._memory.calls import OPERATION_ARGUMENTS
+from contextloop._memory.lessons import words
+from contextloop._memory.lessons.sharing import Piece, Said
+
+_MOST_CHANGES = 3
+_MOST_TOKENS = 150
+_WHOLE_CHARS = 24
+_WHOLE_IF_TANGLED = 100
+_SHOWN_CHARS = 160
+_LEAST_ALIKE = 0.45
+_TOKEN = re.compile(r"(?:\.{1,2}/)?[^\s/,&?]+[\s/,&?]*|[\s/,&?]+")
+
+
+class Absent:
+    """Stands for an argument that a call did not have."""
+
+
+class Change(NamedTuple):
+    """A changed argument, or a changed part of one. `path` leads into an object, as in `.due`."""
+
+    name: str
+    path: str
+    before: Any
+    after: Any
+    is_part: bool = False
+
+    def words(self, side: Any) -> list[re.Match[str]]:
+        return [] if side is Absent else list(words.words_in(as_text(side)))
+
+    def pieces(self) -> list[Piece]:
+        label: list[Piece] = [self.name, Said(self.path, self.name)]
+        before, after = (Said(clip(to_json(side), _SHOWN_CHARS), self.name) for side in self[2:4])
+        if self.before is Absent:
+            return ["add ", *label, "=", after]
+        return ["drop ", *label] if self.after is Absent else [*label, " ", before, " -> ", after]
+
+    def marks(self, *, literal: bool = False) -> tuple[set[bytes], set[bytes]]:
+        """The marks that the change takes out of a call, and those that it puts in."""
+        before, after = (
+            {words.mark(word[0] if literal else words.gist(word), self.name) for word in self.words(side)}
+            for side in (self.before, self.after)
+        )
+        return before - after, after - before
+
+    def names(self, side: Any, other: Any) -> set[str]:
+        """The words by which an error could blame one side of the change."""
+        own = {word[0].lower() for word in self.words(side)} - {word[0].lower() for word in self.words(other)}
+        if self.name in OPERATION_ARGUMENTS and not self.path:
+            return own
+        return own | {(self.path.rpartition(".")[2] or self.name).lower()}
+
+    def is_blamed(self, said: set[str]) -> bool:
+        """Whether an error with these words names either side of the change."""
+        return not said.isdisjoint(self.names(self.before, self.after) | self.names(self.after, self.before))
+
+    def is_own_text(self, in_edit: bool) -> bool:
+        """Whether it changes the run's own code or prose, from which another run learns nothing."""
+        texts = [side for side in (self.before, self.after) if isinstance(side, str)]
+        if in_edit and texts and "path" not in self.name.lower():
+            return True
+        return self.name not in OPERATION_ARGUMENTS and any("\n" in text for text in texts)
+
+    @property
+    def is_another_value(self) -> bool:
+        """Whether only a number or an id differs, with its shape the same."""
+        same_type = type(self.before) is type(self.after)
+        return same_type and not any(self.marks()) and any(self.marks(literal=True))
+
+
+def changes(before: dict[str, Any], after: dict[str, Any], said: set[str]) -> list[Change] | None:
+    """The changes that bear on an error with the words `said`, or None if the calls have little in common.
+
+    Where the error blames some of the changes, the rest only came along with those.
+    """
+    found = [
+        change
+        for name in sorted(before.keys() | after.keys())
+        for change in _compare(name, "", before.get(name, Absent), after.get(name, Absent))
+    ]
+    if any(each.name in OPERATION_ARGUMENTS and _is_rewrite(each) for each in found):
+        return None
+    blamed = [each for each in found if each.is_blamed(said)]
+    reshaped = [each for each in found if not each.is_another_value]
+    chosen = blamed or reshaped or found
+    return chosen if len(chosen) <= _MOST_CHANGES else None
+
+
+def _is_rewrite(change: Change) -> bool:
+    is_whole = not change.is_part and isinstance(change.before, str) and isinstance(change.after, str)
+    return (
+        is_whole
+        and max(len(change.before), len(change.after)) > _WHOLE_CHARS
+        and " " in change.before.strip()
+    )
+
+
+def _compare(name: str, path: str, before: Any, after: Any) -> Iterator[Change]:
+    if name in OPERATION_ARGUMENTS and isinstance(before, list) and isinstance(after, list):
+        before, after = (" ".join(map(str, side)) for side in (before, after))
+    if type(before) is type(after) and before == after:
+        return
+    if isinstance(before, dict) and isinstance(after, dict):
+        for key in sorted(before.keys() | after.keys()):
+            yield from _compare(name, f"{path}.{key}", before.get(key, Absent), after.get(key, Absent))
+    elif isinstance(before, str) and isinstance(after, str) and (parts := _changed_parts(before, after)):
+        yield from (Change(name, path, old, new, True) for old, new in parts)
+    else:
+        yield Change(name, path, before, after)
+
+
+def _changed_parts(before: str, after: str) -> list[tuple[str, str]]:
+    """The stretches that differ. None are given for a short text, or for one that was mostly rewritten."""
+    old, new = _TOKEN.findall(before), _TOKEN.findall(after)
+    if max(len(before), len(after)) <= _WHOLE_CHARS or max(len(old), len(new)) > _MOST_TOKENS:
+        return []
+    matcher = SequenceMatcher(
+        None, [each.strip() for each in old], [each.strip() for each in new], autojunk=False
+    )
+    alike = sum(block.size for block in matcher.get_matching_blocks())
+    if alike < _LEAST_ALIKE * min(len(old), len(new)) or not alike:
+        return []
+    edits = [edit for edit in matcher.get_opcodes() if edit[0] != "equal"]
+    only_replaces = all(edit[0] == "replace" for edit in edits)
+    # Words that were moved or added in several places are easier to follow in the whole text.
+    if len(edits) > 1 and not only_replaces and max(len(before), len(after)) <= _WHOLE_IF_TANGLED:
+        return [(before, after)]
+    parts = []
+    for kind, old_start, old_end, new_start, new_end in edits:
+        if kind != "replace":
+            # A neighbouring word shows where the words go, or where they were.
+            if old_start and new_start:
+                old_start, new_start = old_start - 1, new_start - 1
+            else:
+                old_end, new_end = old_end + 1, new_end + 1
+        if len(edits) == 1 and old[old_end - 1].endswith("/") and len(old) - old_end == 1:
+            old_end, new_end = old_end + 1, new_end + 1  # A folder alone does not say which file is meant.
+        parts.append(("".join(old[old_start:old_end]).strip(), "".join(new[new_start:new_end]).strip()))
+    return list(dict.fromkeys(parts))

@@ -1,0 +1,95 @@
+"""A tool's traps: counting the tries at each exact fix, and finding the fixes for a failure."""
+
+from collections.abc import Iterable
+
+from contextloop._memory.lessons.records import LIFE, Relapse, Trap, TrapTry
+from contextloop._memory.lessons.words import unpacked
+from contextloop._record import DAY
+
+TRAPS = 96
+"""The most traps that a tool keeps."""
+MISSES = 2
+"""A fix that has failed this often since it last worked is not advised."""
+_CUE_BYTES = 4 * 16
+
+
+def count_try(trap: Trap, tried: TrapTry) -> None:
+    trap.tries += 1
+    if tried.case is None:
+        trap.misses += 1
+        return
+    trap.successes += 1
+    trap.misses, trap.updated = 0, max(trap.updated, tried.case.time)
+    new = sorted(unpacked(tried.trap.cues) - unpacked(trap.cues))
+    trap.cues = (trap.cues + b"".join(new))[-_CUE_BYTES:]
+
+
+def count_relapse(traps: list[Trap], relapse: Relapse) -> bool:
+    """Count a miss for each change that the failed call had made already, if the error is about it."""
+    marks, said, changed = unpacked(relapse.marks), unpacked(relapse.said), False
+    for trap in traps:
+        is_about_it = trap.operation == relapse.operation and (
+            (trap.error_class == relapse.error_class and unpacked(trap.needs) <= said)
+            or not said.isdisjoint(unpacked(trap.touches))
+        )
+        if is_about_it and trap.misses < MISSES and is_followed(trap, marks):
+            trap.tries += 1
+            trap.misses += 1
+            changed = True
+    return changed
+
+
+def supersede(traps: list[Trap], new: Trap) -> None:
+    """A fix that has just failed gives way at once to the one that replaced what it had put in."""
+    for trap in traps:
+        is_rival = trap is not new and trap.operation == new.operation and trap.misses and trap.adds
+        if is_rival and unpacked(trap.adds) <= unpacked(new.removes):
+            trap.misses = MISSES
+
+
+def is_followed(trap: Trap, marks: set[bytes]) -> bool:
+    """Whether a call with these marks has made the fix's change already."""
+    return (
+        bool(trap.adds or trap.removes)
+        and unpacked(trap.adds) <= marks
+        and marks.isdisjoint(unpacked(trap.removes))
+    )
+
+
+def least_useful(traps: list[Trap]) -> Trap:
+    """One that has stopped working, or else the longest unused, where each success counts as a week."""
+    return min(
+        traps, key=lambda trap: (trap.misses < MISSES, trap.updated + 7 * DAY * min(trap.successes, 4))
+    )
+
+
+def stands(trap: Trap, now: int) -> bool:
+    is_proven = trap.successes > trap.is_doubtful and 3 * trap.successes >= min(trap.tries, 9)
+    return is_proven and trap.misses < MISSES and trap.updated + LIFE > now
+
+
+def is_spent(traps: Iterable[Trap], error_class: str, said: bytes) -> bool:
+    """Whether a fix for this very error has stopped working."""
+    return any(
+        trap.misses >= MISSES and trap.error_class == error_class and unpacked(trap.needs) <= unpacked(said)
+        for trap in traps
+    )
+
+
+def standing(traps: Iterable[Trap], now: int) -> list[Trap]:
+    """The fixes that still work, the surest first."""
+    good = [trap for trap in traps if stands(trap, now)]
+    return sorted(good, key=lambda trap: (trap.misses, -min(trap.successes, 3), -trap.updated))
+
+
+def fitting(traps: Iterable[Trap], error_class: str, said: bytes, marks: bytes, now: int) -> list[Trap]:
+    """The fixes, best first, for a failure whose error has the marks `said` and whose call has `marks`."""
+    names, held = unpacked(said), unpacked(marks)
+    found = [
+        trap
+        for trap in standing([each for each in traps if each.error_class == error_class], now)
+        if unpacked(trap.needs) <= names
+        and not is_followed(trap, held)
+        and (not trap.strict or unpacked(trap.removes) <= held)
+    ]
+    return sorted(found, key=lambda trap: not unpacked(trap.removes) <= held)
