@@ -1,5 +1,6 @@
 """What a run is told before its first call: worked examples, its tools' traps, and other runs' notes."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -13,21 +14,22 @@ from contextloop._memory.calls import conduct
 from contextloop._memory.episodic.examples import purpose_cues
 from contextloop._memory.episodic.records import RunState
 from contextloop._memory.episodic.runs import has_tool
-from contextloop._memory.lessons import cues, deeds, shelves, traps, words
+from contextloop._memory.lessons import cues, deeds, postings, shelves, traps, words
 from contextloop._memory.lessons.records import Case, Trap
 from contextloop._memory.lessons.sharing import PROSE
 
 NEAR = 0.25
 """The least score of a goal that is near enough for its example or note to be shown."""
 _RUNNER_UP = 0.6
+_WORTH_READING = 0.5
 _SAME = 0.9
-_GOOD_ROWS = 6
+_GOOD_ROWS = 5
 _BAD_ROWS = 3
 _SHOWN = 3
 _EXAMPLE_TOKENS = 200
 _TRAP_TOKENS = 130
 _GOAL_CHARS = 140
-_TOOLS_READ = 24
+_TOOLS_READ = 8
 _READABLE = 0.7
 """The share of a note's or a goal's words that must be common for it to be worth showing."""
 
@@ -63,6 +65,7 @@ def examples_for(reader: Reader, run: RunState) -> Iterator[tuple[Line, Case]]:
         return
     near = _near(shelves.search(known, found, reader.owner, reader.now), run)
     good = [match for match in near if match.slot.successes][:_GOOD_ROWS]
+    good = [match for match in good if match.score >= _WORTH_READING * min(good[0].score, 1)]
     bad = [match for match in near if not match.slot.successes][: _BAD_ROWS * bool(good)]
     read = [(match, reader.cases(match.slot.lesson)) for match in good + bad]
     every = [case for _, cases in read for case in cases]
@@ -172,36 +175,44 @@ def _goal(reader: Reader, case: Case) -> str:
 
 def _traps(reader: Reader, run: RunState, found: list[int], used: set[str]) -> Iterator[tuple[Line, str]]:
     """Those met under goals like this one or by the examples' calls, or else the surest of the rest."""
-    goal = {cue.to_bytes(words.MARK_BYTES) for cue in found}
     # Once the run has called an operation, its own result says more than a warning could.
     called = {each.operation for each in reader.root.work} | {each.operation for each in reader.root.failures}
     called.update(run.chain if run.goal is None else ())
+    tools = [tool for tool in reader.habits().tools if has_tool(run, tool)]
+    named = {tool: sum(cue in found for cue in cues.cues_of(tool)) for tool in tools}
+    used_tools = {operation.partition(":")[0] for operation in used}
+    tools.sort(key=lambda tool: tool in used_tools or named[tool] > 0)
     near: list[tuple[int, Trap]] = []
     far: list[tuple[int, Trap]] = []
-    for tool in [tool for tool in reader.habits().tools if has_tool(run, tool)][-_TOOLS_READ:]:
-        known = reader.traps(tool)
-        named = len(goal & {cue.to_bytes(words.MARK_BYTES) for cue in cues.cues_of(tool)})
-        for trap in known:
-            if trap.operation in called or not traps.stands(trap, reader.now):
-                continue
-            shared = named + sum(mark in trap.cues for mark in goal)
+    for tool in tools[-_TOOLS_READ:]:
+        row = reader.row(keys.traps_key(tool, reader.scope))
+        counts = Counter(b"".join(postings.places(row.postings, found)))
+        places = {
+            *sorted(counts, key=counts.__getitem__, reverse=True)[:_SHOWN],
+            *range(min(_SHOWN, len(row.traps))),
+        }
+        for place in sorted(places):
+            trap, shared = row.traps[place], named[tool] + counts[place]
             is_specific = trap.operation != tool and (trap.strict or bool(trap.needs))
-            if shared >= max(1 + is_specific, len(goal) / 3) or (trap.operation in used and not is_specific):
+            if shared >= max(1 + is_specific, len(found) / 3) or (trap.operation in used and not is_specific):
                 near.append((shared + 2 * (trap.operation in used), trap))
-            elif run.tools and not used and (trap.successes > 1 or len(known) <= _SHOWN or not is_specific):
+            elif (
+                run.tools and not used and (trap.successes > 1 or len(row.traps) <= _SHOWN or not is_specific)
+            ):
                 far.append((0, trap))
+    near, far = (
+        [each for each in side if each[1].operation not in called and traps.stands(each[1], reader.now)]
+        for side in (near, far)
+    )
     ranked = sorted(
         near or far, key=lambda each: (-each[0], each[1].misses, -each[1].successes, -each[1].updated)
     )
     room, shown = _TRAP_TOKENS, set[tuple[str, bytes]]()
     for _, trap in ranked[: 2 * _SHOWN]:
+        if len(shown) == _SHOWN - (not near and bool(found)) or room < 0:
+            return
         advice = fixes.for_trap(reader, trap) if (trap.error_class, trap.needs) not in shown else None
-        if (
-            advice
-            and advice.error
-            and not calls.is_wordless(advice.error)
-            and len(shown) < _SHOWN - (not near and bool(found))
-        ):
+        if advice and advice.error and not calls.is_wordless(advice.error):
             where = "" if trap.operation in used else f" in {trap.operation}"
             text = fix_text(advice.error, [advice[:3]]) + where
             room -= estimate(text)

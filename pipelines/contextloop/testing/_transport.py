@@ -37,9 +37,15 @@ class _Copies:
         self._pipeline = pipeline
         self._lock = lock
         self._playbooks: dict[str, Playbook] = {}
+        self._snapshot: Snapshot | None = None
 
     def snapshot(self, subject: str) -> Snapshot | None:
-        return self._copy(self._pipeline.snapshot, subject)
+        """A read asks for its subject more than once, so the last copy is kept until the subject changes."""
+        with self._lock:
+            record, copy = self._pipeline.snapshot(subject), self._snapshot
+            if record and not (copy and (copy.subject, copy.version) == (subject, record.version)):
+                self._snapshot = _through_avro(record)
+            return record and self._snapshot
 
     def semantic(self, key: str) -> Semantic | None:
         return self._copy(self._pipeline.semantic, key)

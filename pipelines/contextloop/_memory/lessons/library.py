@@ -63,6 +63,7 @@ class Library:
             case _:
                 assert_never(delta)
         if changed or row is None:
+            traps.arrange(index, self._now)
             self._put(key, index)
 
     def _file(self, shelf: r.Shelf, filing: r.Filing) -> bool:

@@ -86,11 +86,14 @@ class Habits(Record):
 
 
 class Lessons(Record):
-    """What a row under `lesson/` holds. Each row uses one of the fields."""
+    """What a row under `lesson/` holds. Each row uses only the fields of its kind."""
 
     cases: Annotated[list[Case], "A lesson's latest cases, oldest first."] = []
     shelf: Annotated[Shelf | None, "A part of the index of examples, or the index of notes."] = None
-    traps: Annotated[list[Trap], "A tool's traps."] = []
+    traps: Annotated[list[Trap], "A tool's traps, those most worth a warning first."] = []
+    postings: Annotated[bytes, "From the cues of goals to positions in `traps`, packed as a shelf's are."] = (
+        b""
+    )
     common: Annotated[dict[str, str], "A vocabulary: the words that three owners used, by their marks."] = {}
     witnesses: Annotated[dict[str, bytes], "Who has used each word of a vocabulary, and on what day."] = {}
     habits: Annotated[Habits | None, "A scope's habits."] = None

@@ -4,16 +4,14 @@ A scope's examples are spread over a few shelves, so that a new one republishes 
 index. A reader looks at all of them, and reads only the lessons that come nearest.
 """
 
-import heapq
 import math
 import struct
-import sys
-from array import array
-from bisect import bisect_left, insort
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from operator import mul
 from typing import NamedTuple
 
+from contextloop._memory.lessons import postings
 from contextloop._memory.lessons.records import LIFE, Filing, Shelf
 from contextloop._record import DAY, MINUTE
 
@@ -24,7 +22,9 @@ _SLOT = struct.Struct("<8s4s4sIBB")
 _FREE = bytes(_SLOT.size)
 _NOBODY = bytes(4)
 _WEEK_MINUTES = 7 * DAY // MINUTE
-_CANDIDATES = 32
+_CANDIDATES = 20
+_COMMON = 200
+_LEAST_COUNTED = 3
 _OWN = 1.25
 _UNSEEN = 0.5
 
@@ -45,7 +45,7 @@ class Match(NamedTuple):
 
     score: float
     slot: Slot
-    shared: frozenset[int]
+    shared: Collection[int]
 
 
 def lessons_on(shelf: Shelf) -> list[bytes]:
@@ -64,23 +64,22 @@ def put(shelf: Shelf, filing: Filing, successes: int) -> bool:
     elif entry in shelf.slots and not filing.hints:
         return False
     before = shelf.slots, shelf.postings
-    postings = _postings(shelf)
     known = shelf.postings[::4].count(place)
     # A lesson keeps the hints of its earlier cases, up to a point.
-    for cue in (*filing.cues, *filing.hints[: max(0, 2 * len(filing.hints) + len(filing.cues) - known)]):
-        posting = cue << 8 | place
-        if posting not in postings[(start := bisect_left(postings, posting)) : start + 1]:
-            insort(postings, posting)
-    _write(shelf, place, entry, postings)
+    cues = [*filing.cues, *filing.hints[: max(0, 2 * len(filing.hints) + len(filing.cues) - known)]]
+    found = postings.places(shelf.postings, cues)
+    new = {
+        postings.posting(cue, place) for cue, places in zip(cues, found, strict=True) if place not in places
+    }
+    _write(shelf, place, entry, [*postings.unpacked(shelf.postings), *new])
     return before != (shelf.slots, shelf.postings)
 
 
 def remove(shelf: Shelf, lesson: bytes) -> None:
     if (place := _place(shelf, lesson)) is not None:
-        postings, places, index = _postings(shelf), shelf.postings[::4], len(shelf.postings)
-        while (index := places.rfind(place, 0, index)) >= 0:
-            del postings[index]
-        _write(shelf, place, _FREE, postings)
+        _write(
+            shelf, place, _FREE, [each for each in postings.unpacked(shelf.postings) if each & 0xFF != place]
+        )
 
 
 def holds(shelf: Shelf, lesson: bytes) -> bool:
@@ -107,27 +106,24 @@ def least_useful(shelf: Shelf) -> bytes | None:
 
 def search(shelves: Sequence[Shelf], cues: Iterable[int], reader: bytes | None, now: int) -> list[Match]:
     """The lessons that share the most with these cues, best first. A rare cue counts for more."""
-    postings = [(_postings(shelf), shelf.postings[::4]) for shelf in shelves]
-    places = {
-        cue: [
-            slots[bisect_left(all_, cue << 8) : bisect_left(all_, cue + 1 << 8)] for all_, slots in postings
-        ]
-        for cue in cues
-    }
-    total = sum(len(shelf.slots) for shelf in shelves) // _SLOT.size
-    # On a few lessons rarity says little, so it is reckoned as if there were some more.
-    weights = {
-        cue: math.log((total + 20) / (sum(map(len, found)) + 2)) + 0.5 for cue, found in places.items()
-    }
-    # A cue that no lesson has is often just another way to put it, so it counts for little.
-    weights = {cue: weight if any(places[cue]) else weight * _UNSEEN for cue, weight in weights.items()}
-    whole, own = sum(weights.values()), reader and reader[:4]
+    cues = list(dict.fromkeys(cues))
+    places = [postings.places(shelf.postings, cues) for shelf in shelves]
+    uses = [sum(map(len, found)) for found in zip(*places, strict=True)]
+    total = sum([len(shelf.slots) for shelf in shelves]) // _SLOT.size
+    # On a few lessons rarity says little, so it is reckoned as if there were some more. A cue that no
+    # lesson has is often just another way to put it, so it counts for little.
+    weights = [(math.log((total + 20) / (used + 2)) + 0.5) * (1 if used else _UNSEEN) for used in uses]
+    whole, own = sum(weights), reader and reader[:4]
     matches = []
-    for index, place in _candidates(shelves, places, own):
-        slot = Slot(*_SLOT.unpack_from(shelves[index].slots, place * _SLOT.size))
+    for index, place in _candidates(shelves, places, uses, own):
+        slot = Slot._make(_SLOT.unpack_from(shelves[index].slots, place * _SLOT.size))
         if slot.minute * MINUTE + LIFE > now:
-            shared = frozenset([cue for cue, found in places.items() if place in found[index]])
-            weight = sum([weights[cue] for cue in shared])
+            shared = {
+                cue: weight
+                for cue, weight, found in zip(cues, weights, places[index], strict=True)
+                if place in found
+            }
+            weight = sum(shared.values())
             theirs = weight + max(0, slot.size - len(shared)) * whole / len(weights)
             score = weight / math.sqrt(whole * theirs) * (_OWN if slot.owner == own else 1)
             matches.append(Match(score, slot, shared))
@@ -136,10 +132,7 @@ def search(shelves: Sequence[Shelf], cues: Iterable[int], reader: bytes | None, 
 
 def having(shelf: Shelf, cues: Iterable[int], now: int) -> list[Slot]:
     """The lessons that have any of these cues, the latest first."""
-    postings, places = _postings(shelf), shelf.postings[::4]
-    found = b"".join(
-        [places[bisect_left(postings, cue << 8) : bisect_left(postings, cue + 1 << 8)] for cue in cues]
-    )
+    found = b"".join(postings.places(shelf.postings, cues))
     slots = [Slot(*_SLOT.unpack_from(shelf.slots, place * _SLOT.size)) for place in sorted(set(found))]
     return sorted(
         [slot for slot in slots if slot.minute * MINUTE + LIFE > now], key=lambda slot: -slot.minute
@@ -147,16 +140,16 @@ def having(shelf: Shelf, cues: Iterable[int], now: int) -> list[Slot]:
 
 
 def _candidates(
-    shelves: Sequence[Shelf], places: dict[int, list[bytes]], own: bytes | None
-) -> set[tuple[int, int]]:
+    shelves: Sequence[Shelf], places: list[list[bytes]], uses: list[int], own: bytes | None
+) -> list[tuple[int, int]]:
     """The shelves and places worth scoring, found by counting cues. The reader's own count double."""
-    # A rare cue is counted several times over, which leaves the counting to `Counter`'s C code.
-    repeated = [
-        (found, 3 if (n := sum(map(len, found))) < 8 else 2 if n < 64 else 1) for found in places.values()
-    ]
+    # A rare cue is counted several times over, which leaves the counting to `Counter`'s C code. The
+    # commonest are not counted at all, unless there is little else.
+    common = max(_COMMON, sorted(filter(None, uses))[:_LEAST_COUNTED][-1]) if any(uses) else 0
+    times = [3 if used < 8 else 2 if used < 64 else used <= common for used in uses]
     best: list[tuple[int, int, int]] = []
     for index, shelf in enumerate(shelves):
-        counts = Counter(b"".join([found[index] * times for found, times in repeated]))
+        counts = Counter(b"".join(map(mul, places[index], times)))
         start = shelf.slots.find(own) if own else -1
         while own and start >= 0:
             if start // _SLOT.size in counts:
@@ -164,7 +157,7 @@ def _candidates(
             start = shelf.slots.find(own, start + 1)
         leading = sorted(counts, key=counts.__getitem__, reverse=True)[: _CANDIDATES // min(4, len(shelves))]
         best += [(counts[place], index, place) for place in leading]
-    return {(index, place) for _, index, place in heapq.nlargest(_CANDIDATES, best)}
+    return [(index, place) for _, index, place in sorted(best, reverse=True)[:_CANDIDATES]]
 
 
 def _slots(shelf: Shelf) -> list[Slot]:
@@ -178,17 +171,7 @@ def _place(shelf: Shelf, lesson: bytes) -> int | None:
     return None if start < 0 else start // _SLOT.size
 
 
-def _postings(shelf: Shelf) -> "array[int]":
-    return _little_endian(array("I", shelf.postings))
-
-
-def _write(shelf: Shelf, place: int, entry: bytes, postings: "array[int]") -> None:
+def _write(shelf: Shelf, place: int, entry: bytes, numbers: Iterable[int]) -> None:
     start = place * _SLOT.size
     shelf.slots = shelf.slots[:start] + entry + shelf.slots[start + _SLOT.size :]
-    shelf.postings = _little_endian(postings).tobytes()
-
-
-def _little_endian(numbers: "array[int]") -> "array[int]":
-    if sys.byteorder == "big":
-        numbers.byteswap()
-    return numbers
+    shelf.postings = postings.packed(numbers)

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from contextloop._memory.lessons.records import LIFE, Relapse, Trap, TrapTry
+from contextloop._memory.lessons import postings
+from contextloop._memory.lessons.records import LIFE, Lessons, Relapse, Trap, TrapTry
 from contextloop._memory.lessons.words import unpacked
 from contextloop._record import DAY
 
@@ -45,6 +46,20 @@ def supersede(traps: list[Trap], new: Trap) -> None:
         is_rival = trap is not new and trap.operation == new.operation and trap.misses and trap.adds
         if is_rival and unpacked(trap.adds) <= unpacked(new.removes):
             trap.misses = MISSES
+
+
+def arrange(index: Lessons, now: int) -> None:
+    """Put the surest fix of each error first, and index those, so that a new run need look at only a few."""
+    leading: dict[tuple[str, bytes], Trap] = {}
+    for trap in standing(index.traps, now):
+        leading.setdefault((trap.error_class, trap.needs), trap)
+    first = {trap.lesson: trap for trap in leading.values()}
+    index.traps = [*first.values(), *(trap for trap in index.traps if trap.lesson not in first)]
+    index.postings = postings.packed(
+        postings.posting(int.from_bytes(cue), place)
+        for place, trap in enumerate(first.values())
+        for cue in unpacked(trap.cues)
+    )
 
 
 def is_followed(trap: Trap, marks: set[bytes]) -> bool:
