@@ -13,7 +13,7 @@ export PATH := $(BIN):$(TOOLS)/bin:$(PATH)
 help: ## List these targets
 	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 14
 
-demo: .venv/.local ## Watch one worker's failure, and its fix, reach another
+demo: .venv/.local ## Watch what one worker finds out reach another
 	$(BIN)/python -m examples.demo
 
 test: lint ## Lint, then run the tests

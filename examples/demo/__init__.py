@@ -1,1 +1,1 @@
-"""`make demo`: one worker's failure, and its fix, reach the others."""
+"""`make demo`: what one worker finds out reaches the others."""

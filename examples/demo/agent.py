@@ -21,11 +21,15 @@ class Outcome(NamedTuple):
 class Agent:
     def __init__(self, name: str, shop: Shop) -> None:
         self._shop = shop
-        self._client = contextloop.connect(source=name)
+        self._client = contextloop.connect(source=name, share="values")
 
-    def start(self, run: str, about: list[str]) -> None:
-        self._run = self._client.run(run, about=about, guard="enforce")
+    def start(self, run: str, about: list[str], goal: str | None = None) -> None:
+        self._run = self._client.run(run, goal=goal, about=about, guard="enforce")
         self._client.flush()
+
+    def end(self) -> Outcome:
+        self._run.end()
+        return Outcome("ok", None, time.time())
 
     def call(self, tool: str, *arguments: Any) -> Outcome:
         try:

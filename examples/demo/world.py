@@ -4,6 +4,7 @@ import http.client
 import sqlite3
 import threading
 from contextlib import closing
+from datetime import datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -12,9 +13,11 @@ import contextloop
 _SHOP = """
     CREATE TABLE orders (id INTEGER, amount_cents INTEGER);
     CREATE TABLE customers (id INTEGER, email_address TEXT);
+    CREATE TABLE invoices (customer TEXT, due TEXT);
     INSERT INTO orders VALUES (1, 4900), (2, 1250);
     INSERT INTO customers VALUES (1, 'kim@example.com');
 """
+_HANDBOOK = {"invoices": "Billing takes dates such as 31.12.2027."}
 
 
 class Shop:
@@ -34,6 +37,18 @@ class Shop:
     def list_columns(self, table: str) -> list[str]:
         with closing(sqlite3.connect(self._database)) as connection:
             return [name for (name,) in connection.execute("SELECT name FROM pragma_table_info(?)", [table])]
+
+    def create_invoice(self, customer: str, due: str) -> str:
+        try:
+            day = datetime.strptime(due, "%d.%m.%Y").date()
+        except ValueError:
+            raise ValueError("400 invalid_request: due") from None
+        with closing(sqlite3.connect(self._database)) as connection, connection:
+            number = connection.execute("INSERT INTO invoices VALUES (?, ?)", [customer, str(day)]).lastrowid
+        return f"invoice {number}"
+
+    def read_handbook(self, topic: str) -> str:
+        return _HANDBOOK[topic]
 
     @contextloop.tool(dependency="payments")
     def charge(self, order: int) -> str:

@@ -75,8 +75,10 @@ def test_the_demo_tells_its_story(loops, tmp_path, monkeypatch, capfd):
     story.tell(tmp_path)
     told = capfd.readouterr().out
     for line in (
+        'create_invoice(customer="c-410", due="10.03.2027")',
+        "ben  create_invoice('c-77', '21.04.2027')  ok",
         "ben's context has ana's failure",
-        "fixed by list_columns then change query",
+        "list_columns then change query (1/1)",
         "ben  sql('SELECT email_address FROM customers')  ok",
         "DOWN payments",
         "ana  charge(7)  ok: paid",

@@ -19,7 +19,9 @@ def program(page):
     return source
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/controller.md", "docs/pipeline.md", "docs/testing.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/controller.md", "docs/lessons.md", "docs/pipeline.md", "docs/testing.md"]
+)
 def test_the_code_runs(page, stack, tmp_path):
     source = program(ROOT / page)
     assert source, f"{page} has no Python block"
@@ -31,3 +33,8 @@ def test_the_code_runs(page, stack, tmp_path):
     )
 
     assert done.returncode == 0, done.stderr
+    # The block of text that follows a block of code is what that code prints.
+    for shown in re.findall(
+        r"^```\n\n```text\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE
+    ):
+        assert shown in done.stdout
