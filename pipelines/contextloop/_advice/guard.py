@@ -4,9 +4,10 @@ Only two things block: repeating a call when nothing has changed, and calling wh
 themselves. Everything else that is known against a call is a warning.
 """
 
+import dataclasses
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
@@ -20,6 +21,7 @@ from contextloop._events.redaction import REDACTED
 from contextloop._events.types import ToolCall
 from contextloop._memory import calls, keys
 from contextloop._memory.call import read_call
+from contextloop._memory.episodic.arms import is_held_out
 from contextloop._memory.episodic.records import Failure, Snapshot
 from contextloop._memory.lessons import deeds
 from contextloop._memory.procedural import errors, rules
@@ -49,6 +51,8 @@ class Verdict:
     reason: str | None = None
     playbook: Playbook | None = None
     retry_after: float | None = None
+    rule: str | None = field(default=None, compare=False)
+    """The name of the guard's rule that decided, such as `repeat`."""
 
 
 _ALLOW = Verdict("allow")
@@ -91,7 +95,10 @@ def check(
     With `stale`, only what the subject itself has done counts against the call. `scope` stands in for the
     subject's, if that has none.
     """
-    return judge(view, subject, tool, arguments, now, stale=stale, dependency=dependency, scope=scope)[1]
+    rule, verdict = judge(
+        view, subject, tool, arguments, now, stale=stale, dependency=dependency, scope=scope
+    )
+    return verdict if verdict.action == "allow" else dataclasses.replace(verdict, rule=rule)
 
 
 def judge(
@@ -107,6 +114,8 @@ def judge(
 ) -> tuple[Ground | None, Verdict]:
     """The rule that decides `check`, and its verdict."""
     snapshot = view.snapshot(subject) or Snapshot(subject)
+    if is_held_out(snapshot):
+        return None, _ALLOW
     if scope and not snapshot.scope:
         snapshot = replace(snapshot, scope=scope)
     read = read_call(ToolCall(tool, True, arguments))

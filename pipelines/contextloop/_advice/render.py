@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from contextloop._advice.episodic_lines import subject_lines
 from contextloop._advice.fleet_lines import lesson_lines, run_lines
+from contextloop._advice.holdout import view_for
 from contextloop._advice.lines import SECTIONS, Line, clock, escape, named
 from contextloop._advice.reach import Reached, reach
 from contextloop._advice.reader import Reader
@@ -48,6 +49,7 @@ def render(
     older history, and `stale_for` is the age in seconds of memory that is not fresh. `news_only` leaves out
     what the run's own transcript holds.
     """
+    view = view_for(view, subject)
     root = view.snapshot(subject)
     is_known, root = root is not None, root or Snapshot(subject)
     reached = reach(view, root)

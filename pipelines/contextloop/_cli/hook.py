@@ -59,6 +59,13 @@ class _NeverVetoes(click.Command):
 @redact_option
 @share_option
 @click.option(
+    "--holdout",
+    type=click.FloatRange(0, 1),
+    default=0.0,
+    metavar="SHARE",
+    help="The share of sessions that get no learned advice, for `contextloop impact` to compare with.",
+)
+@click.option(
     "--scope",
     metavar="NAME",
     help="Sessions learn from those of the same scope. [default: the repository's name]",
@@ -76,6 +83,7 @@ def hook(
     timeout: float,
     redact: list[str],
     share: Share,
+    holdout: float,
     scope: str | None,
     about: tuple[str, ...],
 ) -> None:
@@ -84,7 +92,7 @@ def hook(
     If Kafka or the gateway is away, it says so on standard error and exits 0, so the session goes on.
     It never exits 2.
     """
-    options = HookOptions(guard, budget, scope=scope, about=about, is_local=True)
+    options = HookOptions(guard, budget, scope=scope, about=about, is_local=True, holdout=holdout)
     payload = parse_hook(sys.stdin.buffer.read())
     if is_idle(payload, guard):
         return

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from contextloop._advice.guard import Proposed, Verdict
 from contextloop._client.extras import Extras
+from contextloop._client.impact import check_holdout
 from contextloop._client.run import GuardMode, Run, check_share
 from contextloop._client.subjects import Subjects
 from contextloop._client.transport import Context, Reading, Transport, Wanted, events_were, log
@@ -17,7 +18,7 @@ from contextloop._errors import ContextLoopError, InvalidEvent, InvalidSetting, 
 from contextloop._events.admission import Admission, check_subject
 from contextloop._events.json_form import parse_event
 from contextloop._events.text import to_json
-from contextloop._events.types import Event, Share
+from contextloop._events.types import Event, RunStarted, Share
 from contextloop._recall.hits import HITS, WAIT_SECONDS, Hit, Search
 from contextloop._recall.options import Recall
 from contextloop._record import Time
@@ -55,8 +56,11 @@ class Client:
         receipts: bool = True,
         recall: Recall | None = None,
         summariser: Summariser | None = None,
+        holdout: float = 0.0,
     ) -> None:
         check_share(share)
+        check_holdout(holdout)
+        self._holdout = float(holdout)
         self._transport = transport
         # The default goes unsaid, since a run that is once told `common` keeps to it.
         self._share: Share | None = None if share == "common" else share
@@ -231,6 +235,8 @@ class Client:
         identity = event.id = event.id or self._new_id()
         event.source = event.source or self._source
         event.share = event.share or self._share
+        if self._holdout and isinstance(event.payload, RunStarted) and event.payload.holdout is None:
+            event.payload.holdout = self._holdout
         if event.timestamp is None:
             event.timestamp = self._tick()
         self._transport.send(self._admission.admit(event))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from contextloop._client.client import Client
+from contextloop._client.impact import check_holdout
 from contextloop._client.run import check_share
 from contextloop._client.subjects import ALL, Subjects
 from contextloop._client.transport import BUFFER_EVENTS
@@ -29,6 +30,7 @@ def connect(
     subjects: Sequence[str] | None = None,
     source: str | None = None,
     share: Share = "common",
+    holdout: float = 0.0,
     redact: Sequence[str] = (),
     receipts: bool = True,
     recall: Recall | None = None,
@@ -48,12 +50,16 @@ def connect(
     `share` says what other runs may learn from this client's: `"values"`, which is all but secrets, or only
     the words that are `"common"` to three owners.
 
+    `holdout` is the share of runs, from 0 to 1, that are recorded but get no learned advice or learned
+    blocks. `contextloop impact` compares them with the rest.
+
     `subjects` limits what the mirror keeps. `source` names this producer in its events. `redact` adds regular
     expressions to the built-in secrets. `buffer` is how many events may wait for Kafka. `recall` sets up
     `client.recall`, and a `summariser` has a model compress older history. Other arguments are
     connection settings, such as `tls` and `sasl_username`; each defaults to its `CONTEXTLOOP_*` variable.
     """
     check_share(share)
+    check_holdout(holdout)
     loaded = Settings.load(brokers=brokers, namespace=namespace, **settings)
     if buffer < 1:
         raise InvalidSetting(f"buffer is {buffer!r}; expected a number of events, 1 or more")
@@ -62,6 +68,7 @@ def connect(
         transport,
         source=source,
         share=share,
+        holdout=holdout,
         redact=redact,
         receipts=receipts,
         recall=recall,

@@ -7,14 +7,15 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Literal, ParamSpec, Self, TypeVar, cast, get_args
 
 from contextloop._advice.guard import Verdict
-from contextloop._client import tools
+from contextloop._client import impact, tools
 from contextloop._client.transport import Context, log
 from contextloop._errors import ContextLoopError, InvalidEvent, InvalidSetting
 from contextloop._events.json_form import parse_event
-from contextloop._events.types import NOTE, ErrorKind, Share
+from contextloop._events.types import NOTE, ErrorKind, Event, Share
+from contextloop._memory.episodic.arms import arm_of, is_held_out
 from contextloop._memory.episodic.records import Snapshot
 from contextloop._memory.receipts import Receipt
-from contextloop._recall.hits import HITS, WAIT_SECONDS, Hit
+from contextloop._recall.hits import HITS, WAIT_SECONDS, Hit, Search
 
 if TYPE_CHECKING:
     from contextloop._client.client import Client
@@ -24,6 +25,7 @@ T = TypeVar("T")
 GuardMode = Literal["off", "warn", "enforce"]
 
 _WARNINGS = 5
+_LEARNED_KINDS = ("run", "playbook")
 _COUNT = re.compile(r"(?: \d+ times|\d+)")
 
 
@@ -86,6 +88,8 @@ class Run:
         self._seen: frozenset[object] | None = None
         self._receipt: str | None = None
         self._ended = False
+        self._has_arm = False
+        self._uncounted_tokens = 0
         self._last_call_failed = False
         transport = client._transport
         # Starting a run never waits, so what only a gateway knows of it is adopted at the first read.
@@ -103,7 +107,9 @@ class Run:
 
     def context(self, *, budget: int = 500) -> Context:
         """The run's context, marking what changed since it last looked. It leaves a receipt."""
-        return self._context(budget, news_only=False)
+        context = self._context(budget, news_only=False)
+        self._told(context.tokens)
+        return context
 
     def _news(self, budget: int) -> Context:
         """The context for an agent that has its own transcript, and so needs none of that told again."""
@@ -114,6 +120,7 @@ class Run:
         warnings, self._warnings = list(self._warnings.values()), {}
         context, self._seen, versions = client._read(self.subject, budget, self._seen, warnings, news_only)
         self._adopt(context.snapshot)
+        self._has_arm = arm_of(context.snapshot) is not None
         if client._receipts:
             self._receipt = identity = client._new_id()
             client._transport.send_receipt(
@@ -144,6 +151,10 @@ class Run:
     ) -> list[Hit]:
         """`Client.recall` for this run's owner and scope. Unlike the rest, it waits and may raise."""
         self._recollect()
+        if is_held_out(self._client._transport.snapshot(self.subject)):
+            asked = Search.checked(query, limit, self._owner, self._scope, kinds).kinds
+            if not (kinds := [kind for kind in asked if kind not in _LEARNED_KINDS]):
+                return []
         return self._client.recall(
             query, limit=limit, owner=self._owner, scope=self._scope, kinds=kinds, timeout=timeout
         )
@@ -242,7 +253,12 @@ class Run:
             self._recollect()
             return
         verdict = self.check(tool, arguments, dependency=dependency)
-        if verdict.action == "block" and self._guard_mode == "enforce":
+        enforced = verdict.action == "block" and self._guard_mode == "enforce"
+        if verdict.action != "allow":
+            self._report(
+                impact.ruling(self._client._admission, self.subject, tool, arguments, verdict, enforced)
+            )
+        if enforced:
             self._record(tool, arguments, ok=False, blocked=True, error=verdict.reason, dependency=dependency)
             raise Blocked(verdict)
         if verdict.action != "allow" and verdict.reason:
@@ -258,7 +274,24 @@ class Run:
         given = {name: value for name, value in outcome.items() if value is not None}
         self._emit("tool_call", {"tool": tool, "arguments": arguments, "receipt": self._receipt, **given})
 
+    def _told(self, tokens: int) -> None:
+        """Count context that the agent was given. It is sent later, so that a read wakes no watcher."""
+        if self._has_arm:
+            self._uncounted_tokens += tokens
+
+    def _count_tokens(self) -> None:
+        tokens, self._uncounted_tokens = self._uncounted_tokens, 0
+        if tokens:
+            self._report(impact.told(self.subject, tokens))
+
+    def _report(self, event: Event) -> None:
+        """Send an event that concerns this run alone, and not the subjects that it is about."""
+        event.scope, event.owner, event.share = self._scope, self._owner, self._share
+        self._client._send_or_drop(event)
+
     def _emit(self, type: str, payload: Any) -> None:
+        if self._uncounted_tokens:
+            self._count_tokens()
         if not self._client._transport.remote:
             self._inherit_owner()
         envelope = {"about": self._about, "scope": self._scope, "owner": self._owner, "share": self._share}

@@ -141,6 +141,7 @@ class Admission:
         run.intent = self._text(run.intent, limits.NAME_CHARS)
         run.reads = _subjects(run.reads, "payload.reads", limits.READS)
         run.goal = self._text(run.goal and run.goal.strip())
+        _check_range(run.holdout, "holdout", 0, 1)
         tools = run.tools if len(run.tools) <= limits.TOOLS else []
         run.tools = list(dict.fromkeys(self._name(tool, "tools") for tool in tools))
 

@@ -11,6 +11,10 @@ NOTE = "run_note"
 """The signal by which a run writes down what it learned, as `{"text": ...}`."""
 USER_TURN = "user_turn_started"
 """The signal that the user has spoken again, which may change how a call turns out."""
+TOLD = "contextloop_told"
+"""The signal by which a run in a holdout counts the context that it was given, as `{"tokens": ...}`."""
+RULING = "contextloop_ruling"
+"""The signal that the guard has warned of a call or blocked it."""
 PRECHECK_FAILED = "precheck_failed"
 """The `code` of a call that the agent's own program turned down before the guard could be asked."""
 
@@ -22,6 +26,9 @@ class RunStarted(Record):
     reads: Annotated[list[str], "Subjects that the run reads and does not write."] = []
     goal: Annotated[str | None, "The task, in words. Another goal starts a new task in the same run."] = None
     tools: Annotated[list[str], "The names of the tools that the run has; empty if unknown."] = []
+    holdout: Annotated[
+        float | None, "The share of runs that get no learned advice. Only a run's first start counts."
+    ] = None
 
 
 class RunEnded(Record):

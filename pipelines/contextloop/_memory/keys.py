@@ -7,6 +7,8 @@ from urllib.parse import quote
 SUSPECTS = "tool/(suspects)"
 LESSON = "lesson/"
 """What the key of every lesson, and of every index of lessons, starts with."""
+IMPACT = f"{LESSON}impact/"
+"""What the keys of a holdout's sums, and of the index of the guard's log, start with."""
 _BLANK = blake2b(digest_size=8)
 
 
@@ -71,6 +73,14 @@ def traps_key(tool: str, scope: str | None) -> str:
 
 def habits_key(scope: str | None) -> str:
     return key(f"{LESSON}habits", "0", scope)
+
+
+def cohorts_key(scope: str | None) -> str:
+    return key(f"{IMPACT}cohorts", "0", scope)
+
+
+def ruled_key(scope: str | None) -> str:
+    return key(f"{IMPACT}ruled", "0", scope)
 
 
 def witnesses_key(vocabulary: str, scope: str | None) -> str:

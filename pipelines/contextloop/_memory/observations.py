@@ -10,6 +10,8 @@ from msgspec.structs import replace
 from contextloop._events.types import ToolCall
 from contextloop._memory import keys
 from contextloop._memory.call import Call, Error
+from contextloop._memory.impact import cohorts
+from contextloop._memory.impact.records import Cohort, Ruled
 from contextloop._memory.lessons import habits
 from contextloop._memory.lessons.records import Habits, LessonDelta, WordsUsed
 from contextloop._memory.lessons.sharing import Author
@@ -46,6 +48,7 @@ class Observation(Record):
     scope: Annotated[str | None, "That record's scope."]
     delta: Annotated[Delta, "The news."]
     lesson: Annotated[LessonDelta | None, "News for an index of lessons, in place of `delta`."] = None
+    impact: Annotated[Cohort | Ruled | None, "News of a holdout or the guard's log, likewise."] = None
 
 
 _NO_DELTA = SuspectDelta("")
@@ -68,6 +71,7 @@ class Observations:
         self._users: defaultdict[tuple[str, str | None], dict[str, None]] = defaultdict(dict)
         self._lessons: list[Observation] = []
         self._habits: defaultdict[str | None, Habits] = defaultdict(Habits)
+        self._impact: dict[tuple[object, ...], Observation] = {}
         self.taught: list[tuple[bytes, str]] = []
         """The digest of each subject that has had a part in a lesson, with the key of that lesson's index."""
 
@@ -87,6 +91,9 @@ class Observations:
         ]
         for scope, counted in self._habits.items():
             self.lesson(keys.habits_key(scope), scope, counted)
+        # These go first, so that an erasure follows them.
+        drained += self._impact.values()
+        self._impact.clear()
         drained += self._lessons
         for gathered in (
             self._calls,
@@ -143,6 +150,18 @@ class Observations:
 
     def habits(self, scope: str | None, delta: Habits) -> None:
         habits.merge(self._habits[scope], delta)
+
+    def cohort(self, scope: str | None, change: Cohort) -> None:
+        place = scope, *cohorts.place(change)
+        if (known := self._impact.get(place)) and isinstance(known.impact, Cohort):
+            cohorts.add(known.impact, change)
+        else:
+            self._impact[place] = Observation(keys.cohorts_key(scope), scope, _NO_DELTA, impact=change)
+
+    def ruled(self, scope: str | None, run: Ruled) -> None:
+        key = keys.ruled_key(scope)
+        self._impact[scope, run.subject] = Observation(key, scope, _NO_DELTA, impact=run)
+        self.taught.append((keys.digest(run.subject), key))
 
     def _delta(self, key: str, scope: str | None, new: Callable[[], DeltaT]) -> DeltaT:
         observation = self._pending.get(key)

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from contextloop._memory import calls, keys
+from contextloop._memory.impact import ledger
 from contextloop._memory.lessons.library import Library
 from contextloop._memory.observations import Observation
 from contextloop._memory.procedural import errors, rules
@@ -35,6 +36,7 @@ CAPS = {
     "signal": 2_000,
     "lesson": 40_000,
     keys.SUSPECTS: 2_000,
+    "impact": 4_000,
 }
 """The most keys of each kind in a namespace. Every mirror holds them all, so they must be bounded."""
 OTHER = "(other)"
@@ -61,6 +63,9 @@ class SlowMemory:
 
     def apply(self, observation: Observation, now: Time, version: int) -> None:
         """Merge the observation. Call `settle` before the tables are next read or written out."""
+        if observation.key.startswith(keys.IMPACT):
+            ledger.apply(self._playbooks, partial(self._has_room, self._playbooks), observation, now, version)
+            return
         if observation.lesson is not None:
             has_room = partial(self._has_room, self._playbooks)
             library = Library(self._playbooks, has_room, self._freed, observation.scope, now, version)
@@ -164,7 +169,8 @@ class SlowMemory:
         group = id(table), kind
         if group not in self._sizes:
             self._sizes[group] = sum(
-                name != self._other and _kind(name) == kind for name in table.scan(f"{kind}/")
+                name != self._other and _kind(name) == kind
+                for name in table.scan(keys.IMPACT if kind == "impact" else f"{kind}/")
             )
         if self._sizes[group] * self._partitions >= CAPS[kind]:
             self.refused[kind] += 1
@@ -174,6 +180,8 @@ class SlowMemory:
 
 
 def _kind(key: str) -> str:
+    if key.startswith(keys.IMPACT):
+        return "impact"
     return keys.SUSPECTS if key.startswith(keys.SUSPECTS) else key.partition("/")[0]
 
 

@@ -12,12 +12,14 @@ from typing import Any
 
 from contextloop._advice.lines import escape
 from contextloop._advice.tokens import estimate
+from contextloop._client import impact
 from contextloop._client.client import BUDGET, Client, check_budget
 from contextloop._client.run import Blocked, GuardMode, check_guard, check_share
 from contextloop._errors import InvalidEvent, InvalidSetting
 from contextloop._events.admission import Admission
 from contextloop._events.text import to_json
-from contextloop._events.types import USER_TURN, Event, Share, Signal, ToolCall
+from contextloop._events.types import USER_TURN, Event, RunStarted, Share, Signal, ToolCall
+from contextloop._memory.episodic.arms import arm_of
 from contextloop._memory.keys import digest
 from contextloop._memory.receipts import Receipt
 from contextloop._sources.claude_code import SOURCE, Hook, disk, from_hook
@@ -46,10 +48,12 @@ class HookOptions:
     scope: str | None = None
     about: Sequence[str] = ()
     is_local: bool = False
+    holdout: float = 0.0
 
     def __post_init__(self) -> None:
         check_guard(self.guard)
         check_budget(self.budget)
+        impact.check_holdout(self.holdout)
         if self.share is not None:
             check_share(self.share)
         try:
@@ -108,12 +112,23 @@ class _Exchange:
         event.scope, event.about, event.share = self._scope, list(self._options.about), self._options.share
         if event.subject == memo_subject(self._hook.subject):
             event.scope, event.about = None, []
+        if self._options.holdout and isinstance(event.payload, RunStarted):
+            event.payload.holdout = self._options.holdout
+        self._client._send_or_drop(event)
+
+    def _report(self, event: Event) -> None:
+        """Send an event that concerns the session alone, and not the subjects that it is about."""
+        event.scope, event.share, event.source = self._scope, self._options.share, SOURCE
         self._client._send_or_drop(event)
 
     def _judge(self) -> dict[str, str]:
         hook, tool = self._hook, self._hook.tool_name or ""
         verdict = self._client._check(hook.subject, tool, hook.arguments, hook.dependency, self._scope)
-        if verdict.action == "block" and self._options.guard == "enforce":
+        enforced = verdict.action == "block" and self._options.guard == "enforce"
+        if verdict.action != "allow":
+            admission = self._client._admission
+            self._report(impact.ruling(admission, hook.subject, tool, hook.arguments, verdict, enforced))
+        if enforced:
             call = ToolCall(tool, False, to_json(hook.arguments), error=verdict.reason, blocked=True)
             call.dependency = hook.dependency
             self._send(Event("tool_call", hook.subject, call, source=SOURCE))
@@ -160,6 +175,8 @@ class _Exchange:
         if not lines:
             return {}
         client, text = self._client, "\n".join([PREAMBLE, *lines])
+        if arm_of(client._transport.snapshot(self._hook.subject)):
+            self._report(impact.told(self._hook.subject, estimate(text)))
         if client._receipts:
             receipt = Receipt(
                 client._new_id(), self._hook.subject, client._tick(), text, estimate(text), "fresh", {}

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, Literal, NamedTuple, TypeVar, cast, get_args
 
+from contextloop._advice.tokens import estimate
 from contextloop._client import tools
 from contextloop._client.client import BUDGET, Client, check_budget
 from contextloop._client.run import Blocked, GuardMode, OpenCall, Run, check_guard, check_share
@@ -157,9 +158,12 @@ class Session:
             self.follow(conversation, names)
         self._admitted.clear()
         budget = self.options.get("budget", BUDGET)
-        context = self.run._news(budget) if self._news_only else self.run.context(budget=budget)
+        context = self.run._news(budget) if self._news_only else self.run._context(budget, False)
         worth_saying = "\n" in context.text or context.status == "stale"
-        return f"{PREAMBLE}\n{context.text}" if worth_saying else None
+        if not worth_saying:
+            return None
+        self.run._told(estimate(text := f"{PREAMBLE}\n{context.text}"))
+        return text
 
     def begin(
         self, name: str, arguments: Any, function: Callable[..., Any] | None, identity: Hashable = None
@@ -200,6 +204,7 @@ class Session:
         """Let go of the run without ending it, as when it waits for an approval."""
         self.ended = True
         if self._run is not None:
+            self._run._count_tokens()
             self._run._release()
 
     async def look_up(self, read: Callable[..., T], *args: Any) -> T:

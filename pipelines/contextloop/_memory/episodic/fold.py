@@ -7,12 +7,14 @@ from contextloop._events.limits import LABELS
 from contextloop._events.text import clip, describe, from_json
 from contextloop._memory.call import Call, read_call
 from contextloop._memory.episodic import (
+    arms,
     authors,
     examples,
     failures,
     incidents,
     recoveries,
     rules,
+    rulings,
     runs,
     signals,
     state,
@@ -70,7 +72,10 @@ def fold(
     if isinstance(payload, t.ToolCall):
         _fold_call(snapshot, arrival, payload, call or read_call(payload), observations)
     elif isinstance(payload, t.Signal):
-        signals.add_signal(snapshot, arrival, payload)
+        if event.type == t.TOLD:
+            arms.add_tokens(snapshot.run if arrival.origin is None else None, payload)
+        elif event.type != t.RULING or not rulings.add_ruling(snapshot, arrival, payload, observations):
+            signals.add_signal(snapshot, arrival, payload)
         if event.type == t.NOTE and arrival.origin is None:
             examples.write_note(snapshot, arrival, payload, observations)
     else:
@@ -79,6 +84,8 @@ def fold(
             _fold_own(snapshot, arrival, observations)
         if not isinstance(payload, t.RunCheckpoint):
             append(snapshot, "recent", _entry(arrival))
+    if snapshot.run is not None and snapshot.run.arm is not None:
+        arms.count(snapshot.run, snapshot.run.arm, observations)
     renew(snapshot, appended)
     return True
 
@@ -152,7 +159,10 @@ def _fold_call(
     if own:
         observations.call(snapshot.subject, payload, call, arrival.time, arrival.scope)
     if blocked:
+        arms.add_block(snapshot.run if own else None)
         return
+    if own and snapshot.rulings:
+        rulings.note_call(snapshot, call)
     if own and snapshot.run is not None:
         runs.count_call(snapshot.run, call)
     failures.note_call(snapshot, arrival, call, observations)

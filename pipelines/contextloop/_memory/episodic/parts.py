@@ -24,6 +24,7 @@ CAPS = {
     "failures": 16,
     "recoveries": 6,
     "rules": 64,
+    "rulings": 20,
     "work": 10,
 }
 """Every list of items in a snapshot, with the most that it holds.

@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from contextloop._events.types import ErrorKind, RunCheckpoint, Share
+from contextloop._memory.impact.records import Arm
 from contextloop._memory.procedural.records import Argument, Step
 from contextloop._record import Record, Sealed, Time
 
@@ -165,6 +166,22 @@ class RuleMark(Item):
     rule: Annotated[str, "The rule's id."]
 
 
+class Ruling(Item):
+    """A warning or a block by the guard, and what the run did next."""
+
+    action: Annotated[str, "`warn` or `block`."]
+    enforced: Annotated[bool, "The call was stopped."]
+    rule: Annotated[str, "The guard's rule that decided."]
+    tool: Annotated[str, "The tool."]
+    arguments: Annotated[str, "The arguments, in short."]
+    reason: Annotated[str, "What the guard said, in short."]
+    call: Annotated[str, "A digest of the tool and its whole arguments, in hexadecimal."]
+    count: Annotated[int, "How many times in a row the call was stopped."] = 1
+    worked: Annotated[bool | None, "Whether that call worked when it was next made; null until then."] = None
+    instead: Annotated[str | None, "After a block: the tool of the next call, if that was another."] = None
+    instead_worked: Annotated[bool | None, "Whether that other call worked."] = None
+
+
 class RunState(Record):
     """The run that a subject stands for."""
 
@@ -185,6 +202,7 @@ class RunState(Record):
     missteps: Annotated[list[bytes], "The methods of its calls that were refused, for this goal."] = []
     habits: Annotated[list[str], "Digests of the steps that it took with no failure to prompt them."] = []
     prompted: Annotated[list[str], "Digests of the steps that it took after a failure."] = []
+    arm: Annotated[Arm | None, "Its place in a holdout, if it started in one."] = None
 
 
 class Snapshot(Record):
@@ -221,6 +239,7 @@ class Snapshot(Record):
     work: Annotated[list[Work], "A run's latest writes and reads, from which its example is made."] = []
     share: Annotated[Share | None, "What its events share. Once one has said `common`, that stays."] = None
     owners: Annotated[list[bytes], "Digests of the first owners that its own events have named."] = []
+    rulings: Annotated[list[Ruling], "The guard's latest warnings and blocks."] = []
 
 
 class Ownership(Record):

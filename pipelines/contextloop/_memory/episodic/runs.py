@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from contextloop._events.text import clip
 from contextloop._events.types import RunCheckpoint, RunEnded, RunStarted
 from contextloop._memory.call import Call
+from contextloop._memory.episodic import arms
 from contextloop._memory.episodic.parts import Arrival
 from contextloop._memory.episodic.records import RunState, Snapshot
 from contextloop._memory.keys import digest
@@ -19,6 +20,8 @@ _GOAL_CHARS = 400
 
 def start_run(snapshot: Snapshot, arrival: Arrival, started: RunStarted) -> None:
     """Open the run. A resumed run keeps whatever the new event leaves out."""
+    if snapshot.run is None and started.holdout:
+        snapshot.run = RunState(arrival.time, arm=arms.draw(snapshot.subject, started.holdout, arrival.scope))
     run = snapshot.run = snapshot.run or RunState(arrival.time)
     run.intent = started.intent or run.intent
     run.about = list(arrival.event.about) or run.about

@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+from contextloop._memory.impact.records import Cohort, Ruled
 from contextloop._record import DAY, Record, Sealed, Time
 
 LIFE = 60 * DAY
@@ -97,6 +98,8 @@ class Lessons(Record):
     common: Annotated[dict[str, str], "A vocabulary: the words that three owners used, by their marks."] = {}
     witnesses: Annotated[dict[str, bytes], "Who has used each word of a vocabulary, and on what day."] = {}
     habits: Annotated[Habits | None, "A scope's habits."] = None
+    cohorts: Annotated[list[Cohort], "The sums of a scope's runs in a holdout, by day and arm."] = []
+    ruled: Annotated[list[Ruled], "The latest runs of a scope that the guard warned or blocked."] = []
 
 
 class Filing(Record):
