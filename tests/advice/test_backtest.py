@@ -84,3 +84,25 @@ def test_no_calls_and_no_file(tmp_path):
     missing = CliRunner().invoke(main, ["backtest", str(tmp_path / "missing")])
     assert (missing.exit_code, "cannot be read" in missing.stderr) == (1, True)
     assert CliRunner().invoke(main, ["backtest"]).exit_code == 2
+
+
+def task(run, *calls):
+    started = {"type": "run_started", "subject": f"run/{run}", "payload": {"goal": f"Invoice order {run}"}}
+    return [started, *calls, {"type": "run_ended", "subject": f"run/{run}", "payload": {"ok": True}}]
+
+
+def invoicing(run):
+    looks = [call(run, "wiki_read", {"page": page}) for page in "ab"]
+    failure = call(run, "invoice", {"due": f"2027-03-1{run}"}, "400 invalid_request: due")
+    return task(run, looks[0], failure, looks[1], call(run, "invoice", {"due": f"1{run}.03.2027"}))
+
+
+def test_it_counts_once_each_failure_and_look_up_that_an_earlier_run_had_paid_for(tmp_path):
+    other = task(4, call(4, "wiki_read", {"page": "c"}), call(4, "invoice", {"free": True}))
+    logs = invoicing(1), invoicing(2), invoicing(3), other
+    savings = report(tmp_path, *logs)["savings"]
+    assert (savings["failures"], savings["same_fix"], savings["look_ups"]) == (2, 2, 4)
+    assert (savings["examples_shown"], savings["examples_right"]) == (3, 2)
+    printed = backtest(tmp_path, *logs, options=("--share", "values")).stdout
+    assert "paid for 2 of the failures (66.7%) and for 4 look-ups" in printed
+    assert 'due "2027-03-12" -> "12.03.2027" (2/2)' in printed

@@ -94,11 +94,12 @@ class Report:
 
 
 def in_order(events: Iterable[Event]) -> list[tuple[Time, Event]]:
-    """The events by time. One with no timestamp comes a millisecond after the one before it."""
-    return sorted(_timed(events), key=itemgetter(0))
+    """The events by time, in memory."""
+    return sorted(timed(events), key=itemgetter(0))
 
 
-def _timed(events: Iterable[Event]) -> Iterator[tuple[Time, Event]]:
+def timed(events: Iterable[Event]) -> Iterator[tuple[Time, Event]]:
+    """An event with no timestamp comes a millisecond after the one before it."""
     time = Time(0)
     for event in events:
         time = Time(time + MILLISECOND) if event.timestamp is None else event.timestamp

@@ -1,23 +1,18 @@
 """What `contextloop backtest --app` adds to its report."""
 
 from collections import Counter
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from contextloop._advice.stat_lines import format_number, stat_numbers
 from contextloop._cli import output
-from contextloop._events.types import Event
 from contextloop._memory.stats import windows
 from contextloop._memory.view import View
-from contextloop._record import Time
 from contextloop.pipeline._in_memory import InMemory
 from contextloop.pipeline._loading import load
 
 _ROWS_SHOWN = 40
 _REASONS_SHOWN = 5
-
-Timed = Sequence[tuple[Time, Event]]
 
 
 class AppTrial:
@@ -28,11 +23,10 @@ class AppTrial:
         self._dead_letters: Counter[str] = Counter()
         self.stage = InMemory(load(path) if path else None, lambda why: self._dead_letters.update([why]))
 
-    def report(self, view: View, events: Timed) -> dict[str, Any]:
+    def report(self, view: View, now: int) -> dict[str, Any]:
         """The statistics and lines by subject, as they stood at the last event, and what was left out."""
         if not self._has_app:
             return {}
-        now = events[-1][0] if events else 0
         stats, lines = {}, {}
         for subject in sorted(self.stage.published.by_subject):
             if numbers := stat_numbers(view, subject, now):
@@ -42,8 +36,8 @@ class AppTrial:
         skipped, dead_letters = dict(self.stage.runtime.skipped), dict(self._dead_letters.most_common())
         return {"stats": stats, "lines": lines, "skipped": skipped, "dead_letters": dead_letters}
 
-    def print(self, view: View, events: Timed) -> None:
-        if not (report := self.report(view, events)):
+    def print(self, view: View, now: int) -> None:
+        if not (report := self.report(view, now)):
             return
         rows = [
             (subject, f"{name}: {format_number(number)}")

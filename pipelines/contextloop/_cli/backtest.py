@@ -1,17 +1,19 @@
 """`contextloop backtest`."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 
 import click
 
-from contextloop._advice.backtest import Backtest, Flagged, Report, in_order
+from contextloop._advice.backtest import Backtest, Flagged, Report, timed
 from contextloop._cli import output
 from contextloop._cli.app_trial import AppTrial
 from contextloop._cli.logs import Logs
 from contextloop._cli.options import json_option, share_option
 from contextloop._cli.process_options import app_option
+from contextloop._cli.spool import Spool
 from contextloop._client.client import BUDGET
 from contextloop._events.text import clip
 from contextloop._events.types import Share
@@ -46,22 +48,22 @@ def backtest(files: Sequence[str], budget: int, app: Path | None, share: Share, 
     trial = AppTrial(app)
     logs = Logs(files, share=share, problems_shown=_PROBLEMS_SHOWN)
     with output.progress("Reading", logs.size()) as advance:
-        events = in_order(logs.events(advance))
+        events = Spool(timed(logs.events(advance)))
     replay = Backtest(budget)
     replay.pipeline.app = trial.stage
-    with output.progress("Replaying", len(events)) as advance:
+    with closing(events), output.progress("Replaying", events.count) as advance:
         for time, event in events:
             replay.take(time, event)
             advance(1)
     report = replay.report()
     if as_json:
-        output.print_json(asdict(report) | trial.report(replay.pipeline, events))
+        output.print_json(asdict(report) | trial.report(replay.pipeline, events.end or 0))
     elif report.calls:
         _print(report)
     else:
         output.say(f"{report.events:,} events and no tool calls: there is nothing to judge.")
     if not as_json:
-        trial.print(replay.pipeline, events)
+        trial.print(replay.pipeline, events.end or 0)
     logs.finish()
 
 
