@@ -214,3 +214,9 @@ def test_what_was_learned_under_the_earlier_masking_is_still_found_and_can_still
 )
 def test_a_template_keeps_the_words_that_carry_the_meaning(error, arguments, template):
     assert call_rules.error_template(error, arguments) == template
+
+
+def test_a_change_from_one_hidden_name_to_another_is_not_told():
+    client, failed = testing.connect(), ("Read", {"file_path": "src/logging.go"}, "File does not exist.")
+    play(client, failed, ("Read", {"file_path": "src/log/logger.go"}), times=3)
+    assert fixes(client, failed) == ""

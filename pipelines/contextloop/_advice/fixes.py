@@ -21,7 +21,8 @@ from contextloop._memory.semantic.tools import LIVE
 _SHOWN = 2
 _TRAPS_READ = 4
 _LEAST_RATE = 0.25
-_UNCHANGED = re.compile(r"\S+ (.*) -> \1")
+_SAME_SHAPE = re.compile(r"\S+ (.*) -> \1")
+_TO_HIDDEN_NAME = re.compile(r".* -> .*<(?:name|text)>.*")
 
 
 class Advice(NamedTuple):
@@ -167,7 +168,10 @@ def _says_something(step: Deed, told: Told) -> bool:
         return True
     if step.operation != step.tool:
         return told.shown > 0
-    return bool(step.call) or not all(map(_UNCHANGED.fullmatch, told.text.split(" and ")))
+    parts = told.text.split(" and ")
+    return bool(step.call) or not all(
+        _SAME_SHAPE.fullmatch(part) or (not told.shown and _TO_HIDDEN_NAME.fullmatch(part)) for part in parts
+    )
 
 
 def _general(
