@@ -12,8 +12,8 @@ from contextloop._events.types import Event
 from contextloop._memory import keys
 from contextloop._memory.episodic.records import Snapshot
 from contextloop._memory.procedural.records import Playbook
+from contextloop._memory.room import CAPS
 from contextloop._memory.semantic.records import Semantic
-from contextloop._memory.slow import CAPS
 from contextloop._wire import clients
 from contextloop._wire.partitioner import partition_of
 from contextloop._wire.records import DeadLetter
@@ -184,7 +184,7 @@ def test_a_tool_that_is_down_shows_in_the_metrics_until_it_is_back(settings, wor
 
 
 def test_what_a_cap_keeps_from_being_learned_shows_in_the_metrics(settings, worker):
-    names = [f"job{number}" for number in range(CAPS["signal"] + 100)]
+    names = [f"job{number}" for number in range(CAPS["signal"].scope + 100)]
     rules = [event("playbook", f"rules/{n}", {"when": {"signal": n}, "advice": "wait"}) for n in names]
     produce_keyed(settings, [(f"rules/{name}", rule) for name, rule in zip(names, rules, strict=True)])
     kept = sum(key.startswith("signal/") for key in learned(settings, Topic.PROCEDURAL, Playbook))

@@ -86,15 +86,6 @@ def test_an_intent_learns_its_chains_and_failures_from_the_last_100_runs(scene):
     assert summary == "Last 100 refund runs: 75 succeeded; 75 by find > pay; pay failed in 25."
 
 
-def test_tools_past_the_cap_are_counted_as_other(scene, monkeypatch):
-    monkeypatch.setitem(slow.CAPS, "tool", 5)
-    for number in range(50):
-        scene.call("run/1", f"t{number}")
-    records = [scene.view.semantic(key) for key in scene.view.semantics.scan("tool/")]
-    calls = {record.stats.name: len(record.stats.samples) for record in records}
-    assert calls == {"t0": 1, "t1": 1, "t2": 1, "t3": 1, "t4": 1, "(other)": 45}
-
-
 @seeded
 @given(st.lists(st.tuples(st.integers(0, 2 * DAY), st.booleans(), st.booleans()), min_size=1, max_size=150))
 def test_counts_do_not_depend_on_where_checkpoints_fall(calls):

@@ -48,7 +48,7 @@ def run_lines(reader: Reader) -> Iterator[Line]:
         lines, advised = opening_lines(reader, run)
         known |= advised
         yield from lines
-    records = [record for record in reader.view.failing(now - tools.LIVE) if record.scope == root.scope]
+    records = reader.view.failing(now - tools.LIVE, root.scope)
     failing = [
         each.stats
         for each in sorted(records, key=lambda record: record.key)

@@ -41,7 +41,7 @@ class _Unlearned:
     def stats(self, subject: str) -> Sequence[Stat]:
         return self.view.stats(subject)
 
-    def failing(self, since: int) -> Iterable[Semantic]:
+    def failing(self, since: int, scope: str | None) -> Iterable[Semantic]:
         return ()
 
     def _teaches(self, subject: str, entry: Entry) -> bool:

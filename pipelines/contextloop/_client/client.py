@@ -17,7 +17,7 @@ from contextloop._client.watch import Watch
 from contextloop._errors import ContextLoopError, InvalidEvent, InvalidSetting, Unavailable
 from contextloop._events.admission import Admission, check_subject
 from contextloop._events.json_form import parse_event
-from contextloop._events.text import to_json
+from contextloop._events.text import to_json, well_formed
 from contextloop._events.types import Event, RunStarted, Share
 from contextloop._recall.hits import HITS, WAIT_SECONDS, Hit, Search
 from contextloop._recall.options import Recall
@@ -227,6 +227,7 @@ class Client:
         _check_subject(subject)
         if not isinstance(tool, str):
             raise InvalidEvent(f"expected the tool's name, found {tool!r}", "tool")
+        tool, dependency = well_formed(tool), dependency and well_formed(dependency)
         admitted = self._admission.json(to_json({} if arguments is None else arguments))
         return self._transport.check(subject, Proposed(tool, admitted, dependency, scope))
 

@@ -36,6 +36,6 @@ class Lookups:
         self.keys.add((Topic.STATS, subject))
         return self._view.stats(subject)
 
-    def failing(self, since: int) -> Iterable[Semantic]:
+    def failing(self, since: int, scope: str | None) -> Iterable[Semantic]:
         self.since = since if self.since is None else min(since, self.since)
-        return self._view.failing(since)
+        return self._view.failing(since, scope)

@@ -14,7 +14,7 @@ from contextloop._client.sender import Position
 from contextloop._client.subjects import Subjects
 from contextloop._client.transport import Listeners, log
 from contextloop._memory.episodic.records import Snapshot
-from contextloop._memory.keys import LESSON
+from contextloop._memory.keys import LESSON, scope_of
 from contextloop._memory.procedural.records import Playbook
 from contextloop._memory.semantic.records import Semantic
 from contextloop._memory.stats.records import Stat, subject_of
@@ -116,7 +116,7 @@ class Mirror:
         }
         self._subjects = subjects
         self._held: Counter[str] = Counter()
-        self._last_failures: dict[str, int] = {}
+        self._last_failures: dict[str | None, dict[str, int]] = {}
         self._heartbeats: dict[tuple[Topic, int], Heartbeat] = {}
         self._caught_up = 0
         self.use(store)
@@ -149,10 +149,14 @@ class Mirror:
         return list(filter(None, map(self.stat_records.get, self._stat_keys.get(subject, ()))))
 
     def failing_keys(self, since: int) -> list[str]:
-        return sorted(key for key, failed in self._last_failures.copy().items() if failed >= since)
+        """Of every scope."""
+        return sorted(key for scope in list(self._last_failures) for key in self._failed(since, scope))
 
-    def failing(self, since: int) -> list[Semantic]:
-        return [record for key in self.failing_keys(since) if (record := self.semantics.get(key)) is not None]
+    def failing(self, since: int, scope: str | None) -> list[Semantic]:
+        return list(filter(None, map(self.semantics.get, sorted(self._failed(since, scope)))))
+
+    def _failed(self, since: int, scope: str | None) -> list[str]:
+        return [key for key, failed in self._last_failures.get(scope, {}).copy().items() if failed >= since]
 
     def age(self) -> float:
         """Seconds since every partition of both loops was last known to be caught up."""
@@ -278,10 +282,13 @@ class Mirror:
 
     def _note_failure(self, key: str, value: bytes | None) -> None:
         failed = None if value is None else self._peek_last_failure(value)[0]
-        if failed is None:
-            self._last_failures.pop(key, None)
-        else:
-            self._last_failures[key] = failed
+        scope = scope_of(key)
+        if failed is not None:
+            self._last_failures.setdefault(scope, {})[key] = failed
+        elif key in (failures := self._last_failures.get(scope, {})):
+            del failures[key]
+            if not failures:
+                del self._last_failures[scope]
 
     def _beat(self, topic: Topic, partition: int, heartbeat: Heartbeat) -> None:
         if topic is Topic.STATS:  # These do not count towards the age, since older workers write none.

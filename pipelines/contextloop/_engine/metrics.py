@@ -56,7 +56,7 @@ STATE = _gauge("state", "1 for the state that the loop is in.", "state")
 MAX_TOOL_LABELS = 20
 TOOLS_DOWN = Gauge("contextloop_tools_down", "Tools and dependencies that this worker sees as down.")
 TOOL_DOWN = Gauge("contextloop_tool_down", f"1 for each of the first {MAX_TOOL_LABELS} of those.", ["tool"])
-OVER_CAP = Counter("contextloop_over_cap", "Observations of a new key whose kind was at its cap.", ["kind"])
+OVER_CAP = Counter("contextloop_over_cap", "Rows evicted, and rules refused, at the cap of a kind.", ["kind"])
 APP_SKIPPED = Counter("contextloop_app_skipped", "Events that a statistic or an agent left out.", ["reason"])
 
 

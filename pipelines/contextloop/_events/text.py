@@ -9,6 +9,7 @@ import msgspec
 from contextloop._events import limits
 
 _PROSE_KEYS = ("message", "text", "content", "msg", "line", "body")
+_INT_BITS = 14_000  # Python writes no integer of over 4,300 digits in decimal.
 
 _encode = msgspec.json.Encoder(enc_hook=str, order="sorted").encode
 from_json = msgspec.json.Decoder().decode
@@ -77,6 +78,8 @@ def pruned(value: Any, chars: int) -> Any:
         if isinstance(item, str):
             return cut(well_formed(item), chars)
         if not isinstance(item, Mapping | list | tuple | set):
+            if isinstance(item, int) and item.bit_length() > _INT_BITS:
+                return copy(hex(item))
             return item if item is None or isinstance(item, int | float) else copy(str(item))
         if len(ancestors) == limits.JSON_DEPTH or id(item) in ancestors:
             return "…[too deep]"

@@ -8,14 +8,15 @@ from faust import StreamT
 from contextloop import pipeline
 from contextloop._engine import metrics
 from contextloop._engine.app import App
+from contextloop._engine.batch import Record
 from contextloop._engine.partition import Partition
 from contextloop._loops.apps import AppHost
 from contextloop._loops.outages import Outages, report
-from contextloop._memory.keys import SUSPECTS
 from contextloop._memory.observations import Observation
 from contextloop._memory.procedural.records import Playbook
+from contextloop._memory.room import CAPS
 from contextloop._memory.semantic.records import Semantic
-from contextloop._memory.slow import CAPS, SlowMemory
+from contextloop._memory.slow import NoRoom, SlowMemory
 from contextloop._record import MILLISECOND, Time
 from contextloop._wire.codec import BadRecord
 from contextloop._wire.topics import Topic
@@ -32,35 +33,36 @@ class SlowLoop:
         self._playbooks = app.table(
             Topic.PROCEDURAL, app.avro(Playbook, Topic.PROCEDURAL), heartbeats=True, sweep=self._expire
         )
-        self._over_cap = {
-            kind: metrics.OVER_CAP.labels("suspects" if kind == SUSPECTS else kind) for kind in CAPS
-        }
+        self._over_cap = {kind: metrics.OVER_CAP.labels(kind) for kind in CAPS}
         app.agent(app.source, name="slow")(self._agent)
         app.timer(1.0)(self._report_outages)
 
     async def _agent(self, stream: StreamT[Any]) -> None:
         async for partition, records in self._app.batches(stream):
-            memory = partition.local(self._memory)
-            keys = set()
-            for record in self._host.take(partition, records):
-                try:
-                    observation = self._decode(record.value or b"")
-                except BadRecord as error:
-                    partition.dead_letter(record, str(error))
-                    continue
+            self._fold(partition, records)
+
+    def _fold(self, partition: Partition, records: list[Record]) -> None:
+        memory = partition.local(self._memory)
+        keys = set()
+        for record in self._host.take(partition, records):
+            try:
+                observation = self._decode(record.value or b"")
                 memory.apply(
                     observation, Time(record.timestamp * MILLISECOND), partition.version_base + record.offset
                 )
+            except (BadRecord, NoRoom) as error:
+                partition.dead_letter(record, str(error))
+            else:
                 keys.add(observation.key)
-            memory.settle()
-            partition.local(self._outages).note(keys)
-            while memory.refused:
-                kind, count = memory.refused.popitem()
-                self._over_cap[kind].inc(count)
+        memory.settle()
+        partition.local(self._outages).note(keys)
+        while memory.over_cap:
+            kind, count = memory.over_cap.popitem()
+            self._over_cap[kind].inc(count)
 
     def _memory(self, partition: Partition) -> SlowMemory:
         tables = partition.rows(self._semantic), partition.rows(self._playbooks)
-        return SlowMemory(*tables, partition.number, partition.count)
+        return SlowMemory(*tables, partition.count)
 
     def _outages(self, partition: Partition) -> Outages:
         return Outages(partition.rows(self._semantic))

@@ -2,7 +2,7 @@
 
 import functools
 from hashlib import blake2b
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 SUSPECTS = "tool/(suspects)"
 LESSON = "lesson/"
@@ -24,6 +24,15 @@ def key(prefix: str, name: str, scope: str | None) -> str:
     """`prefix/name@scope`. Quoting keeps any name and scope from colliding with another pair."""
     scoped = f"@{quote(scope, safe='')}" if scope else ""
     return f"{prefix}/{quote(name, safe='')}{scoped}"
+
+
+def scope_of(key: str) -> str | None:
+    return unquote(key.partition("@")[2]) or None
+
+
+def is_indexed(key: str) -> bool:
+    """Whether an index leads to this row, which may then be dropped only through that index."""
+    return key.startswith((f"{LESSON}cases/", f"{LESSON}common/"))
 
 
 def tool_key(tool: str, scope: str | None) -> str:

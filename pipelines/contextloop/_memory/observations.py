@@ -5,10 +5,10 @@ from collections.abc import Callable, Collection, Iterator
 from operator import itemgetter
 from typing import Annotated, TypeVar, assert_never
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from contextloop._events.types import ToolCall
-from contextloop._memory import keys
+from contextloop._memory import keys, sizes
 from contextloop._memory.call import Call, Error
 from contextloop._memory.impact import cohorts
 from contextloop._memory.impact.records import Cohort, Ruled
@@ -20,6 +20,7 @@ from contextloop._memory.semantic import tools, windows
 from contextloop._memory.semantic.records import (
     Bucket,
     ErrorClass,
+    IncidentCase,
     IncidentDelta,
     IntentDelta,
     Sample,
@@ -39,6 +40,7 @@ _Made = tuple[Time, str, str, Error | None, float | None, bool]
 """A call's time, subject, operation, error and duration, and whether it was blocked."""
 
 _ITEMS_PER_RECORD = 100
+_BUCKETS_PER_RECORD = 25  # Each brings up to 8 error classes with it.
 
 
 class Observation(Record):
@@ -186,7 +188,7 @@ def _count(delta: ToolDelta, made: list[_Made]) -> Iterator[ToolDelta]:
                 classes[error.error_class] = ErrorClass(error.error_class, operation, error.template)
     latest = sorted([each for each in made if not each[-1]], key=itemgetter(0))[-tools.SAMPLES :]
     samples = [_sample(each) for each in latest]
-    for chunk in _chunks(list(buckets.values())):
+    for chunk in _chunks(list(buckets.values()), _BUCKETS_PER_RECORD):
         for bucket in chunk:
             windows.trim_errors(bucket)
         named = {name for bucket in chunk for name in bucket.errors}
@@ -209,13 +211,13 @@ def _sample(made: _Made) -> Sample:
 def _split(delta: Delta) -> Iterator[Delta]:
     match delta:
         case IntentDelta():
-            yield from (replace(delta, runs=runs) for runs in _chunks(delta.runs))
+            yield from (replace(delta, runs=runs) for runs in _fitted(delta.runs))
         case IncidentDelta():
-            yield from (replace(delta, cases=cases) for cases in _chunks(delta.cases))
+            yield from (replace(delta, cases=cases) for cases in _fitted(list(_news(delta.cases))))
         case RuleDelta():
             yield from (RuleDelta([rule]) for rule in delta.rules)
         case ErrorDelta():
-            first, *rest = _chunks(delta.attempts)
+            first, *rest = _fitted(delta.attempts)
             yield replace(delta, attempts=first)
             yield from (replace(delta, failures=0, attempts=attempts, retries=[]) for attempts in rest)
         case ToolDelta() | SuspectDelta():
@@ -224,8 +226,22 @@ def _split(delta: Delta) -> Iterator[Delta]:
             assert_never(delta)
 
 
-def _chunks(items: list[T]) -> list[list[T]]:
+def _news(cases: list[IncidentCase]) -> Iterator[IncidentCase]:
+    """Each report lists all that was done so far, so leave out what the one before it listed."""
+    before: dict[bytes, tuple[tuple[Time, Time | None], set[tuple[object, ...]]]] = {}
+    for case in cases:
+        span, listed = before.get(case.id, (None, set()))
+        before[case.id] = (case.opened, case.resolved), set(map(astuple, case.actions))
+        if span == (case.opened, case.resolved):
+            case = replace(case, actions=[each for each in case.actions if astuple(each) not in listed])
+        yield case
+
+
+def _fitted(items: list[T]) -> list[list[T]]:
+    """Chunks of items that hold users' text, which are bounded in bytes too."""
+    return [piece for chunk in _chunks(items) for piece in sizes.pieces(chunk)]
+
+
+def _chunks(items: list[T], most: int = _ITEMS_PER_RECORD) -> list[list[T]]:
     """At least one chunk, even of nothing."""
-    return [
-        items[start : start + _ITEMS_PER_RECORD] for start in range(0, len(items) or 1, _ITEMS_PER_RECORD)
-    ]
+    return [items[start : start + most] for start in range(0, len(items) or 1, most)]

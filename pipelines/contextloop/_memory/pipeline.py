@@ -1,7 +1,7 @@
 """Both loops in one object with no broker, for `testing` and `backtest`."""
 
 from collections import deque
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Protocol
 
 from contextloop._events.types import Event, Forget
@@ -10,7 +10,7 @@ from contextloop._memory.fast import FastMemory, targets
 from contextloop._memory.observations import Observation
 from contextloop._memory.procedural.records import Playbook
 from contextloop._memory.semantic.records import Semantic
-from contextloop._memory.slow import SlowMemory
+from contextloop._memory.slow import NoRoom, SlowMemory
 from contextloop._memory.stats.records import Stat
 from contextloop._memory.table import DictTable
 from contextloop._record import Time
@@ -29,7 +29,13 @@ class AppStage(Protocol):
 class Pipeline:
     """Runs the real folds as one partition, at once. It is a `View`, and is not safe across threads."""
 
-    def __init__(self, shared_arguments: Collection[str] = (), app: AppStage | None = None) -> None:
+    def __init__(
+        self,
+        shared_arguments: Collection[str] = (),
+        app: AppStage | None = None,
+        refuse: Callable[[str], object] = lambda _reason: None,
+    ) -> None:
+        self._refuse = refuse
         self.app = app
         self.snapshots = DictTable[Snapshot]()
         self.semantics = DictTable[Semantic]()
@@ -70,7 +76,10 @@ class Pipeline:
         """The slow loop's part of `apply`, which is all that the guard needs. Returns what it was told."""
         observations = self._fast.observations.drain()
         for observation in observations:
-            self._slow.apply(observation, now, self._version)
+            try:
+                self._slow.apply(observation, now, self._version)
+            except NoRoom as error:
+                self._refuse(str(error))
         return observations
 
     def settle(self) -> None:
@@ -104,5 +113,6 @@ class Pipeline:
     def stats(self, subject: str) -> list[Stat]:
         return self.app.stats(subject) if self.app else []
 
-    def failing(self, since: int) -> list[Semantic]:
-        return [record for record in self.semantics.rows.values() if (record.last_failure or -1) >= since]
+    def failing(self, since: int, scope: str | None) -> list[Semantic]:
+        rows = self.semantics.rows.values()
+        return [each for each in rows if each.scope == scope and (each.last_failure or -1) >= since]

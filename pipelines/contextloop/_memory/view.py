@@ -22,5 +22,5 @@ class View(Protocol):
     def stats(self, subject: str) -> Sequence[Stat]:
         """The records of the subject's statistics and lines, of every owner and scope."""
 
-    def failing(self, since: int) -> Iterable[Semantic]:
-        """The records whose `last_failure` is at `since` or later."""
+    def failing(self, since: int, scope: str | None) -> Iterable[Semantic]:
+        """The scope's records whose `last_failure` is at `since` or later."""

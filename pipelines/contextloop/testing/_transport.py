@@ -65,9 +65,9 @@ class _Copies:
         with self._lock:
             return [_through_avro(record) for record in self._pipeline.stats(subject)]
 
-    def failing(self, since: int) -> list[Semantic]:
+    def failing(self, since: int, scope: str | None) -> list[Semantic]:
         with self._lock:
-            return [_through_avro(record) for record in self._pipeline.failing(since)]
+            return [_through_avro(record) for record in self._pipeline.failing(since, scope)]
 
     def _copy(self, find: Callable[[str], R | None], key: str) -> R | None:
         with self._lock:
@@ -82,7 +82,7 @@ class MemoryTransport(LocalTransport):
         self.stale_for = 0.0
         self.dead_letters: list[str] = []
         self._app = InMemory(app, self._refuse)
-        self._pipeline = Pipeline(frozenset(shared_arguments), self._app)
+        self._pipeline = Pipeline(frozenset(shared_arguments), self._app, self.dead_letters.append)
         self._admission = Admission()
         self._lock = threading.RLock()
         self._view = _Copies(self._pipeline, self._lock)

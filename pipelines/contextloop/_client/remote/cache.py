@@ -14,6 +14,7 @@ from contextloop._client.remote.protocol import Answer, Question, Stats, Stored,
 from contextloop._client.sender import Position
 from contextloop._errors import Unavailable
 from contextloop._memory.episodic.records import Snapshot
+from contextloop._memory.keys import scope_of
 from contextloop._memory.procedural.records import Playbook
 from contextloop._memory.semantic.records import Semantic
 from contextloop._memory.stats.records import Stat
@@ -71,8 +72,8 @@ class Cache:
         held = cast(Stats | None, self._record((Topic.STATS, subject)))
         return held.records if held else []
 
-    def failing(self, since: int) -> list[Semantic]:
-        records = filter(None, map(self.semantic, self._failing))
+    def failing(self, since: int, scope: str | None) -> list[Semantic]:
+        records = filter(None, (self.semantic(key) for key in self._failing if scope_of(key) == scope))
         return [record for record in records if (record.last_failure or -1) >= since]
 
     def silence(self, subject: str) -> float:

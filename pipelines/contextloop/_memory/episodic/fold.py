@@ -19,7 +19,7 @@ from contextloop._memory.episodic import (
     signals,
     state,
 )
-from contextloop._memory.episodic.parts import CAPS, LAST_ACTIONS, Arrival, append
+from contextloop._memory.episodic.parts import CAPS, FIT_EVERY, LAST_ACTIONS, Arrival, append, fit
 from contextloop._memory.episodic.records import Entry, Snapshot
 from contextloop._memory.keys import digest
 from contextloop._memory.observations import Observations
@@ -86,6 +86,8 @@ def fold(
             append(snapshot, "recent", _entry(arrival))
     if snapshot.run is not None and snapshot.run.arm is not None:
         arms.count(snapshot.run, snapshot.run.arm, observations)
+    if not snapshot.events % FIT_EVERY:
+        fit(snapshot)
     renew(snapshot, appended)
     return True
 

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from contextloop._events.types import Event
+from contextloop._memory import sizes
 from contextloop._memory.episodic.records import Item, Snapshot
 from contextloop._record import Time
 
@@ -33,6 +34,8 @@ Actions, changes and incidents reach far back because a backfill delivers them o
 """
 LAST_ACTIONS = 5
 """As many as a context shows, and all that a run keeps, since incidents happen to other subjects."""
+FIT_EVERY = 32
+"""A snapshot is measured once in this many events, which cannot add what its topic has to spare."""
 
 
 class Arrival(msgspec.Struct, gc=False):
@@ -61,6 +64,20 @@ def append(snapshot: Snapshot, part: str, item: Item, cap: int | None = None) ->
 def drop(snapshot: Snapshot, part: str, index: int) -> None:
     del getattr(snapshot, part)[index]
     snapshot.dropped[part] = snapshot.dropped.get(part, 0) + 1
+
+
+def fit(snapshot: Snapshot) -> None:
+    """Drop the oldest items of the largest parts until they fit a record. Marks of written rules stay."""
+    parts = {part: getattr(snapshot, part) for part in CAPS if part != "rules"}
+    if sizes.size(parts) <= sizes.RECORD_BYTES:
+        return
+    weights = {part: sum(map(sizes.size, items)) for part, items in parts.items()}
+    while sum(weights.values()) > sizes.RECORD_BYTES:
+        part = max(weights, key=weights.__getitem__)
+        # A resolved incident goes before an open one.
+        index = next((n for n, item in enumerate(parts[part]) if getattr(item, "resolved", True)), 0)
+        weights[part] -= sizes.size(parts[part][index])
+        drop(snapshot, part, index)
 
 
 def take(items: list[ItemT], matches: Callable[[ItemT], bool]) -> ItemT | None:

@@ -20,7 +20,7 @@ RULED_LIFE = 30 * DAY
 
 
 def apply(
-    rows: Table[Playbook], has_room: Callable[[str], bool], observation: Observation, now: Time, version: int
+    rows: Table[Playbook], added: Callable[[str], None], observation: Observation, now: Time, version: int
 ) -> None:
     key, delta = observation.key, observation.impact or observation.lesson
     row = rows.get(key)
@@ -35,7 +35,8 @@ def apply(
             held, life = replace(held, ruled=kept), RULED_LIFE
         case _:
             return
-    if row is not None or ((held.cohorts or held.ruled) and has_room(key)):
+    if row is not None or held.cohorts or held.ruled:
+        added(key)
         scope = row.scope if row else observation.scope
         rows.put(key, Playbook(key, version, Time(now + life), "written", scope, lessons=held))
 

@@ -21,18 +21,18 @@ CASES = 5
 
 
 class Library:
-    """Applies one observation. `has_room` counts a new row against the cap, and `freed` gives one back."""
+    """Applies one observation. `added` and `freed` are told the key of each row written or deleted."""
 
     def __init__(
         self,
         rows: Table[Playbook],
-        has_room: Callable[[str], bool],
+        added: Callable[[str], None],
         freed: Callable[[str], None],
         scope: str | None,
         now: Time,
         version: int,
     ) -> None:
-        self._rows, self._has_room, self._freed = rows, has_room, freed
+        self._rows, self._added, self._freed = rows, added, freed
         self._scope, self._now, self._version = scope, now, version
 
     def apply(self, key: str, delta: r.LessonDelta) -> None:
@@ -40,7 +40,7 @@ class Library:
         adds_nothing = isinstance(delta, r.Relapse | r.Erasure) or (
             isinstance(delta, r.TrapTry) and not delta.case
         )
-        if row is None and (adds_nothing or not self._has_room(key)):
+        if row is None and adds_nothing:
             return
         index = (row and row.lessons) or r.Lessons()
         self._scope = row.scope if row else self._scope
@@ -66,33 +66,45 @@ class Library:
             traps.arrange(index, self._now)
             self._put(key, index)
 
-    def _file(self, shelf: r.Shelf, filing: r.Filing) -> bool:
-        def evict() -> bool:
-            if lesson := shelves.least_useful(shelf):
-                shelves.remove(shelf, lesson)
-                self._delete(lesson)
-            return lesson is not None
+    def shed(self, key: str) -> None:
+        """Drop this index's least useful lesson, and the index itself once it leads to none."""
+        row = self._rows.get(key)
+        if row is None:
+            return
+        index, self._scope = row.lessons or r.Lessons(), row.scope
+        if index.shelf:
+            self._evict_from(index.shelf)
+        elif index.traps:
+            self._evict_trap(index.traps)
+            traps.arrange(index, self._now)
+        if index.traps or (index.shelf and shelves.lessons_on(index.shelf)):
+            self._rows.put(key, replace(row, version=self._version))
+            return
+        for each in dict.fromkeys((key, keys.common_key_beside(key))):
+            self._rows.delete(each)
+            self._freed(each)
 
-        evicted = not shelves.holds(shelf, filing.lesson) and shelves.is_full(shelf) and evict()
-        cases = self._add_case(filing.lesson, filing.case, evict)
-        if not cases:
-            return True
+    def _evict_from(self, shelf: r.Shelf) -> None:
+        if lesson := shelves.least_useful(shelf):
+            shelves.remove(shelf, lesson)
+            self._delete(lesson)
+
+    def _evict_trap(self, known: list[r.Trap]) -> None:
+        known.remove(least := traps.least_useful(known))
+        self._delete(least.lesson)
+
+    def _file(self, shelf: r.Shelf, filing: r.Filing) -> bool:
+        if evicted := not shelves.holds(shelf, filing.lesson) and shelves.is_full(shelf):
+            self._evict_from(shelf)
+        cases = self._add_case(filing.lesson, filing.case)
         return shelves.put(shelf, filing, sum(case.ok is True for case in cases)) or evicted
 
     def _try(self, known: list[r.Trap], tried: r.TrapTry) -> bool:
-        def evict() -> bool:
-            others = [each for each in known if each is not trap]
-            if others:
-                known.remove(least := traps.least_useful(others))
-                self._delete(least.lesson)
-            return bool(others)
-
         trap = next((each for each in known if each.lesson == tried.trap.lesson), None)
         if tried.case is not None:
             if trap is None and len(known) >= traps.TRAPS:
-                evict()
-            if not self._add_case(tried.trap.lesson, tried.case, evict):
-                return True
+                self._evict_trap(known)
+            self._add_case(tried.trap.lesson, tried.case)
             if trap is None:
                 known.append(trap := replace(tried.trap))
             traps.supersede(known, trap)
@@ -100,12 +112,10 @@ class Library:
             traps.count_try(trap, tried)
         return trap is not None
 
-    def _add_case(self, lesson: bytes, case: r.Case, evict: Callable[[], bool]) -> list[r.Case]:
-        """The lesson's cases with this one, or none if no room can be made for a new lesson."""
+    def _add_case(self, lesson: bytes, case: r.Case) -> list[r.Case]:
+        """The lesson's cases with this one."""
         key = keys.lesson_key(lesson, self._scope)
         row = self._rows.get(key)
-        if row is None and not (self._has_room(key) or (evict() and self._has_room(key))):
-            return []
         cases = [each for each in _cases(row) if each.run != case.run and each.time + r.LIFE > self._now]
         cases = sorted([*cases, case], key=lambda each: each.time)
         if len(cases) > CASES:
@@ -120,7 +130,7 @@ class Library:
         before = row.lessons.common if row and row.lessons else {}
         change(common := dict(before))
         is_ageing = row is not None and (row.expires or 0) < self._now + r.LIFE // 2
-        if (common != before or is_ageing) and (row is not None or self._has_room(key)):
+        if common != before or is_ageing:
             self._put(key, r.Lessons(common=common))
 
     def _erase(self, key: str, index: r.Lessons, who: bytes) -> None:
@@ -145,6 +155,7 @@ class Library:
     def _put(self, key: str, lessons: r.Lessons) -> None:
         expires = Time(self._now + r.LIFE)
         self._rows.put(key, Playbook(key, self._version, expires, "written", self._scope, lessons=lessons))
+        self._added(key)
 
     def _delete(self, lesson: bytes) -> None:
         key = keys.lesson_key(lesson, self._scope)

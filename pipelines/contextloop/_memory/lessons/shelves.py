@@ -91,7 +91,12 @@ def is_full(shelf: Shelf) -> bool:
 
 
 def least_useful(shelf: Shelf) -> bytes | None:
-    """The lesson longest unused, where each run that it served counts as a week.
+    least = least_worth(shelf)
+    return None if least is None else least[1]
+
+
+def least_worth(shelf: Shelf) -> tuple[int, bytes] | None:
+    """The minute and id of the lesson longest unused, where each run that it served counts as a week.
 
     One goal that many owners share loses a week for each of them, so that it cannot push out the other goals.
     """
@@ -101,7 +106,7 @@ def least_useful(shelf: Shelf) -> bytes | None:
         (minute + _WEEK_MINUTES * (min(successes, 4) - alike[topic]), lesson)
         for lesson, topic, _, minute, successes, _ in slots
     )
-    return min(worth, default=(0, None))[1]
+    return min(worth, default=None)
 
 
 def search(shelves: Sequence[Shelf], cues: Iterable[int], reader: bytes | None, now: int) -> list[Match]:
