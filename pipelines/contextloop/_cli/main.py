@@ -34,6 +34,8 @@ _COMMANDS = {
     "tools": _Listing("Context out", "List the tools, with their health and failures."),
     "playbooks": _Listing("Context out", "List what has fixed each error and incident."),
     "why": _Listing("Context out", "Show what an agent was told, what it did and what came of it."),
+    "guard": _Listing("Context out", "List the guard's warnings and blocks, and what happened next."),
+    "impact": _Listing("Context out", "Compare the runs that were advised with those held out."),
     "backtest": _Listing("Context out", "Replay logs, with no broker, through the guard and playbooks."),
     "topics": _Listing("Operate", "Create and verify the topics."),
     "doctor": _Listing("Operate", "Check brokers, topics, lag and freshness."),

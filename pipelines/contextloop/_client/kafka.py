@@ -106,6 +106,10 @@ class KafkaTransport(LocalTransport):
     def playbooks(self) -> list[Playbook]:
         return self.mirror.listed_playbooks()
 
+    def playbooks_under(self, prefix: str) -> list[Playbook]:
+        keys = [key for key in list(self.mirror.playbooks.rows) if key.startswith(prefix)]
+        return list(filter(None, map(self.mirror.playbook, keys)))
+
     def receipts(self, subject: str) -> list[Receipt]:
         since = first_receipt_time(self.snapshot(subject))
         if since is None or not self.mirror.partitions:

@@ -172,6 +172,10 @@ class Transport(ABC):
     def playbooks(self) -> list[Playbook]: ...
 
     @abstractmethod
+    def playbooks_under(self, prefix: str) -> list[Playbook]:
+        """The procedural records whose keys start so, even those that `playbooks` leaves out."""
+
+    @abstractmethod
     def receipts(self, subject: str) -> list[Receipt]:
         """The receipts that the subject's present snapshot may show, oldest first. This waits."""
 

@@ -88,7 +88,7 @@ def _answer(mirror: Mirror, question: Question) -> Answer:
         wanted = {
             (question.all_of, key): None
             for key in list(tables[question.all_of].rows)
-            if not key.startswith(LESSON)
+            if (key.startswith(question.under) if question.under else not key.startswith(LESSON))
         }
     for (topic, key), held in wanted.items():
         passed = (

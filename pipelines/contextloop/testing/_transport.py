@@ -158,6 +158,10 @@ class MemoryTransport(LocalTransport):
             records = self._pipeline.playbooks.rows.values()
             return [_through_avro(record) for record in records if record.lessons is None]
 
+    def playbooks_under(self, prefix: str) -> list[Playbook]:
+        with self._lock:
+            return list(filter(None, map(self._view.playbook, self._pipeline.playbooks.scan(prefix))))
+
     def receipts(self, subject: str) -> list[Receipt]:
         with self._lock:
             since = first_receipt_time(self._pipeline.snapshot(subject))

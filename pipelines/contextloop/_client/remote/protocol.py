@@ -52,6 +52,8 @@ class Question(msgspec.Struct):
     all_of: Topic | None = None
     stats: dict[str, int | None] = {}
     """As `held`, by subject. They are apart since an older gateway refuses a topic that it does not know."""
+    under: str = ""
+    """With `all_of`: the start of the keys that are wanted."""
 
 
 class Change(msgspec.Struct):

@@ -152,6 +152,10 @@ class GatewayTransport(Transport):
     def playbooks(self) -> list[Playbook]:
         return [record for record in self._all_of(Topic.PROCEDURAL) if isinstance(record, Playbook)]
 
+    def playbooks_under(self, prefix: str) -> list[Playbook]:
+        records = self._all_of(Topic.PROCEDURAL, prefix)
+        return [each for each in records if isinstance(each, Playbook) and each.key.startswith(prefix)]
+
     def receipts(self, subject: str) -> list[Receipt]:
         return self._link.call(f"{PREFIX}/receipts", subject, list[Receipt], _REPORT_SECONDS)
 
@@ -225,8 +229,10 @@ class GatewayTransport(Transport):
             self._loaded = True
             self._cache.take(exchange, answer)
 
-    def _all_of(self, topic: Topic) -> list[object]:
-        answer = self._link.call(f"{PREFIX}/read", Question(all_of=topic), Answer, _REPORT_SECONDS)
+    def _all_of(self, topic: Topic, under: str = "") -> list[object]:
+        answer = self._link.call(
+            f"{PREFIX}/read", Question(all_of=topic, under=under), Answer, _REPORT_SECONDS
+        )
         return [record_of(change) for change in answer.changes]
 
     def _probe(self, timeout: float) -> str:
