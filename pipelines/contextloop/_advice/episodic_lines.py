@@ -6,7 +6,7 @@ from contextloop._advice.lines import Line, clock, named, quoted
 from contextloop._advice.reach import Reached
 from contextloop._events.text import clip, from_json
 from contextloop._events.types import NOTE, USER_TURN
-from contextloop._memory.episodic import signals, state
+from contextloop._memory.episodic import incidents, signals, state
 from contextloop._memory.episodic.parts import LAST_ACTIONS
 from contextloop._memory.episodic.records import Entry, Failure, Item
 from contextloop._record import DAY, HOUR
@@ -38,6 +38,7 @@ def _incidents(reached: Reached, now: int) -> Iterator[Line]:
     for incident in reached.visible(reached.snapshot.incidents):
         if incident.resolved is not None and now - incident.resolved >= HOUR:
             continue
+        incident = incidents.as_told(incident, reached.visible(incident.remarks))
         what = f"{_of(reached, incident)}{incident.kind or incident.id}"
         cause = f" (cause: {incident.cause})" if incident.cause else ""
         if incident.resolved is None:

@@ -11,9 +11,11 @@ from contextloop._advice.reader import Reader
 from contextloop._events.text import clip
 from contextloop._events.types import PAYLOADS
 from contextloop._memory import calls, keys
+from contextloop._memory.calls.templates import terse
 from contextloop._memory.episodic.records import Failure, RunState, Snapshot
 from contextloop._memory.episodic.runs import has_tool
 from contextloop._memory.episodic.signals import RECENT
+from contextloop._memory.lessons.vocabulary import OWNERS
 from contextloop._memory.procedural import rules
 from contextloop._memory.procedural.fixes import describe_fixes
 from contextloop._memory.semantic import tools
@@ -63,12 +65,21 @@ def run_lines(reader: Reader) -> Iterator[Line]:
     for index, (time, error, tool, evidence) in enumerate(latest[:_FLEET_FAILURES]):
         advice = fixes.for_class(reader, tool, error.id)
         if advice or not calls.is_wordless(error.template):
-            said = quoted(clip((advice and advice[0].error) or error.template, _TEMPLATE_CHARS))
+            said = quoted(
+                clip((advice and advice[0].error) or _wording(reader, ours, error), _TEMPLATE_CHARS)
+            )
             text = f"FLEET {clock(time, now)} {error.operation} failed ({evidence}): {said}"
             text += f"; {fixes.fixed_by(advice)}" if advice else ""
             yield Line("fleet", text, (4 if advice else 4.8) + 1.2 * index, time, (error.id, bool(advice)))
     if run and run.intent:
         yield from _intent_lesson(reader.view, run.intent, root.scope)
+
+
+def _wording(reader: Reader, failing: list[ToolStats], error: ErrorClass) -> str:
+    """An owner may have chosen an error's words, so others are told them only once several have met it."""
+    owners = {each.owner for stats in failing for each in stats.samples if each.error_class == error.id}
+    is_vouched = len(owners) >= OWNERS or not owners.isdisjoint((None, reader.owner))
+    return error.template if is_vouched else terse(error.template)
 
 
 def _depends(run: RunState | None, dependency: ToolStats) -> bool:

@@ -22,6 +22,7 @@ from contextloop._events.types import ToolCall
 from contextloop._memory import calls, keys
 from contextloop._memory.call import read_call
 from contextloop._memory.episodic.arms import is_held_out
+from contextloop._memory.episodic.ownership import audience
 from contextloop._memory.episodic.records import Failure, Snapshot
 from contextloop._memory.lessons import deeds
 from contextloop._memory.procedural import errors, rules
@@ -122,6 +123,8 @@ def judge(
     call = _Proposal(view, snapshot, tool, read.operation, arguments, read.fingerprint, read.names, now)
     failure = call.failure_in(snapshot)
     own = failure if failure is not None and failure.origin is None else None
+    if own and own.owner and snapshot.contested:
+        own = replace(own, error=own.template)  # It may be the other owner who asks.
     repeat = _judge_repeat(call, own) if own else None
     if repeat and repeat.action == "block":
         return "repeat", repeat
@@ -238,7 +241,7 @@ def _judge_neighbours(call: _Proposal) -> Verdict | None:
             continue
         if failure.error_kind in ("unavailable", "throttled") or calls.may_pass(failure.error):
             continue
-        private = failure.owner not in (None, call.snapshot.owner)
+        private = not audience(call.view.snapshot, call.snapshot).sees(failure.owner)
         run = "another run" if private else failure.origin or "another run"
         error = failure.template if private else failure.error
         reason = f'this {call.tool} call failed for {run} on {snapshot.subject} with "{error}"'

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple, TypeVar
 
+from contextloop._memory.episodic import ownership
+from contextloop._memory.episodic.ownership import Audience
 from contextloop._memory.episodic.records import Item, Snapshot
 from contextloop._memory.view import View
 
@@ -18,19 +20,27 @@ class Reached(NamedTuple):
     snapshot: Snapshot
     hops: int
     root: str
-    reader: str | None
+    reader: Audience
 
     def visible(self, items: list[ItemT]) -> list[ItemT]:
         """The items that the reader may see, less the root's own copies, which the root shows itself."""
-        return [item for item in items if item.origin != self.root and self.allows(item.owner)]
+        return [item for item in items if item.origin != self.root and self.shows(item)]
+
+    def shows(self, item: Item) -> bool:
+        """A run is also shown what anyone has sent to the run itself, as an operator sends it a message."""
+        if self.allows(item.owner):
+            return True
+        snapshot = self.snapshot
+        is_addressed = item.origin is None and snapshot.subject == self.root
+        return is_addressed and ownership.is_run(snapshot) and not snapshot.contested
 
     def is_own(self, item: Item) -> bool:
         """Whether the item comes from an event of the root's."""
         return (item.origin or self.snapshot.subject) == self.root
 
     def allows(self, owner: str | None) -> bool:
-        """A reader with no owner sees everybody's items in the subjects it named, but not through links."""
-        return owner in (None, self.reader, self.root) or (self.reader is None and not self.hops)
+        """Whether the reader may see this owner's items here. What the root itself owns is the reader's."""
+        return owner is None or owner == self.root or self.reader.sees(owner, named=not self.hops)
 
 
 def reach(view: View, root: Snapshot) -> list[Reached]:
@@ -42,8 +52,7 @@ def reach(view: View, root: Snapshot) -> list[Reached]:
         for name in dict.fromkeys(names)
         if name != root.subject and (snapshot := view.snapshot(name))
     ]
-    about = [each.owner for each in named if root.run and each.subject in root.run.about]
-    reader = root.owner or next(filter(None, about), None)
+    reader = ownership.audience({each.subject: each for each in named}.get, root)
     reached = [Reached(snapshot, 0, root.subject, reader) for snapshot in (root, *named)]
     limit = len(reached) + LINKED
     for source in reached:  # The list grows as it is walked, which makes this breadth first.

@@ -3,7 +3,7 @@
 import copy
 
 from contextloop._memory import keys
-from contextloop._memory.episodic.authors import owners_of
+from contextloop._memory.episodic import ownership
 from contextloop._memory.episodic.records import Snapshot
 from contextloop._memory.lessons import sharing
 from contextloop._memory.lessons.records import LIFE, Case, Habits, Lessons, Trap, Wording
@@ -14,12 +14,12 @@ _NOTHING = Lessons()
 
 
 class Reader:
-    """`owner` stands in for the subject's own, if it has never had one. A reader lasts for one render."""
+    """A reader lasts for one render."""
 
-    def __init__(self, view: View, root: Snapshot, now: int, owner: str | None = None) -> None:
+    def __init__(self, view: View, root: Snapshot, now: int) -> None:
         self.view, self.root, self.now, self.scope = view, root, now, root.scope
-        owners = owners_of(root) or ([keys.digest(owner)] if owner else [])
-        self.owner = owners[0] if len(owners) == 1 else None
+        self.audience = ownership.audience(view.snapshot, root)
+        self.owner = keys.digest(self.audience.owner) if self.audience.owner else None
         self._rows: dict[str, Lessons] = {}
 
     def within(self, scope: str | None) -> "Reader":
@@ -48,7 +48,11 @@ class Reader:
         return self.row(keys.habits_key(self.scope)).habits or Habits()
 
     def sees_values(self, case: Case) -> bool:
-        return sharing.sees_values(case, self.owner)
+        """The values of a run with no owner belong to whoever owns what it was about, which must be known."""
+        if not sharing.sees_values(case, self.owner):
+            return False
+        about = [each for each in map(self.view.snapshot, case.subjects) if each is not None]
+        return len(about) == len(case.subjects) and all(map(self.audience.sees, ownership.served_by(about)))
 
     def best(self, cases: list[Case]) -> Case:
         """The latest case whose values the reader sees, its owner's first, or else the latest of all."""

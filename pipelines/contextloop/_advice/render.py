@@ -68,7 +68,7 @@ def render(
 
 def _candidates(view: View, reached: list[Reached], now: int, is_known: bool) -> Iterator[Line]:
     root = reached[0].snapshot
-    reader = Reader(view, root, now, reached[0].reader)
+    reader = Reader(view, root, now)
     for each in reached:
         yield from stat_lines(view, each, now)
         yield from subject_lines(each, now)

@@ -4,11 +4,16 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
+from msgspec.structs import replace
+
+from contextloop._memory.episodic.ownership import Lookup
 from contextloop._memory.episodic.records import Entry, Snapshot
 from contextloop._memory.receipts import Receipt
 from contextloop._record import MINUTE, Time
 
 Outcome = Literal["ok", "failed", "blocked"]
+
+WITHHELD = "(withheld: something that this context drew on has since been forgotten, or has expired)"
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +43,31 @@ def first_receipt_time(snapshot: Snapshot | None) -> Time | None:
     if snapshot is None or snapshot.erased or snapshot.created is None or snapshot.earliest is None:
         return None
     return Time(max(snapshot.earliest, snapshot.created - MINUTE))
+
+
+def retold(lookup: Lookup, receipts: Iterable[Receipt]) -> list[Receipt]:
+    """The receipts, less the text of each that may show what has been erased since."""
+    return [replace(each, text=WITHHELD) if _is_outlived(lookup, each) else each for each in receipts]
+
+
+def _is_outlived(lookup: Lookup, receipt: Receipt) -> bool:
+    root = lookup(receipt.subject)
+    if root is None:
+        return True
+    # A receipt that names no versions may have drawn on any version of what its run names.
+    named = [*root.run.about, *root.run.reads] if root.run else []
+    versions = receipt.versions or {name: -1 for name in (root.subject, *named) if lookup(name)}
+    for subject, version in versions.items():
+        source = lookup(subject)
+        if source is None or (
+            source is not root and (source.created or 0) > receipt.time + MINUTE and version >= 0
+        ):
+            return True
+        # An owner's run was never shown the items that other owners have in other subjects.
+        saw_all = root.owner is None or subject == root.subject
+        if version < (source.purged if saw_all else source.purged_copies):
+            return True
+    return False
 
 
 def timeline(snapshot: Snapshot | None, receipts: Iterable[Receipt]) -> list[Moment]:

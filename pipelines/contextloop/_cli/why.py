@@ -25,7 +25,8 @@ def why(subject: str, settings: Settings, as_json: bool) -> None:
 
     Each context is the exact text of its receipt. Times are UTC.
     """
-    with loaded_client(settings, subjects=[subject]) as client:
+    # Every subject is loaded, since a receipt is shown only while all that it drew on still stands.
+    with loaded_client(settings) as client:
         snapshot = client._transport.snapshot(subject)
         moments = timeline(snapshot, client._transport.receipts(subject))
     if as_json:

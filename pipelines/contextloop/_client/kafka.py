@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Callable, Iterable
 from functools import partial
 
-from contextloop._advice.timeline import first_receipt_time
+from contextloop._advice.timeline import first_receipt_time, retold
 from contextloop._client.follower import Bookmark, Follower
 from contextloop._client.mirror import Mirror, Rows
 from contextloop._client.own_writes import OwnWrites
@@ -114,7 +114,8 @@ class KafkaTransport(LocalTransport):
         since = first_receipt_time(self.snapshot(subject))
         if since is None or not self.mirror.partitions:
             return []
-        return read_receipts(self.settings, self._store, self.mirror.partitions, subject, since)
+        found = read_receipts(self.settings, self._store, self.mirror.partitions, subject, since)
+        return retold(self.snapshot, found)
 
     def listen(self, listener: Listener, subjects: Subjects = ALL) -> Callable[[], object]:
         self._wake()

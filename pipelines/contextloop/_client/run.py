@@ -12,6 +12,7 @@ from contextloop._client.transport import Context, log
 from contextloop._errors import ContextLoopError, InvalidEvent, InvalidSetting
 from contextloop._events.json_form import parse_event
 from contextloop._events.types import NOTE, ErrorKind, Event, Share
+from contextloop._memory.episodic import ownership
 from contextloop._memory.episodic.arms import arm_of, is_held_out
 from contextloop._memory.episodic.records import Snapshot
 from contextloop._memory.receipts import Receipt
@@ -309,15 +310,15 @@ class Run:
         if snapshot is not None and snapshot.run is not None:
             self._about = self._about or list(snapshot.run.about)
             self._scope = self._scope or snapshot.scope
-            self._owner = self._owner or snapshot.owner
+            self._owner = self._owner or ownership.owner_of(snapshot)
         if is_first:
             self._inherit_owner()
 
     def _inherit_owner(self) -> None:
-        """A run about an owner's subject reads her data, so the values that it shares must be hers alone."""
-        if self._share == "values" and self._owner is None:
-            known = filter(None, map(self._client._transport.snapshot, self._about))
-            self._owner = next((snapshot.owner for snapshot in known if snapshot.owner), None)
+        """A run about an owner's subject reads her data, so what it writes is hers too."""
+        if self._owner is None and self._about:
+            served = ownership.served_by(filter(None, map(self._client._transport.snapshot, self._about)))
+            self._owner = served.pop() if len(served) == 1 else None
 
 
 def _names(given: Any) -> Any:

@@ -170,7 +170,7 @@ class Admission:
             limit = limits.RESULT_CHARS if call.ok or call.error else limits.ERROR_CHARS
             call.result = self._text(call.result, limit)
         if call.code:
-            call.code = _short(call.code)
+            call.code = self._text(call.code, limits.NAME_CHARS)
         if call.dependency is not None:
             call.dependency = self._text(call.dependency, limits.NAME_CHARS)
         if call.receipt:

@@ -60,6 +60,26 @@ _ORDINARY_VALUE = re.compile(
     re.I,
 )
 
+_WORD = r"""["']?((?<=")[^"$\n][^"\n]*+|(?<=')[^'\n]++|[^\s"'$<-][^\s"']*+)"""
+"""A word of a command line, quoted or not, that is not a variable, a placeholder or the next flag."""
+_PASSWORD_FLAGS = {
+    " login ": (r"(?:docker|podman|buildah|skopeo|nerdctl|oras|registry|az|oc|cf) login", "-p"),
+    "redis-cli": ("redis-cli", "(?:-a|--pass)"),
+    "valkey-cli": ("valkey-cli", "(?:-a|--pass)"),
+    "mongo": (r"\bmongo(?:sh|dump|restore|export|import)?(?<![/:=]mongo)(?= -| mongodb)", "-p"),
+    "mariadb": (r"\bmariadb(?:-\w{1,8})?(?= -)", "-p(?! )"),
+    "sqlcmd": ("sqlcmd", "-p"),
+    "cqlsh": ("cqlsh", "-p"),
+    "ldap": (r"\bldap(?:search|add|modify|delete|passwd|whoami)", "-w"),
+    "keytool": ("keytool", "-(?:src|dest)?(?:store|key)pass"),
+}
+"""By hint: a program, and its flag that takes a password."""
+_FIELD_KEYS = ("element", "selector", "locator", "label", "field", "placeholder", "target")
+_TYPED_KEYS = frozenset({"text", "value", "keys", "input"})
+_PASSWORD_FIELD = r"pass(?:word|wd|phrase|code)|(?<![a-z])(?:pwd|pin|otp|cvv|cvc)(?![a-z])"
+_NAMES_PASSWORD_FIELD = re.compile(_PASSWORD_FIELD, re.I).search
+_LONGEST_FIELD = 200
+
 # By hint. Each expression is matched against lower-case text, and its one group is the secret.
 _CONTEXTS = {
     "://": (
@@ -68,6 +88,23 @@ _CONTEXTS = {
         r"hooks\.slack\.com/services/([\w/]{20,}+)",
         r"signature=([\w%+/=-]{16,}+)",
     ),
+    "key=": (r"[?&]key=(?=[a-z_-]{0,64}+\d|[\w-]{24})([\w%.~+-]{12,}+)(?!/)",),
+    "appid=": (r"[?&]appid=([0-9a-f]{24,}+)",),
+    "auth=": (r"[?&]auth=([\w%.~+/=-]{12,}+)",),
+    "pass=": (r"[?&]pass=([^\s&\"'#$<{][^\s&\"'#]*+)",),
+    " set ": (
+        rf"(?:configure|config) set [\w./:-]{{0,80}}?"
+        rf"(?:secret_access_key|token|password|secret|api[_-]?key) +{_WORD}",
+    ),
+    "htpasswd -": (rf"htpasswd -[a-mo-z]{{0,4}}b[a-mo-z]{{0,4}} \S{{1,256}}+ \S{{1,128}}+ {_WORD}",),
+    " pass:": (r"-pass(?:in|out|word)? pass:([^\s\"'$][^\s\"']*+)",),
+    **{
+        f"{verb}(": (
+            rf"(?:{_PASSWORD_FIELD})[^\n()]{{0,60}}?"
+            rf"(?:\)\.{verb}\(|[\"'], ?(?=[\"'][^\n()]{{1,128}}+\)))(?=[\"']){_WORD}",
+        )
+        for verb in ("fill", "send_keys", "sendkeys")
+    },
     "bearer ": (r"bearer +(?=[a-z._~+/-]{0,64}+\d|[\w.~+/-]{24})([\w.~+/=-]{8,}+)",),
     "curl ": (r" (?:-u ?|--user[ =])[\"']?[^\s:]{1,128}+:([^\s\"'$][^\s\"']*+)",),
     " -p": (
@@ -77,6 +114,10 @@ _CONTEXTS = {
     "password '": (r"(?:with|encrypted|login) password '([^'\n]++)",),
     "identified ": (r"identified (?:with \w{1,40} )?by '([^'\n]++)",),
     "-----begin ": (r"-----begin [a-z ]{0,20}private key[a-z ]{0,8}-----((?>(?:[^-]++|-(?!----))+))",),
+}
+_CONTEXTS |= {
+    hint: (rf"{program}[^\n|;&]{{0,200}}? {flag}(?:[ =]|(?<=-[a-z])){_WORD}",)
+    for hint, (program, flag) in _PASSWORD_FLAGS.items()
 }
 _IN_CONTEXT = {hint: tuple(map(re.compile, patterns)) for hint, patterns in _CONTEXTS.items()}
 
@@ -133,6 +174,8 @@ class Redactor:
             # Facts, headers and environment variables are all written {"name": ..., "value": ...}.
             name = fields.get("name", fields.get("key")) if key == "value" else key
             secret = isinstance(name, str) and _is_secret_name(name[-_LONGEST_NAME:]) and _may_be_secret(item)
+            if key in _TYPED_KEYS and not secret and isinstance(item, str | int):
+                secret = _may_be_secret(item) and _is_password_field(fields)
             if isinstance(key, str) and (self._patterns or len(key) >= len(_LONG_WORD)):
                 key = self.text(key)
             redacted[key] = REDACTED if secret else self.text(item) if type(item) is str else self.value(item)
@@ -152,6 +195,12 @@ def _unless_empty(match: re.Match[str]) -> str:
 
 def _may_be_secret(value: object) -> bool:
     return bool(value) and value is not True
+
+
+def _is_password_field(arguments: dict[Any, Any]) -> bool:
+    """Whether a browser tool's arguments point to a field that is named as a password's."""
+    names = (arguments.get(key) for key in _FIELD_KEYS)
+    return any(isinstance(name, str) and _NAMES_PASSWORD_FIELD(name[:_LONGEST_FIELD]) for name in names)
 
 
 def _is_secret_flag(item: object) -> bool:

@@ -97,14 +97,15 @@ class FastLoop:
         elif not event.about and partition.is_home(event.subject):
             self._apply(partition, memory, event, event.subject, appended, version, call)
         else:
-            subjects = targets(event)
+            subjects, copy = targets(event), memory.as_copied(event)
             if away := [subject for subject in subjects if not partition.is_home(subject)]:
                 partition.forward(
-                    record, away, self._encode(replace(event, timestamp=event_time(event, appended)))
+                    record, away, self._encode(replace(copy, timestamp=event_time(event, appended)))
                 )
             for subject in subjects:
                 if subject not in away:
-                    self._apply(partition, memory, event, subject, appended, version, call)
+                    sent = event if subject == event.subject else copy
+                    self._apply(partition, memory, sent, subject, appended, version, call)
 
     def _apply(
         self,
@@ -132,6 +133,8 @@ class FastLoop:
     ) -> None:
         """Erase here at once, so that the subject's next event is kept, and have every partition follow."""
         first = Event(event.type, event.subject, event.payload, timestamp=event_time(event, appended))
+        if not is_broadcast:
+            first = memory.as_timed(first, appended)
         queue = deque([first])
         while queue:
             event = queue.popleft()

@@ -9,6 +9,7 @@ from contextloop._events.text import describe, from_json
 from contextloop._events.types import ErrorKind, ToolCall
 from contextloop._memory import calls
 from contextloop._memory.calls import conduct
+from contextloop._memory.calls.templates import masked_code
 from contextloop._memory.keys import digest
 
 _REMEMBERED_CALLS = 2048
@@ -92,14 +93,14 @@ _remembered = functools.lru_cache(_REMEMBERED_CALLS)(_read)
 
 
 def _read_error(operation: str, arguments: Any, text: str, code: str | None, kind: ErrorKind | None) -> Error:
-    wordless = calls.wordless(code)
-    line = calls.shortened(calls.cause_line(text)) or wordless
+    wordless = calls.wordless(masked_code(code))
+    line = calls.shortened(calls.cause_line(text)) or calls.wordless(code)
     template = calls.error_template(text, arguments) or wordless
     kind = kind or calls.error_kind(code, text)
     may_pass = kind == "throttled" or calls.may_pass(line)
     blamed = calls.blamed_name(line, template, arguments)
     error_class = digest(operation, template).hex()
     error = Error(error_class, template, kind, line, may_pass, blamed and calls.name_digests([blamed]))
-    if (earlier := calls.earlier_template(text, arguments) or wordless) != template:
+    if (earlier := calls.earlier_template(text, arguments) or calls.wordless(code)) != template:
         error.earlier_class = digest(operation, earlier).hex()
     return error

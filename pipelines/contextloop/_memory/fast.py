@@ -6,18 +6,22 @@ remembers the erasure for a day, and ignores the owner's events from before it t
 
 from collections.abc import Collection, Iterable, Sequence
 
+from msgspec.structs import replace
+
 from contextloop._events.types import Event, Forget, ToolCall
 from contextloop._memory.call import Call, read_call
-from contextloop._memory.episodic import erasure
+from contextloop._memory.episodic import erasure, ownership
 from contextloop._memory.episodic.fold import event_time, fold, renew
 from contextloop._memory.episodic.records import Ownership, Snapshot
 from contextloop._memory.keys import digest
 from contextloop._memory.lessons.records import LIFE, Erasure
 from contextloop._memory.observations import Observations
 from contextloop._memory.table import Table
-from contextloop._record import Time
+from contextloop._record import SECOND, Time
 
 _SEPARATOR = "\t"  # No subject holds a control character.
+_CLOCK_SKEW = 5 * SECOND
+"""How far before its arrival a `forget` may be timed, so that what its sender emits next is kept."""
 _TAUGHT_LIFE = 2 * LIFE
 """A case is dropped when its row is next written after its life, or else with the row, one life later."""
 
@@ -50,6 +54,21 @@ class FastMemory:
         self._owners = owners
         self.observations = Observations(shared_arguments)
 
+    def as_copied(self, event: Event) -> Event:
+        """The event for the subjects that it is `about`, with the owner that its own subject gives it."""
+        own = self._snapshots.get(event.subject) if event.owner is None and event.about else None
+        owner = own and ownership.owner_of(own)
+        return replace(event, owner=owner) if owner else event
+
+    def as_timed(self, forget: Event, appended: Time) -> Event:
+        """A `forget` as it comes from its sender, timed so that a slow clock cannot make it miss anything."""
+        subject, time = forget.subject, event_time(forget, appended)
+        marker, own = self._owners.get(subject), self._snapshots.get(subject)
+        if marker is None or marker.time != time:
+            latest = (own and own.updated) or 0
+            time = self._after_marker(subject, max(time, appended - _CLOCK_SKEW, latest))
+        return Event(forget.type, subject, forget.payload, timestamp=time)
+
     def apply(
         self, event: Event, subject: str, appended: Time, version: int, call: Call | None = None
     ) -> Snapshot | None:
@@ -59,9 +78,11 @@ class FastMemory:
         """
         snapshot = self._snapshots.get(subject) or Snapshot(subject)
         owners: Sequence[str] = ()
-        if event.subject != subject or event.owner is not None or snapshot.erased:
+        # An event from before the subject's present life may be from before an erasure.
+        is_early = snapshot.created is None or (event.timestamp or appended) <= snapshot.created
+        if event.subject != subject or event.owner is not None or is_early:
             owners = [each for each in (event.subject, event.owner) if each is not None and each != subject]
-            late = [subject] if event.subject != subject or snapshot.erased else []
+            late = [subject] if event.subject != subject or is_early else []
             time = event_time(event, appended)
             for each in (*owners, *late):
                 if self._forgotten(each, time):
@@ -94,15 +115,18 @@ class FastMemory:
             self.observations.lesson(row.removeprefix(prefix), None, Erasure(digest(owner)))
         changed, cascade = [], []
         if own := self._snapshots.get(owner):
-            changed.append(erasure.erased(own, appended, self.observations))
+            marker = erasure.erased(own, appended, self.observations)
+            marker.purged = marker.purged_copies = version
+            changed.append(marker)
         for row in list(self._owners.scan(owner + _SEPARATOR)):
             self._owners.delete(row)
             snapshot = self._snapshots.get(row.partition(_SEPARATOR)[2])
             if snapshot is None or snapshot.erased:
                 continue
             if snapshot.owner == owner:
-                cascade.append(Event("forget", snapshot.subject, Forget(), timestamp=time))
-            erasure.erase_entries(snapshot, owner, appended, self.observations)
+                then = self._after_marker(snapshot.subject, time)
+                cascade.append(Event("forget", snapshot.subject, Forget(), timestamp=then))
+            erasure.erase_entries(snapshot, owner, appended, version, self.observations)
             renew(snapshot, appended)
             changed.append(snapshot)
         return [self._store(snapshot, version) for snapshot in changed], cascade
@@ -119,15 +143,19 @@ class FastMemory:
 
     def expire_ownership(self, row: str, now: Time) -> None:
         """Delete a row of the index, once it is a day old, if it no longer leads to anything."""
-        ownership = self._owners.get(row)
-        if ownership is None or ownership.time + erasure.MARKER_LIFE > now:
+        entry = self._owners.get(row)
+        if entry is None or entry.time + erasure.MARKER_LIFE > now:
             return
         owner, _, subject = row.partition(_SEPARATOR)
-        if not owner and ownership.time + _TAUGHT_LIFE > now:
+        if not owner and entry.time + _TAUGHT_LIFE > now:
             return
         snapshot = self._snapshots.get(subject) if subject else None
         if snapshot is None or owner not in erasure.owners(snapshot):
             self._owners.delete(row)
+
+    def _after_marker(self, subject: str, time: int) -> Time:
+        marker = self._owners.get(subject)
+        return Time(time if marker is None else max(time, marker.time + 1))
 
     def _forgotten(self, owner: str, time: Time) -> bool:
         marker = self._owners.get(owner)

@@ -36,8 +36,8 @@ T = TypeVar("T")
 
 _Name = tuple[str, str | None, bool]
 """A tool or a dependency: its name, its scope, and whether it is a dependency."""
-_Made = tuple[Time, str, str, Error | None, float | None, bool]
-"""A call's time, subject, operation, error and duration, and whether it was blocked."""
+_Made = tuple[Time, str, str, Error | None, float | None, str | None, bool]
+"""A call's time, subject, operation, error, duration and owner, and whether it was blocked."""
 
 _ITEMS_PER_RECORD = 100
 _BUCKETS_PER_RECORD = 25  # Each brings up to 8 error classes with it.
@@ -108,9 +108,17 @@ class Observations:
             gathered.clear()
         return drained
 
-    def call(self, subject: str, payload: ToolCall, call: Call, time: Time, scope: str | None) -> None:
+    def call(
+        self,
+        subject: str,
+        payload: ToolCall,
+        call: Call,
+        time: Time,
+        scope: str | None,
+        owner: str | None = None,
+    ) -> None:
         """Count a call, for its tool and for its dependency."""
-        made = (time, subject, call.operation, call.error, payload.duration_ms, payload.blocked)
+        made = (time, subject, call.operation, call.error, payload.duration_ms, owner, payload.blocked)
         self._calls[call.tool, scope, False].append(made)
         if payload.dependency is not None:
             self._dependencies[call.tool, scope, False] = payload.dependency
@@ -175,7 +183,7 @@ class Observations:
 def _count(delta: ToolDelta, made: list[_Made]) -> Iterator[ToolDelta]:
     buckets: dict[int, Bucket] = {}
     classes: dict[str, ErrorClass] = {}
-    for time, _subject, operation, error, duration_ms, blocked in made:
+    for time, _subject, operation, error, duration_ms, _owner, blocked in made:
         start = time - time % windows.FINEST
         bucket = buckets.get(start) or buckets.setdefault(start, Bucket(Time(start)))
         if blocked:
@@ -203,9 +211,16 @@ def _count(delta: ToolDelta, made: list[_Made]) -> Iterator[ToolDelta]:
 
 
 def _sample(made: _Made) -> Sample:
-    time, subject, _operation, error, duration_ms, _blocked = made
+    time, subject, _operation, error, duration_ms, owner, _blocked = made
     error_class, kind = (error.error_class, error.kind) if error else (None, None)
-    return Sample(time, keys.digest(subject), error_class, kind, duration_ms)
+    return Sample(
+        time,
+        keys.digest(subject),
+        error_class,
+        kind,
+        duration_ms,
+        keys.digest(owner) if error and owner else None,
+    )
 
 
 def _split(delta: Delta) -> Iterator[Delta]:

@@ -55,7 +55,7 @@ class Pipeline:
     def fold(self, event: Event, now: Time) -> list[Snapshot]:
         """The fast loop's part of `apply`."""
         changed: list[Snapshot] = []
-        queue = deque([event])
+        queue = deque([self._fast.as_timed(event, now) if isinstance(event.payload, Forget) else event])
         while queue:
             event = queue.popleft()
             self._version += 1
@@ -66,7 +66,11 @@ class Pipeline:
                 if self.app:
                     self.app.take(event, None, now, self._version)
             else:
-                applied = [self._fast.apply(event, each, now, self._version) for each in targets(event)]
+                copy = self._fast.as_copied(event)
+                applied = [
+                    self._fast.apply(event if each == event.subject else copy, each, now, self._version)
+                    for each in targets(event)
+                ]
                 if self.app and applied[0] is not None:
                     self.app.take(event, applied[0], now, self._version)
                 changed += [snapshot for snapshot in applied if snapshot is not None]

@@ -9,6 +9,7 @@ from contextloop._errors import ContextLoopError
 from contextloop._memory import calls, keys, sizes, worth
 from contextloop._memory.impact import ledger
 from contextloop._memory.lessons.library import Library
+from contextloop._memory.lessons.records import Erasure
 from contextloop._memory.observations import Observation
 from contextloop._memory.procedural import errors, rules
 from contextloop._memory.procedural import incidents as incident_playbooks
@@ -64,6 +65,12 @@ class SlowMemory:
     def _merge(self, observation: Observation, now: Time, version: int) -> None:
         if observation.key.startswith(keys.IMPACT):
             ledger.apply(self._playbooks, self._added, observation, now, version)
+            return
+        if isinstance(observation.lesson, Erasure) and not observation.key.startswith(keys.LESSON):
+            if playbook := self._playbooks.get(observation.key):
+                errors.erase(playbook, observation.lesson.who)
+                playbook.version = version
+                self._playbooks.put(playbook.key, playbook)
             return
         if observation.lesson is not None:
             self._library(observation.scope, now, version).apply(observation.key, observation.lesson)

@@ -10,10 +10,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from hashlib import blake2b
 
+from msgspec.structs import replace
+
 from contextloop._advice.entries import describe_entry, history, joined
 from contextloop._advice.lines import escape
 from contextloop._events.text import as_text, from_json, to_json
-from contextloop._memory.episodic.incidents import CAUSE_WINDOW
+from contextloop._memory.episodic.incidents import CAUSE_WINDOW, as_told
+from contextloop._memory.episodic.ownership import SUMMARY, Audience
 from contextloop._memory.episodic.records import Entry, IncidentState, RunState, Snapshot
 from contextloop._memory.episodic.state import holds
 from contextloop._memory.procedural.records import Playbook
@@ -56,6 +59,8 @@ def of_snapshot(snapshot: Snapshot, now: int, *, document: bool) -> Iterator[Pas
         # The subjects that an incident is `about` hold copies of it.
         if incident.resolved is not None and incident.origin is None:
             yield from _of_incident(snapshot, incident)
+            for remark in incident.remarks if incident.owner is None else ():
+                yield from _of_incident(snapshot, replace(as_told(incident, [remark]), owner=remark.owner))
     if document:
         yield from _of_document(snapshot, now)
 
@@ -89,12 +94,16 @@ def _history(snapshot: Snapshot) -> list[Entry]:
 
 
 def _of_run(snapshot: Snapshot, run: RunState, owner: str | None) -> Iterator[Passage]:
-    entries = [entry for entry in _history(snapshot) if entry.owner in (None, owner)]
+    entries = [entry for entry in _history(snapshot) if Audience(owner).sees(entry.owner)]
     # In a shared run, the summary belongs to whoever ended it, and goes when their entries do.
     ended_it = snapshot.owner is not None or any(
         entry.type == "run_ended" and entry.time == run.ended for entry in entries
     )
-    lines = [run.summary] if run.summary and ended_it else []
+    lines = (
+        [run.summary]
+        if run.summary and ended_it and Audience(owner).sees(snapshot.writers.get(SUMMARY))
+        else []
+    )
     lines += dict.fromkeys(
         describe_entry(entry) for entry in entries if entry.type not in ("run_started", "run_ended")
     )
@@ -106,17 +115,17 @@ def _of_run(snapshot: Snapshot, run: RunState, owner: str | None) -> Iterator[Pa
 
 def _of_incident(snapshot: Snapshot, incident: IncidentState) -> Iterator[Passage]:
     opened, resolved = incident.opened or incident.time, incident.resolved or incident.time
-    visible = (None, incident.owner)
+    sees = Audience(incident.owner).sees
     lines = [incident.summary, incident.cause and f"cause: {incident.cause}"]
     lines += [
         joined("after" if change.time <= opened else "then", change.kind, change.version, change.summary)
         for change in snapshot.changes
-        if opened - CAUSE_WINDOW <= change.time <= resolved and change.owner in visible
+        if opened - CAUSE_WINDOW <= change.time <= resolved and sees(change.owner)
     ]
     lines += [
         f"then {describe_entry(action)}"
         for action in snapshot.actions
-        if opened <= action.time <= resolved and action.owner in visible
+        if opened <= action.time <= resolved and sees(action.owner)
     ]
     title = f"{incident.kind or 'incident'} on {snapshot.subject}"
     for body in _packed(filter(None, lines)) or [""]:

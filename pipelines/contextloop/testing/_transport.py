@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from contextloop._advice.guard import Proposed, Verdict
-from contextloop._advice.timeline import first_receipt_time
+from contextloop._advice.timeline import first_receipt_time, retold
 from contextloop._client.subjects import ALL, Subjects
 from contextloop._client.transport import Listener, Listeners, LocalTransport, Reading, Wanted, log
 from contextloop._events.admission import Admission
@@ -165,7 +165,8 @@ class MemoryTransport(LocalTransport):
     def receipts(self, subject: str) -> list[Receipt]:
         with self._lock:
             since = first_receipt_time(self._pipeline.snapshot(subject))
-            return [] if since is None else [each for each in self._receipts[subject] if each.time >= since]
+            found = [] if since is None else [each for each in self._receipts[subject] if each.time >= since]
+            return retold(self._pipeline.snapshot, found)
 
     def listen(self, listener: Listener, subjects: Subjects = ALL) -> Callable[[], object]:
         return self._listeners.add(listener, subjects)

@@ -10,7 +10,7 @@ from contextloop._memory.calls.causes import cause_line, names_an_error
 from contextloop._memory.calls.error_lines import is_plain_output, uncut_error_line
 from contextloop._memory.calls.masks import LONGEST_TEMPLATE, NAME, mask, mask_keeping
 from contextloop._memory.calls.operations import COMMAND_ARGUMENTS
-from contextloop._memory.calls.vocabulary import CODE_WORDS, COMMON_WORDS, FAULT_WORDS
+from contextloop._memory.calls.vocabulary import CODE_WORDS, COMMON_WORDS, FAULT_WORDS, word_set
 
 MASKING = 2
 """The version of the rules."""
@@ -22,6 +22,11 @@ _STATUS = re.compile(r"(?:\w*(?:Error|Exception):? )?([45]\d\d):? ")
 _IDENTIFIER = re.compile(r"(?<![\w./@-])[A-Za-z]++(?>(?:_[A-Za-z]++)*)(?![\w/@-]|\.\w)")
 _PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _KNOWN = COMMON_WORDS | FAULT_WORDS | CODE_WORDS
+_PLAIN_CODE = re.compile(r"-?\d{1,5}|[A-Za-z][A-Za-z_]{0,63}\d{0,5}|\d[\dA-Z]{4}")
+_WORD = re.compile(r"<\w+>|[^\W\d_]+")
+_HIDDEN = re.compile(r"<text>(?:[^\w<]*<text>)+")
+_LINKING_WORDS = word_set("a an the is are was be been has does for of to in on at by with such or")
+_FREE_WORDS = 2
 _WORDLESS = re.compile(r"failed(?: with code .*)?")
 
 
@@ -54,6 +59,27 @@ def earlier_template(error: str, arguments: object) -> str:
 def wordless(code: str | None) -> str:
     """The template of a failure that names no error."""
     return f"failed with code {code}" if code else "failed"
+
+
+def masked_code(code: str | None) -> str | None:
+    """A status or the name of an error stays. Any other code is text, which may hold anything."""
+    return code if not code or _PLAIN_CODE.fullmatch(code) else terse(mask(code))
+
+
+def terse(template: str) -> str:
+    """The template with too few words of its author's choosing left to give an order."""
+
+    def is_free(word: str) -> bool:
+        parts = [part.lower() for part in _PART.findall(word)] if word.isascii() else [word]
+        return word[0] != "<" and any(
+            part not in FAULT_WORDS and part not in CODE_WORDS and part not in _LINKING_WORDS
+            for part in parts
+        )
+
+    free = [word for word in _WORD.findall(template) if is_free(word)]
+    if sum(len(_PART.findall(word)) if word.isascii() else len(word) for word in free) <= _FREE_WORDS:
+        return template
+    return _HIDDEN.sub("<text>", _WORD.sub(lambda word: "<text>" if word[0] in free else word[0], template))
 
 
 def is_wordless(template: str) -> bool:

@@ -26,6 +26,6 @@ def owners_of(snapshot: Snapshot) -> list[bytes]:
 def author_of(snapshot: Snapshot) -> Author | None:
     """A new author, for one lesson."""
     owners = owners_of(snapshot)
-    about = [digest(subject) for subject in snapshot.run.about] if snapshot.run else []
+    about = list(snapshot.run.about) if snapshot.run else []
     author = Author(digest(snapshot.subject), owners, about, snapshot.share == "values")
     return author if len(owners) <= _OWNERS else None

@@ -12,6 +12,7 @@ from contextloop._memory.episodic import (
     examples,
     failures,
     incidents,
+    ownership,
     recoveries,
     rules,
     rulings,
@@ -46,7 +47,7 @@ def has_seen(snapshot: Snapshot, event: t.Event) -> bool:
 def fork(snapshot: Snapshot) -> Snapshot:
     """A copy that can be folded into without touching the original."""
     twin = copy.copy(snapshot)
-    for name in (*CAPS, "labels", "dropped"):
+    for name in (*CAPS, "labels", "dropped", "writers"):
         setattr(twin, name, getattr(twin, name).copy())
     if twin.run is not None:
         twin.run = run = copy.copy(twin.run)
@@ -125,14 +126,19 @@ def _receive(snapshot: Snapshot, event: t.Event, appended: Time) -> Arrival:
     if event.share is not None or event.owner is not None:
         authors.note_sharing(snapshot, event)
     if event.owner is not None and event.owner != snapshot.owner:
-        claims = snapshot.owner is None and snapshot.run is None and event.type == "run_started"
-        snapshot.owner = event.owner if claims else None
+        ownership.note_owner(snapshot, event)
+    owner = event.owner or snapshot.owner or (snapshot.first_owner and ownership.owner_of(snapshot))
     if event.scope is not None:
         snapshot.scope = event.scope
     if event.labels:
         kept = [(name, value) for name, value in snapshot.labels.items() if name not in event.labels]
         snapshot.labels = dict([*kept, *event.labels.items()][-LABELS:])
-    return Arrival(event, time, None, event.owner or snapshot.owner, snapshot.scope)
+        for name in event.labels:
+            ownership.note_writer(snapshot, ownership.LABEL + name, owner)
+        for name, _ in kept:
+            if name not in snapshot.labels:
+                ownership.note_writer(snapshot, ownership.LABEL + name, None)
+    return Arrival(event, time, None, owner, snapshot.scope)
 
 
 def _fold_call(
@@ -159,7 +165,7 @@ def _fold_call(
     )
     append(snapshot, "recent", entry)
     if own:
-        observations.call(snapshot.subject, payload, call, arrival.time, arrival.scope)
+        observations.call(snapshot.subject, payload, call, arrival.time, arrival.scope, arrival.owner)
     if blocked:
         arms.add_block(snapshot.run if own else None)
         return
@@ -203,7 +209,7 @@ def _fold_own(snapshot: Snapshot, arrival: Arrival, observations: Observations) 
             examples.write_example(snapshot, run, arrival, observations)
             recoveries.note_run_end(snapshot, arrival, payload, observations)
         case t.RunCheckpoint():
-            runs.set_checkpoint(snapshot, payload)
+            runs.set_checkpoint(snapshot, payload, arrival.owner)
         case t.WrittenPlaybook():
             rules.write_rule(snapshot, arrival, payload, observations)
 

@@ -13,7 +13,7 @@ from contextloop._events.text import clip
 from contextloop._events.types import Change, Incident
 from contextloop._memory import calls
 from contextloop._memory.episodic.parts import CAPS, Arrival, drop, make_room, take
-from contextloop._memory.episodic.records import ChangeState, IncidentState, Snapshot
+from contextloop._memory.episodic.records import ChangeState, IncidentState, Remark, Snapshot
 from contextloop._memory.keys import digest
 from contextloop._memory.observations import Observations
 from contextloop._memory.semantic.records import IncidentAction, IncidentCase
@@ -26,6 +26,7 @@ CAUSE_WINDOW = 30 * MINUTE
 OPEN_INCIDENTS = 8
 _SUMMARY_CHARS = 200
 _SUMMARIES = 8
+_REMARKS = 3
 
 
 def add_change(snapshot: Snapshot, arrival: Arrival, change: Change, observations: Observations) -> None:
@@ -84,7 +85,17 @@ def _trim(snapshot: Snapshot) -> None:
 
 def _bare(item: _Summarised) -> _Summarised:
     """Older changes and incidents are kept only to be matched with each other."""
+    if isinstance(item, IncidentState) and item.remarks:
+        return replace(item, summary=None, remarks=[])
     return replace(item, summary=None) if item.summary else item
+
+
+def as_told(incident: IncidentState, remarks: list[Remark]) -> IncidentState:
+    """The incident for a reader who may see these of its remarks."""
+    for remark in remarks:
+        cause, summary = remark.cause or incident.cause, remark.summary or incident.summary
+        incident = replace(incident, cause=cause, summary=summary)
+    return incident
 
 
 def _merge(old: IncidentState, new: IncidentState) -> IncidentState:
@@ -93,8 +104,21 @@ def _merge(old: IncidentState, new: IncidentState) -> IncidentState:
     if new.resolved is not None and old.opened is not None and new.resolved < old.opened:
         return old  # The end of an earlier occurrence.
     opening, other = (new, old) if old.opened is None else (old, new)
+    # It is nobody's as soon as an event with no owner has opened it.
+    holder = other if other.owner is None and other.opened is not None else opening
+    remarks = old.remarks
+    for each in (old, new):
+        if each.owner not in (None, holder.owner):
+            remarks = _with_remark(remarks, each)
+    old, new = (
+        each if each.owner in (None, holder.owner) else replace(each, cause=None, summary=None, about=[])
+        for each in (old, new)
+    )
     return replace(
         opening,
+        origin=opening.origin if opening.owner == holder.owner else holder.origin,
+        owner=holder.owner,
+        remarks=remarks,
         time=max(old.time, new.time),
         kind=opening.kind or other.kind,
         resolved=old.resolved or new.resolved,
@@ -102,6 +126,16 @@ def _merge(old: IncidentState, new: IncidentState) -> IncidentState:
         summary=new.summary or old.summary,
         about=new.about or old.about,
     )
+
+
+def _with_remark(remarks: list[Remark], said: IncidentState) -> list[Remark]:
+    if not (said.cause or said.summary):
+        return remarks
+    earlier = [each for each in remarks if (each.owner, each.origin) == (said.owner, said.origin)]
+    cause = said.cause or next((each.cause for each in earlier), None)
+    summary = said.summary or next((each.summary for each in earlier), None)
+    others = [each for each in remarks if each not in earlier]
+    return [*others, Remark(said.time, said.origin, said.owner, cause, summary)][-_REMARKS:]
 
 
 def _report(snapshot: Snapshot, incident: IncidentState, observations: Observations) -> None:

@@ -73,6 +73,13 @@ class ChangeState(Item):
     summary: Annotated[str | None, "What changed."]
 
 
+class Remark(Item):
+    """What one owner has said of an incident that is not hers."""
+
+    cause: Annotated[str | None, "The cause that she declared."]
+    summary: Annotated[str | None, "What she said is wrong."]
+
+
 class IncidentState(Item):
     """An incident: open, or lately resolved."""
 
@@ -85,6 +92,7 @@ class IncidentState(Item):
     cause: Annotated[str | None, "Its declared cause."]
     summary: Annotated[str | None, "What is wrong."]
     about: Annotated[list[str], "The other subjects that it is about, while it is open."] = []
+    remarks: Annotated[list[Remark], "The latest word of each of its last few other owners."] = []
 
 
 class Failure(Item):
@@ -240,6 +248,13 @@ class Snapshot(Record):
     share: Annotated[Share | None, "What its events share. Once one has said `common`, that stays."] = None
     owners: Annotated[list[bytes], "Digests of the first owners that its own events have named."] = []
     rulings: Annotated[list[Ruling], "The guard's latest warnings and blocks."] = []
+    first_owner: Annotated[str | None, "Whose it was before it became shared."] = None
+    contested: Annotated[bool, "It is a run that two owners started, or whose owner was forgotten."] = False
+    writers: Annotated[
+        dict[str, str], "Whose its `checkpoint`, `goal`, `summary` and each `label/<name>` are, if shared."
+    ] = {}
+    purged: Annotated[int, "The version at which a `forget` last took anything from it."] = -1
+    purged_copies: Annotated[int, "The same, counting only what was not taken for its owner's sake."] = -1
 
 
 class Ownership(Record):

@@ -261,8 +261,11 @@ def _observe(
         return
     attempt = Attempt(arrival.time, [move.step for move in moves], ok)
     if ok:
-        attempt.witness = digest(recovery.owner or snapshot.subject)
+        about = snapshot.run.about if snapshot.run else []
+        attempt.witness = digest(recovery.owner or next(iter(about), snapshot.subject))
         attempt.arguments = [move.arguments for move in moves]
+        if any(each.value for move in moves for each in move.arguments or ()):
+            out.taught.append((attempt.witness, keys.error_key(recovery.error_class, recovery.scope)))
         for snag in recovery.snags[-1:]:
             attempt.needs = usages.needs_of(words.names_in_error(snag.error, snag.template, snag.call))
         attempt.abridged = recovery.abridged and bool(moves) and moves[-1].step.role != "call"

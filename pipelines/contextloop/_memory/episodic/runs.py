@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from contextloop._events.text import clip
 from contextloop._events.types import RunCheckpoint, RunEnded, RunStarted
 from contextloop._memory.call import Call
-from contextloop._memory.episodic import arms
+from contextloop._memory.episodic import arms, ownership
 from contextloop._memory.episodic.parts import Arrival
 from contextloop._memory.episodic.records import RunState, Snapshot
 from contextloop._memory.keys import digest
@@ -30,6 +30,7 @@ def start_run(snapshot: Snapshot, arrival: Arrival, started: RunStarted) -> None
     run.ended = run.ok = run.summary = None
     if started.goal and (goal := clip(" ".join(started.goal.split()), _GOAL_CHARS)) != run.goal:
         run.goal, run.writes, run.missteps, snapshot.work = goal, 0, [], []
+        ownership.note_writer(snapshot, ownership.GOAL, arrival.owner)
 
 
 def has_tool(run: RunState | None, tool: str) -> bool:
@@ -50,6 +51,7 @@ def count_call(run: RunState, call: Call) -> None:
 def end_run(snapshot: Snapshot, arrival: Arrival, ended: RunEnded, observations: Observations) -> RunState:
     run = snapshot.run = snapshot.run or RunState(arrival.time)
     run.ended, run.ok, run.summary = arrival.time, ended.ok, ended.summary
+    ownership.note_writer(snapshot, ownership.SUMMARY, arrival.owner)
     if run.intent is not None and ended.ok is not None:
         outcome = RunOutcome(
             arrival.time, digest(snapshot.subject), ended.ok, list(run.chain), list(run.failed)
@@ -62,7 +64,7 @@ def end_run(snapshot: Snapshot, arrival: Arrival, ended: RunEnded, observations:
     return run
 
 
-def set_checkpoint(snapshot: Snapshot, new: RunCheckpoint) -> None:
+def set_checkpoint(snapshot: Snapshot, new: RunCheckpoint, owner: str | None) -> None:
     """Keep the checkpoint unless it is behind, or its writer has lost the run to another holder.
 
     A new attempt takes the run without rolling it back, since its claimant may have read an older step.
@@ -75,3 +77,5 @@ def set_checkpoint(snapshot: Snapshot, new: RunCheckpoint) -> None:
         snapshot.checkpoint = replace(further, attempt=new.attempt, holder=new.holder)
     elif (new.attempt, new.holder) == (old.attempt, old.holder) and new.step >= old.step:
         snapshot.checkpoint = new
+    if snapshot.checkpoint is not None and snapshot.checkpoint.state == new.state:
+        ownership.note_writer(snapshot, ownership.CHECKPOINT, owner)

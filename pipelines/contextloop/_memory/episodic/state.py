@@ -60,8 +60,8 @@ def _backfill(newer: FactState, late: FactState) -> FactState:
 
 
 def _may_keep(earlier: FactState, later: FactState) -> bool:
-    """One owner's value must not live on inside another's fact, where `forget` would miss it."""
-    return earlier.owner in (None, later.owner)
+    """A value must not live on inside the fact of another owner or origin, where `forget` would miss it."""
+    return earlier.owner in (None, later.owner) and earlier.origin in (None, later.origin)
 
 
 def _chars(facts: list[FactState]) -> int:

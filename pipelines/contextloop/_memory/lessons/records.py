@@ -49,6 +49,7 @@ class Case(Sealed):
     ending: Annotated[str, "What follows a fix's steps: `retry`, `instead` or nothing."] = ""
     ok: Annotated[bool | None, "Whether the run reached its goal."] = True
     missteps: Annotated[list[bytes], "The methods of the run's calls that failed."] = []
+    subjects: Annotated[list[str], "If it holds values and has no owner: what the run was about."] = []
 
 
 class Shelf(Record):

@@ -1,7 +1,8 @@
 """Who may see which words of a lesson. Nothing else decides that.
 
-A run that shares its `values` has its text stored, for everyone if it has no owner and otherwise for that
-owner. Every other reader gets the common view: the words that three owners have used, and shapes for the
+A run that shares its `values` has its text stored for its owner. If it has none, the text is for the owner of
+what it was about, whom the reader looks up, or else for everyone.
+Every other reader gets the common view: the words that three owners have used, and shapes for the
 rest. A run that shares only what is `common` has nothing stored but shapes and marks.
 """
 
@@ -10,6 +11,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
+from contextloop._memory.calls.templates import terse
+from contextloop._memory.keys import digest
 from contextloop._memory.lessons import words
 from contextloop._memory.lessons.records import Case, Deed, Wording
 from contextloop._record import Time
@@ -37,19 +40,21 @@ Piece = str | Said
 class Author:
     """A run as it writes a lesson. `used` gathers its owner's words for each vocabulary."""
 
-    def __init__(self, run: bytes, owners: list[bytes], about: list[bytes], shares_values: bool) -> None:
+    def __init__(self, run: bytes, owners: list[bytes], about: list[str], shares_values: bool) -> None:
         self.run = run
         self.owners = owners
-        self.about = about
+        self.about = [digest(subject) for subject in about]
         self.keeps_text = shares_values and len(owners) <= 1
-        self.is_open = self.keeps_text and not owners
+        self.subjects = about if self.keeps_text and not owners else []
+        self.is_open = self.keeps_text and not owners and not about
         self.used: defaultdict[str, dict[str, str]] = defaultdict(dict)
 
     def case(self, time: Time, heading: Wording, deeds: list[Deed]) -> Case:
-        return Case(time, self.run, self.owners, self.about, heading, deeds)
+        return Case(time, self.run, self.owners, self.about, heading, deeds, subjects=self.subjects)
 
     def quote(self, line: str, template: str) -> Wording:
-        """An error, whose common view is its template."""
+        """An error, whose common view is its template, less any sentence of an owner's."""
+        template = terse(template) if self.owners else template
         return Wording(line if self.keeps_text else None, template.replace(_SEPARATOR, " "))
 
     def write(self, vocabulary: str, pieces: Iterable[Piece]) -> Wording:

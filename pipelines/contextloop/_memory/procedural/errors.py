@@ -36,6 +36,13 @@ def merge(playbook: Playbook, delta: ErrorDelta) -> None:
     playbook.summary = f'{playbook.name} failed {playbook.occurrences}x with "{playbook.template}"; {advice}.'
 
 
+def erase(playbook: Playbook, witness: bytes) -> None:
+    """Take a forgotten witness out, and with her any value that the summary should no longer show."""
+    for fix in playbook.fixes:
+        usages.erase(fix, witness)
+    merge(playbook, ErrorDelta(playbook.name, playbook.template or ""))
+
+
 def find(view: View, error_class: str, scope: str | None, earlier: str | None = None) -> Playbook | None:
     """The playbook of a class, with what was learned of its errors under version 1 of the masking rules."""
     new = view.playbook(keys.error_key(error_class, scope))

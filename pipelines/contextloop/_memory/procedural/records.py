@@ -33,7 +33,7 @@ class Usage(Record):
     step: Annotated[int, "The step's position in its fix."]
     digest: Annotated[bytes, "A digest of the arguments."]
     faded_successes: Annotated[float, "How often they worked, with older times counting for less."] = 0.0
-    witnesses: Annotated[list[bytes], "Digests of who has used them, while that is too few."] = []
+    witnesses: Annotated[list[bytes], "Digests of the last few who have used their values."] = []
     arguments: Annotated[list[Argument] | None, "The arguments, once several runs have used them."] = None
     needs: Annotated[
         list[bytes], "For up to three errors that they fixed, a digest of its masked names."
@@ -93,7 +93,7 @@ class Attempt(Record):
     time: Annotated[Time, "When its outcome was known."]
     steps: Annotated[list[Step], "The steps."]
     ok: Annotated[bool, "Whether it worked."]
-    witness: Annotated[bytes, "If it worked: a digest of the run's owner, or else of the run."] = b""
+    witness: Annotated[bytes, "If it worked: a digest of the run's owner, first `about`, or itself."] = b""
     arguments: Annotated[list[list[Argument] | None], "If it worked: each step's, where known."] = []
     abridged: Annotated[bool, "Whether it took more writes than `steps` shows."] = False
     needs: Annotated[bytes, "If it worked: a digest of the error's masked names."] = b""

@@ -13,7 +13,8 @@ from contextloop._memory.keys import digest
 from contextloop._memory.procedural.records import Argument, Attempt, Fix, Usage
 
 WITNESSES = 3
-"""How many runs must have used a value. All the runs of one owner count as one."""
+"""How many runs must have used a value. All the runs of one owner, or about one subject, count as one."""
+_MOST_WITNESSES = 5
 USUAL = 0.6
 """The share of a fix's successes that a step's usual arguments must have."""
 _PER_STEP = 8
@@ -31,11 +32,20 @@ def note(fix: Fix, attempt: Attempt) -> None:
         usage.faded_successes += 1
         if attempt.needs and attempt.needs not in usage.needs:
             usage.needs = [*usage.needs, attempt.needs][-_GENERAL:]
-        if usage.arguments is None:
-            if attempt.witness not in usage.witnesses:
-                usage.witnesses.append(attempt.witness)
-            if len(usage.witnesses) >= WITNESSES or all(argument.value is None for argument in arguments):
-                usage.arguments, usage.witnesses = arguments, []
+        if has_values := any(argument.value is not None for argument in arguments):
+            others = [each for each in usage.witnesses if each != attempt.witness]
+            usage.witnesses = [*others, attempt.witness][-_MOST_WITNESSES:]
+        if len(usage.witnesses) >= WITNESSES or not has_values:
+            usage.arguments = arguments
+
+
+def erase(fix: Fix, witness: bytes) -> None:
+    """Take back each value that has too few witnesses without this one."""
+    for usage in fix.usages:
+        if witness in usage.witnesses:
+            usage.witnesses = [each for each in usage.witnesses if each != witness]
+            if len(usage.witnesses) < WITNESSES:
+                usage.arguments = None
 
 
 def needs_of(names: Collection[str]) -> bytes:

@@ -27,6 +27,7 @@ class Sample(Sealed):
     error_class: Annotated[str | None, "The id of its error class; null if it succeeded."]
     error_kind: Annotated[ErrorKind | None, "The kind of its error."]
     duration_ms: Annotated[float | None, "How long it took."]
+    owner: Annotated[bytes | None, "If it failed: a digest of its owner."] = None
 
 
 class ErrorClass(Sealed):

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from contextloop._events.types import Event
 from contextloop._memory.episodic.fold import event_time
+from contextloop._memory.episodic.ownership import owner_of
 from contextloop._memory.episodic.records import Snapshot
 from contextloop._record import Record, Time
 
@@ -44,5 +45,5 @@ class AppRow(Record):
 def app_event(event: Event, snapshot: Snapshot | None, appended: Time) -> AppEvent:
     """`snapshot` is that of the event's subject, with the event folded in. A `forget` has none."""
     if snapshot is not None:
-        event = replace(event, owner=event.owner or snapshot.owner, scope=snapshot.scope)
+        event = replace(event, owner=event.owner or owner_of(snapshot), scope=snapshot.scope)
     return AppEvent(event, appended)
