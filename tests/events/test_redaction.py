@@ -92,6 +92,57 @@ def test_ordinary_text_stays(text):
     assert redactor.text(text) == text
 
 
+@pytest.mark.parametrize(
+    "shape",
+    [
+        "docker login -u ci -p @ registry.example",
+        "podman login -p '@'",
+        "az login -u ci -p @",
+        "redis-cli -h cache -a @ ping",
+        "mongosh -u ci -p @",
+        "mariadb -uci -p@ shop",
+        "sqlcmd -S db -U sa -P @",
+        "ldapsearch -D cn=ci -w @",
+        "keytool -list -storepass @",
+        "htpasswd -cb users ci @",
+        "openssl rsa -passin pass:@",
+        "aws configure set aws_secret_access_key @",
+        "npm config set //registry.example/:_authToken @",
+        "https://maps.example/find?q=rome&key=@&z=3",
+        "https://db.example/a.json?auth=@",
+        "page.getByLabel('Password').fill('@')",
+        "page.fill('#password', '@')",
+    ],
+)
+def test_a_password_goes_from_a_command_line_a_url_or_a_browser_script(shape):
+    assert redactor.text(shape.replace("@", "madeUp4Test9Xc2")) == shape.replace("@", REDACTED)
+    assert redactor.text(shape.replace("@", REDACTED)) == shape.replace("@", REDACTED)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "docker run -p 8080:80 web",
+        "docker login -u ci --password-stdin",
+        'docker login -p "$TOKEN"',
+        "redis-cli -p 6379 ping",
+        "docker run --name mongo -p 27017:27017 mongo",
+        "sqlcmd -S db -print",
+        "aws configure set region eu-west-1",
+        "https://shop.example/list?key=colour",
+        "page.fill('#city', 'Rome')",
+    ],
+)
+def test_what_only_looks_like_one_stays(text):
+    assert redactor.text(text) == text
+
+
+def test_what_a_browser_tool_types_into_a_password_field_goes():
+    assert redactor.value({"element": "Password box", "text": "x1"})["text"] == REDACTED
+    assert redactor.value({"selector": "#user_pwd", "value": "x1"})["value"] == REDACTED
+    assert redactor.value({"element": "Shipping box", "text": "reset my password"})["text"] != REDACTED
+
+
 def test_a_value_goes_by_its_name():
     arguments = {
         "headers": {"Authorization": "abc", "X-Api-Key": "abc", "Accept": "*/*"},

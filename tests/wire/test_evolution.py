@@ -3,6 +3,7 @@
 import io
 import json
 import random
+import re
 
 import fastavro
 import pytest
@@ -30,7 +31,8 @@ def evolved(cls, rng):
     types = [definition]
     for each in types:
         if isinstance(each, list):
-            rng.shuffle(each)
+            if not shares_a_record(each):
+                rng.shuffle(each)
             types += each
         elif isinstance(each, dict) and each["type"] == "record":
             types += [field["type"] for field in each["fields"]]
@@ -39,6 +41,17 @@ def evolved(cls, rng):
         elif isinstance(each, dict):
             types.append(each.get("items") or each["values"])
     return schema.parse(json.dumps(definition))
+
+
+def shares_a_record(union):
+    """Whether a branch refers to a record that an earlier one defines, so that their order must stay."""
+    texts = [json.dumps(branch) for branch in union]
+    return any(
+        f'{name}"' in later
+        for index, text in enumerate(texts)
+        for name in re.findall(r'"type": "record", "name": "([\w.]+)"', text)
+        for later in texts[index + 1 :]
+    )
 
 
 def change_fields(record, rng):
