@@ -100,6 +100,17 @@ def test_forget_takes_a_run_out_of_the_log_and_its_index(client, forgotten):
     assert "anns-" not in repr(client._transport.playbooks_under(keys.IMPACT))
 
 
+def test_the_log_keeps_no_copy_of_a_fix_that_another_run_taught(client):
+    with client.run("teacher") as teacher:
+        attempt(teacher, times=1)
+        teacher.record("reopen", {"desk": "north"}, ok=True)
+        teacher.record("refund", {"order": "A7"}, ok=True)
+    attempt(run := client.run("pupil"))
+
+    assert "north" in run.check("refund", {"order": "A7"}).reason
+    assert [("no such order" in row.reason, "north" in row.reason) for row in log(client)] == [(True, False)]
+
+
 def test_a_secret_in_a_call_is_not_logged():
     client = testing.connect(redact=[r"PIN\d{200}"])
     attempt(client.run(), "PIN" + "7" * 200)

@@ -12,6 +12,9 @@ from contextloop._events.types import RULING, TOLD, Event, Signal, ToolCall
 from contextloop._memory.call import read_call
 from contextloop._memory.episodic.rulings import ARGUMENT_CHARS, REASON_CHARS, Said
 
+_FIXES = "; fixed by "
+"""What follows this in a reason came from other runs, whose erasure would not reach this run's log."""
+
 
 def check_holdout(holdout: float) -> None:
     if isinstance(holdout, bool) or not isinstance(holdout, int | float) or not 0 <= holdout <= 1:
@@ -33,7 +36,7 @@ def ruling(
         verdict.rule or "",
         tool,
         clip(call.text, ARGUMENT_CHARS),
-        clip(verdict.reason or "", REASON_CHARS),
+        clip((verdict.reason or "").partition(_FIXES)[0], REASON_CHARS),
         call.fingerprint.hex(),
     )
     return Event(RULING, subject, Signal(to_json(msgspec.to_builtins(said))))
