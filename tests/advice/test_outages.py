@@ -3,7 +3,10 @@ from dataclasses import replace
 import pytest
 
 from bench.outage import Scenario, Simulation
+from contextloop._advice.outages import TURN_EVERY
+from contextloop._memory.semantic import tools
 from contextloop._record import MINUTE, SECOND
+from contextloop._sources.formats import RUN_SOURCES
 from tests.support.guarded import GuardedScene
 
 
@@ -86,3 +89,40 @@ def test_twenty_workers_waste_few_calls_and_resume_within_seconds():
     assert guarded.wasted < bare.wasted / 10
     assert guarded.blocked_before == 0
     assert guarded.resumed < 5
+
+
+@pytest.mark.parametrize("field", ["source", "owner"])
+def test_one_source_or_owner_holds_back_only_itself(field):
+    scene = GuardedScene()
+    for name in "ab":
+        scene.emit("run_started", f"run/{name}", **{field: name})
+    for number in range(10):
+        scene.call(f"run/{number}", "charge", {"n": number}, "HTTP 503", **{field: "a"})
+    assert [scene.action(f"run/{name}", "charge") for name in "ab"] == ["block", "allow"]
+    assert "DOWN" not in scene.text("run/b")
+    scene.call("run/c", "charge", {}, "HTTP 503", **{field: "c"})
+    assert scene.action("run/b", "charge") == "block"
+
+
+def test_a_source_that_only_names_a_format_is_no_one_host():
+    assert {tools.caller(source, None) for source in RUN_SOURCES} == {(None, None)}
+
+
+def test_failures_to_find_the_service_from_unknown_hosts_only_warn():
+    assert fail(GuardedScene(), error="Name or service not known").action("run/new", "charge") == "warn"
+
+
+@pytest.mark.parametrize("failures_a_second", [1, 20])
+def test_a_probe_comes_due_while_another_caller_keeps_failing(failures_a_second):
+    scene, waiting = fail(GuardedScene()), {f"run/w{number}" for number in range(10)}
+    for _ in range(43):
+        fail(scene, calls=failures_a_second).wait(SECOND)
+        waiting = {subject for subject in waiting if scene.action(subject, "charge") == "block"}
+    assert not waiting
+
+
+def test_a_run_that_asks_seldom_probes_once_it_has_been_held_back_for_a_turn():
+    scene = fail(GuardedScene())
+    scene.emit("tool_call", "run/rare", {"tool": "charge", "ok": False, "blocked": True})
+    scene.wait(TURN_EVERY)
+    assert fail(scene).check("run/rare", "charge").reason.endswith("this call is a probe")

@@ -72,6 +72,12 @@ def test_passing_failures_are_retried_under_one_key(client, pay, keys):
     assert keys[4] != keys[0]
 
 
+def test_a_retry_sits_out_a_stated_wait_that_the_guard_would_block(client, pay):
+    throttled = inject(pay, RuntimeError("429 Too Many Requests. Retry-After: 0.2"))
+    assert outcomes(client, Policy(throttled, retries=1, backoff=0), Call(pay, amount=5))[0].ok
+    assert calls(client, "run/1") == [("pay", "failed"), ("pay", "ok")]
+
+
 def test_a_refusal_is_not_retried(client, pay):
     outcomes(client, Policy(inject(pay, ValueError("card declined")), retries=3), Call(pay, amount=5))
     assert calls(client, "run/1") == [("pay", "failed")]

@@ -1,7 +1,8 @@
 """Whether a call should be made.
 
-Only two things block: repeating a call when nothing has changed, and calling what is down. Both lapse by
-themselves. Everything else that is known against a call is a warning.
+Of what is learned, three things block: repeating a call when nothing has changed, calling what is down, and
+calling what has asked for a wait. All lapse by themselves. Whatever else is known against a call is a
+warning.
 """
 
 import dataclasses
@@ -12,7 +13,8 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from contextloop._advice import fixes
+from contextloop._advice import fixes, ruts
+from contextloop._advice.backoff import find_wait
 from contextloop._advice.fixes import Trouble
 from contextloop._advice.lines import escape
 from contextloop._advice.outages import find_outage
@@ -20,7 +22,8 @@ from contextloop._advice.reader import Reader
 from contextloop._events.redaction import REDACTED
 from contextloop._events.types import ToolCall
 from contextloop._memory import calls, keys
-from contextloop._memory.call import read_call
+from contextloop._memory.call import Call, read_call
+from contextloop._memory.calls import cures
 from contextloop._memory.episodic.arms import is_held_out
 from contextloop._memory.episodic.ownership import audience
 from contextloop._memory.episodic.records import Failure, Snapshot
@@ -41,7 +44,16 @@ PATIENCE = 3
 """How often one call may be throttled or find its tool unavailable before a repeat is warned of."""
 
 Action = Literal["allow", "warn", "block"]
-Ground = Literal["repeat", "outage", "same subject", "failing call", "failing name"]
+Ground = Literal[
+    "repeat",
+    "outage",
+    "back-off",
+    "same error",
+    "same result",
+    "same subject",
+    "failing call",
+    "failing name",
+]
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,7 +132,7 @@ def judge(
     if scope and not snapshot.scope:
         snapshot = replace(snapshot, scope=scope)
     read = read_call(ToolCall(tool, True, arguments))
-    call = _Proposal(view, snapshot, tool, read.operation, arguments, read.fingerprint, read.names, now)
+    call = _Proposal(view, snapshot, tool, read.operation, arguments, read.fingerprint, read.names, now, read)
     failure = call.failure_in(snapshot)
     own = failure if failure is not None and failure.origin is None else None
     if own and own.owner and snapshot.contested:
@@ -128,10 +140,17 @@ def judge(
     repeat = _judge_repeat(call, own) if own else None
     if repeat and repeat.action == "block":
         return "repeat", repeat
+    wait = _judge_wait(call, dependency, stale)
+    if wait and wait.action == "block":
+        return "back-off", wait
     if not stale and (outage := _judge_outage(call, dependency)):
         return "outage", outage
+    if wait:
+        return "back-off", wait
     if repeat:
         return "repeat", repeat
+    if own is None and (rut := _judge_ruts(call)):
+        return rut
     if stale:
         return None, _ALLOW
     if own is None and (neighbour := _judge_neighbours(call)):
@@ -151,6 +170,7 @@ class _Proposal:
     fingerprint: bytes
     names: bytes
     now: int
+    read: Call
 
     def failure_in(self, snapshot: Snapshot) -> Failure | None:
         for failure in snapshot.failures:
@@ -164,6 +184,13 @@ class _Proposal:
         for subject in (*run.about, *run.reads) if run else ():
             if snapshot := self.view.snapshot(subject):
                 yield snapshot
+
+    def changed_around(self, since: int) -> bool:
+        return any(_changed_after(each, since) for each in self.surroundings())
+
+    def suspects(self) -> Suspects | None:
+        record = self.view.semantic(keys.suspects_key(self.operation, self.snapshot.scope))
+        return record.stats if record is not None and isinstance(record.stats, Suspects) else None
 
     def learned(self, error_class: str, earlier: str | None = None) -> Playbook | None:
         return errors.find(self.view, error_class, self.snapshot.scope, earlier)
@@ -194,7 +221,9 @@ class _Proposal:
 
 def _judge_repeat(call: _Proposal, failure: Failure) -> Verdict | None:
     """None if something has changed since the failure, which leaves the call to the other rules."""
-    if failure.changed_since or any(_changed_after(each, failure.time) for each in call.surroundings()):
+    if failure.changed_since or call.changed_around(failure.time):
+        return None
+    if (stats := call.suspects()) and suspects.has_worked(stats, call.fingerprint, failure.time):
         return None
     times = f" {failure.count} times" if failure.count > 1 else ""
     failed = f'this {call.tool} call failed{times} with "{failure.error}"'
@@ -203,13 +232,15 @@ def _judge_repeat(call: _Proposal, failure: Failure) -> Verdict | None:
         return call.verdict("warn", f"{failed}; wait longer", *why) if failure.count >= PATIENCE else _ALLOW
     playbook = call.learned(failure.error_class, failure.earlier_class)
     if (
-        calls.may_pass(failure.error)
-        or "sleep " in call.arguments
+        _will_pass(failure)
+        or cures.sleeps(call.read.arguments)
         or (playbook and errors.retries_work(playbook))
     ):
         return Verdict("allow", playbook=playbook)
     if REDACTED in call.arguments:
         return call.verdict("warn", f"{failed}, and only a secret in it can have changed", *why)
+    if not call.read.arguments and calls.blames_input(failure.error):
+        return call.verdict("warn", f"{failed}, and its arguments were not recorded", *why)
     left = failure.time + BLOCK_LASTS - call.now
     if left <= 0 or calls.is_garbled(failure.error):
         return call.verdict("warn", f"{failed}, and no change has been seen since", *why)
@@ -218,7 +249,44 @@ def _judge_repeat(call: _Proposal, failure: Failure) -> Verdict | None:
 
 def _changed_after(snapshot: Snapshot, time: int) -> bool:
     actions = [action for action in snapshot.actions if action.ok]
-    return any(item.time > time for item in (*snapshot.changes, *snapshot.facts, *actions))
+    return any(item.time > time for item in (*snapshot.changes, *actions)) or any(
+        (fact.since or fact.time) > time for fact in snapshot.facts
+    )
+
+
+def _will_pass(failure: Failure) -> bool:
+    """Whether waiting may be all that the call needs."""
+    if failure.error_kind in ("unavailable", "throttled") or failure.retry_at is not None:
+        return True
+    # A failure stored by release 0.1.0 has no cure.
+    return failure.cure == "wait" or (failure.cure is None and calls.may_pass(failure.error))
+
+
+def _judge_wait(call: _Proposal, dependency: str | None, stale: bool) -> Verdict | None:
+    wait = find_wait(call.view, call.snapshot, call.tool, call.operation, dependency, call.now, stale)
+    if wait is None:
+        return None
+    whom = "callers" if wait.binds else "another owner's run"
+    reason = f"{wait.name} told {whom} to wait {_seconds(wait.stated):g} s"
+    if not wait.binds:
+        return call.verdict("warn", reason, None, "")
+    return call.verdict("block", reason, None, "", _seconds(wait.ends - call.now))
+
+
+def _judge_ruts(call: _Proposal) -> tuple[Ground, Verdict] | None:
+    since = call.now - BLOCK_LASTS
+    series = ruts.same_error(call.snapshot, call.read, since)
+    if series and not _will_pass(last := series[0]) and not call.changed_around(last.time):
+        reason = f'the last {len(series)} {call.operation} calls failed with "{last.error}"'
+        reason += ", whatever was varied"
+        return "same error", call.verdict("warn", reason, Trouble.of(last), last.error)
+    reading = ruts.same_result(call.snapshot, call.read, since)
+    if reading and not call.changed_around(reading.time):
+        reason = (
+            f"this {call.tool} call gave the same result {reading.count} times, and no change has been seen"
+        )
+        return "same result", Verdict("warn", escape(reason))
+    return None
 
 
 def _judge_outage(call: _Proposal, dependency: str | None) -> Verdict | None:
@@ -228,6 +296,11 @@ def _judge_outage(call: _Proposal, dependency: str | None) -> Verdict | None:
     down = (
         f"{outage.name} is down: its last {outage.calls} calls, from {outage.runs} runs, found it unavailable"
     )
+    if not outage.is_sure:
+        reason = (
+            f"the last {outage.calls} calls to {outage.name} could not reach it, perhaps all from one host"
+        )
+        return call.verdict("warn", reason, None, outage.template)
     if call.now >= outage.probe_at:
         return Verdict("allow", f"{down}; this call is a probe")
     return call.verdict("block", down, None, outage.template, _seconds(outage.probe_at - call.now))
@@ -239,7 +312,7 @@ def _judge_neighbours(call: _Proposal) -> Verdict | None:
         failure = call.failure_in(snapshot)
         if failure is None or failure.origin == call.snapshot.subject:
             continue
-        if failure.error_kind in ("unavailable", "throttled") or calls.may_pass(failure.error):
+        if _will_pass(failure):
             continue
         private = not audience(call.view.snapshot, call.snapshot).sees(failure.owner)
         run = "another run" if private else failure.origin or "another run"
@@ -250,8 +323,7 @@ def _judge_neighbours(call: _Proposal) -> Verdict | None:
 
 
 def _judge_suspects(call: _Proposal, *, again: bool) -> tuple[Ground, Verdict] | None:
-    record = call.view.semantic(keys.suspects_key(call.operation, call.snapshot.scope))
-    if record is None or not isinstance(stats := record.stats, Suspects):
+    if (stats := call.suspects()) is None:
         return None
     for sign, suspect in suspects.signs(stats, call.fingerprint, call.names, again, call.now):
         if suspects.chance_of_failure(stats, sign) >= LIKELY:

@@ -189,9 +189,11 @@ class Run:
         duration_ms: float | None = None,
         read_only: bool | None = None,
         dependency: str | None = None,
+        retry_after: float | None = None,
     ) -> None:
-        """Record a call that was made elsewhere."""
+        """Record a call that was made elsewhere. `retry_after` is the wait it was told of, in seconds."""
         if isinstance(error, BaseException):
+            retry_after = tools.retry_after(error) if retry_after is None else retry_after
             code = tools.error_code(error) if code is None else code
             error = tools.error_text(error)
         self._record(
@@ -205,6 +207,7 @@ class Run:
             duration_ms=duration_ms,
             read_only=read_only,
             dependency=dependency,
+            retry_after=retry_after,
         )
 
     def note(self, text: str) -> None:

@@ -2,15 +2,20 @@
 
 import functools
 import inspect
+import time
 import weakref
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeVar, overload
 
+from contextloop._events import limits
 from contextloop._events.text import from_json, to_json
+from contextloop._memory.calls.cures import stated_wait
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _MARK = "_contextloop_tool"
+_ABOUT_ONE_RESOURCE = ("202", "404", "409", "423", "425")
+"""With these statuses, `Retry-After` says when one job or record will be ready, and not the service."""
 _signatures: weakref.WeakKeyDictionary[Any, inspect.Signature] = weakref.WeakKeyDictionary()
 
 
@@ -95,6 +100,20 @@ def error_code(error: BaseException) -> str:
             if isinstance(code := getattr(holder, attribute, None), int):
                 return str(int(code))
     return type(error).__name__
+
+
+def retry_after(error: BaseException) -> float | None:
+    """The seconds to wait, from the headers of the response behind the exception or behind its cause."""
+    for each in (error, error.__cause__):
+        if each is None or error_code(each) in _ABOUT_ONE_RESOURCE:
+            continue
+        stated = [f"retry-after: {getattr(each, 'retry_after', '')}"]
+        for holder in (each, getattr(each, "response", None)):
+            if callable(items := getattr(getattr(holder, "headers", None), "items", None)):
+                stated += [f"{k}: {v}" for k, v in items() if str(k).lower().startswith("retry-after")]
+        if (seconds := stated_wait("\n".join(stated), time.time())) is not None:
+            return min(seconds, limits.SECONDS)
+    return None
 
 
 def _signature(function: Callable[..., Any]) -> inspect.Signature:

@@ -1,6 +1,7 @@
 """Carries out one decision to call: guard, checkpoint, act and record, with retries and fallbacks."""
 
 import inspect
+import time
 import uuid
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -15,9 +16,12 @@ from contextloop._controller.steps import Call, Outcome, Status
 from contextloop._events.text import to_json
 from contextloop._memory.call import fingerprint
 from contextloop._memory.calls import error_kind
+from contextloop._memory.calls.cures import stated_wait
 
 _KEY_NAMESPACE = uuid.UUID("5d0c7f0e-8a53-4f4b-9f0b-6c1f6f0c9a21")  # Changing it changes every key.
 _KEYS = 32
+_LONGEST_TOLD_SECONDS = 60
+"""A retry sits out a stated wait of up to this long, which the guard would otherwise block."""
 _DIED = "its process stopped before the outcome was stored, so it may have had its effect"
 
 
@@ -82,8 +86,9 @@ class Actor:
     def _retried(self, policy: Policy, call: Call, key: str) -> tuple[Outcome, bool]:
         """The last try's outcome, and whether some try may have reached the tool without an answer."""
         timed_out = in_doubt = False
+        told = 0.0
         for tries, pause in enumerate(pauses(policy)):
-            self.invoker.sleep(pause)
+            self.invoker.sleep(max(pause, told) if told <= _LONGEST_TOLD_SECONDS else pause)
             if tries and (self.change() or self._blocked(policy, call)):
                 break
             try:
@@ -91,6 +96,7 @@ class Actor:
             except Exception as error:
                 text = tools.error_text(error)
                 kind = error_kind(tools.error_code(error), text)
+                told = tools.retry_after(error) or stated_wait(text, time.time()) or 0.0
                 timed_out |= _is_time_out(error)
                 in_doubt |= timed_out or kind == "unavailable"
                 if kind not in ("unavailable", "throttled"):

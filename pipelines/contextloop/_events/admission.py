@@ -179,6 +179,8 @@ class Admission:
             raise InvalidEvent(f"expected one of {', '.join(get_args(t.ErrorKind))}", "payload.error_kind")
         if call.duration_ms is not None:
             _check_range(call.duration_ms, "duration_ms", 0, limits.SECONDS * 1000)
+        if call.retry_after is not None:
+            _check_range(call.retry_after, "retry_after", 0, limits.SECONDS)
 
     def _fact(self, fact: t.Fact) -> None:
         fact.name = self._name(fact.name, "name")

@@ -64,6 +64,7 @@ class ToolCall(Record):
     dependency: Annotated[str | None, "The service behind the tool, which other tools may share."] = None
     blocked: Annotated[bool, "The guard stopped the call, so it was never made."] = False
     receipt: Annotated[str | None, "The id of the receipt for the context that led to the call."] = None
+    retry_after: Annotated[float | None, "For a failure: the seconds that the service said to wait."] = None
 
 
 class Fact(Record):

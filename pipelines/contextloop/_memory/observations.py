@@ -10,6 +10,7 @@ from msgspec.structs import astuple, replace
 from contextloop._events.types import ToolCall
 from contextloop._memory import keys, sizes
 from contextloop._memory.call import Call, Error
+from contextloop._memory.calls import cures
 from contextloop._memory.impact import cohorts
 from contextloop._memory.impact.records import Cohort, Ruled
 from contextloop._memory.lessons import habits
@@ -20,6 +21,7 @@ from contextloop._memory.semantic import tools, windows
 from contextloop._memory.semantic.records import (
     Bucket,
     ErrorClass,
+    Hold,
     IncidentCase,
     IncidentDelta,
     IntentDelta,
@@ -36,8 +38,11 @@ T = TypeVar("T")
 
 _Name = tuple[str, str | None, bool]
 """A tool or a dependency: its name, its scope, and whether it is a dependency."""
-_Made = tuple[Time, str, str, Error | None, float | None, str | None, bool]
-"""A call's time, subject, operation, error, duration and owner, and whether it was blocked."""
+_Caller = tuple[str | None, str | None]
+"""An event's source and owner."""
+_Made = tuple[Time, str, str, Error | None, float | None, _Caller, Time | None, bool]
+"""A call's time, subject, operation, error, duration and caller, the end of its stated wait, and whether it
+was blocked."""
 
 _ITEMS_PER_RECORD = 100
 _BUCKETS_PER_RECORD = 25  # Each brings up to 8 error classes with it.
@@ -115,19 +120,22 @@ class Observations:
         call: Call,
         time: Time,
         scope: str | None,
-        owner: str | None = None,
+        caller: _Caller = (None, None),
     ) -> None:
         """Count a call, for its tool and for its dependency."""
-        made = (time, subject, call.operation, call.error, payload.duration_ms, owner, payload.blocked)
-        self._calls[call.tool, scope, False].append(made)
+        made = (time, subject, call.operation, call.error, payload.duration_ms, caller)
+        retry_at = cures.retry_at(payload, call.error.kind, time) if call.error else None
+        # A tool may reach many services, so a wait is kept with the dependency if the call names one.
+        own_wait = None if payload.dependency else retry_at
+        self._calls[call.tool, scope, False].append((*made, own_wait, payload.blocked))
         if payload.dependency is not None:
             self._dependencies[call.tool, scope, False] = payload.dependency
             self._users[payload.dependency, scope][call.tool] = None
-            self._calls[payload.dependency, scope, True].append(made)
+            self._calls[payload.dependency, scope, True].append((*made, retry_at, payload.blocked))
 
-    def trial(self, call: Call, again: bool, time: Time, scope: str | None) -> None:
+    def trial(self, call: Call, again: bool, time: Time, scope: str | None, repeat: bool = False) -> None:
         """Report a call's outcome, in digests, to its operation's suspects."""
-        trial = Trial(time, call.fingerprint, call.names, again)
+        trial = Trial(time, call.fingerprint, call.names, again, repeat=repeat)
         if call.error is not None:
             trial.error_class, trial.blamed = call.error.error_class, call.error.blamed
         self._trials[call.operation, scope].append(trial)
@@ -183,7 +191,7 @@ class Observations:
 def _count(delta: ToolDelta, made: list[_Made]) -> Iterator[ToolDelta]:
     buckets: dict[int, Bucket] = {}
     classes: dict[str, ErrorClass] = {}
-    for time, _subject, operation, error, duration_ms, _owner, blocked in made:
+    for time, _subject, operation, error, duration_ms, _caller, _retry_at, blocked in made:
         start = time - time % windows.FINEST
         bucket = buckets.get(start) or buckets.setdefault(start, Bucket(Time(start)))
         if blocked:
@@ -196,6 +204,11 @@ def _count(delta: ToolDelta, made: list[_Made]) -> Iterator[ToolDelta]:
                 classes[error.error_class] = ErrorClass(error.error_class, operation, error.template)
     latest = sorted([each for each in made if not each[-1]], key=itemgetter(0))[-tools.SAMPLES :]
     samples = [_sample(each) for each in latest]
+    holds = tools.longest(
+        Hold(time, until, operation, tools.mark(owner))
+        for time, _, operation, _, _, (_, owner), until, _ in made
+        if until is not None
+    )
     for chunk in _chunks(list(buckets.values()), _BUCKETS_PER_RECORD):
         for bucket in chunk:
             windows.trim_errors(bucket)
@@ -205,22 +218,19 @@ def _count(delta: ToolDelta, made: list[_Made]) -> Iterator[ToolDelta]:
             delta,
             buckets={str(bucket.start): bucket for bucket in chunk},
             samples=samples,
+            holds=holds,
             error_classes={name: classes[name] for name in sorted(named)},
         )
-        samples = []
+        samples, holds = [], []
 
 
 def _sample(made: _Made) -> Sample:
-    time, subject, _operation, error, duration_ms, owner, _blocked = made
-    error_class, kind = (error.error_class, error.kind) if error else (None, None)
-    return Sample(
-        time,
-        keys.digest(subject),
-        error_class,
-        kind,
-        duration_ms,
-        keys.digest(owner) if error and owner else None,
-    )
+    time, subject, _operation, error, duration_ms, (source, owner), _retry_at, _blocked = made
+    run = keys.digest(subject)
+    if error is None:
+        return Sample(time, run, None, None, duration_ms)
+    producer, whose = tools.caller(source, owner)
+    return Sample(time, run, error.error_class, error.kind, duration_ms, whose, producer)
 
 
 def _split(delta: Delta) -> Iterator[Delta]:

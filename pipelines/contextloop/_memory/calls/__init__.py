@@ -4,7 +4,13 @@ Everything here is a pure function of text of any origin, and looks at a bounded
 """
 
 from contextloop._memory.calls.causes import cause_line
-from contextloop._memory.calls.error_kinds import error_kind, is_garbled, may_pass
+from contextloop._memory.calls.error_kinds import (
+    blames_input,
+    error_kind,
+    is_garbled,
+    is_own_network,
+    may_pass,
+)
 from contextloop._memory.calls.error_lines import error_line, shortened
 from contextloop._memory.calls.masks import mask
 from contextloop._memory.calls.names import blamed_name, name_digests, names_in
@@ -29,6 +35,7 @@ __all__ = [
     "OPERATION_ARGUMENTS",
     "QUERY_ARGUMENTS",
     "blamed_name",
+    "blames_input",
     "cause_line",
     "classify",
     "earlier_template",
@@ -37,6 +44,7 @@ __all__ = [
     "error_template",
     "is_garbled",
     "is_note",
+    "is_own_network",
     "is_wordless",
     "mask",
     "may_pass",

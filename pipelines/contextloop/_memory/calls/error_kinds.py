@@ -57,7 +57,17 @@ _TEXT_KINDS: tuple[tuple[ErrorKind, re.Pattern[str]], ...] = (
             r"|aborted|closed|failed|lost)|(?:not|n't|unable to|failed to) (?:connect|resolve host)"
             r"|lost connection|gone away|too many (?:connections|clients)|no healthy upstream"
             r"|no route to host|network is unreachable|name resolution|name or service not known"
-            r"|socket hang up|no such host"
+            r"|socket hang up|no such host|nodename nor servname|getaddrinfo|network ?error|fetch failed"
+            # A connection that was dropped, in the words of the common clients.
+            r"|(?:server|remote|peer|client|socket|stream) ?(?:has |was )?disconnected"
+            r"|remote ?protocol ?error"
+            r"|(?:connection|socket|stream|transport|channel) (?:to \S+ )?(?:was |is |has been )?"
+            r"(?:unexpectedly |forcibly )?(?:closed|closing|dropped|broken|terminated|interrupted|reset|lost)"
+            r"|(?:closed|dropped|reset|terminating) (?:the )?connection|other side closed|remote end hung up"
+            r"|^(?:http\w+\.)?(?:read|write)error:?$|http(?:x|core)\.(?:read|write)error|(?:pool|write)timeout"
+            r"|incomplete ?(?:chunked )?read\b|chunkedencodingerror|empty reply from server|premature close"
+            r"|brokenpipeerror|\bepipe\b|\bgoaway\b|eof occurred in violation|ssl.{0,40}\beof\b|ssleoferror"
+            r"|(?:^|: )(?:unexpected )?eof$|(?:failure|error) (?:when )?receiving data"
             r"|\be(?:conn(?:refused|reset|aborted)|hostunreach|netunreach|notfound|ai again)\b"
             r"|dienst nicht verfügbar|zeitüberschreitung|service indisponible|servicio no disponible"
             r"|сервис недоступен|服务不可用|连接超时|タイムアウト"
@@ -69,7 +79,25 @@ _MAY_PASS = re.compile(
     r"|(?:is|status:?) (?:pending|running|queued)"
     r"|(?:try|retry)(?: again)? (?:later|in|after|shortly)|please (?:wait|retry)|\bbusy\b|is locked|deadlock"
     r"|lock wait|could not get lock|serializ\w+ (?:failure|access)|temporar(?:y|ily)\b|transient"
+    r"|(?:check|come|call|poll) (?:back|again)|try again (?:soon|momentarily)|\bwait (?:\d|a |until|for|and)"
+    r"|\b(?:being|currently) (?:generat|process|creat|prepar|provision|buil|index|updat|deploy|upload|us)\w+"
+    r"|\b(?:starting|warming|spinning|booting) up"
+    r"|\b(?:is|are) (?:starting|loading|initiali[sz]ing|restarting)"
+    r"|is (?:processing|provisioning|building|shutting down|in recovery)"
+    r"|(?:under|for) maintenance"
+    r"|(?:in use|used|held|locked) by (?:an)?other|another [\w ]{0,30}(?:running|holds)|already running"
+    r"|(?:acquir|obtain|get|tak|wait)\w* (?:for )?(?:[\w-]+ ){0,3}lock\b"
+    r"|(?:not|n't|unable to|failed to) lock\b"
+    r"|\block (?:is |was )?(?:already |currently )?(?:held|taken|not available|timeout)|\be(?:busy|again)\b"
 )
+# The name of a lock file is mostly in quotes, so this is looked for in the whole line.
+_LOCK_FILE = re.compile(r"\.lock\b\W{0,4}(?:file |already )?exists|(?:eexist|file exists).{0,200}\.lock\b")
+_OWN_NETWORK = re.compile(
+    r"name resolution|name or service not known|nodename nor servname|getaddrinfo|resolve host|no such host"
+    r"|network is unreachable|no route to host|\be(?:notfound|ai_again|netunreach|hostunreach)\b"
+)
+_BLAMES_INPUT = re.compile(r"argument|parameter|identifier|\bid\b|invalid|validation|not found")
+_LACKS_INPUT = re.compile(r"missing|required|command not found")
 _GARBLED = re.compile(r"jsondecodeerror|\(char \d+\)|end of json input|in json at position|not valid json")
 
 
@@ -78,10 +106,20 @@ def is_garbled(line: str) -> bool:
     return bool(_GARBLED.search(line.lower()))
 
 
+def is_own_network(line: str) -> bool:
+    """Whether the call never left the caller's network, which may be all that is broken."""
+    return bool(_OWN_NETWORK.search(line.lower()))
+
+
+def blames_input(line: str) -> bool:
+    """Whether the error finds fault with a value that the call gave, and not with the lack of one."""
+    return bool(_BLAMES_INPUT.search(line.lower())) and not _LACKS_INPUT.search(line.lower())
+
+
 @memoised
 def may_pass(line: str) -> bool:
     """Whether an error line says that waiting is the cure, as a poll's "not ready" does."""
-    return bool(_MAY_PASS.search(without_quotes(line).lower()))
+    return bool(_MAY_PASS.search(without_quotes(line).lower()) or _LOCK_FILE.search(line.lower()))
 
 
 def error_kind(code: str | None, error: str) -> ErrorKind:
@@ -110,4 +148,6 @@ def _kind_of_words(text: str) -> ErrorKind | None:
         if pattern.search(words):
             return kind
     status = _STATUS_IN_TEXT.search(text)
-    return _kind_of_status(status[1]) if status else None
+    if status:
+        return _kind_of_status(status[1])
+    return "throttled" if "retry-after:" in text else None

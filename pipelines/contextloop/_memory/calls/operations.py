@@ -17,7 +17,12 @@ _DATABASE_TOOL = re.compile(
     r"sql|postgres|database|snowflake|bigquery|clickhouse|warehouse|duckdb|(?<![a-z])db|^(?:\w+_)?query$",
     re.I,
 )
-_NOTE_TOOL = re.compile(r"(?:^|_|sequential)(?:think|thinking|reflect|todo_?write|update_plan)$", re.I)
+_NOTE_TOOL = re.compile(
+    r"(?:^|_|sequential)(?:think|thinking|reflect|todo_?(?:write|read)|update_plan|scratchpad|task_tracker"
+    r"|(?:write|update|set|manage)_?todo(?:s|_?list))$|^todos?$",
+    re.I,
+)
+_SCREEN_TOOL = re.compile(r"screen_?(?:shot|capture)|(?:browser|page)_snapshot$|capture_?screen", re.I)
 # Claude Code's own tools go by their exact names, since another agent's `task_create` may well write.
 _CLAUDE_NOTES = word_set("EnterPlanMode TaskCreate TaskGet TaskList TaskUpdate TodoRead")
 _CLAUDE_READERS = word_set("BashOutput CronList LSP NotebookRead Skill TaskOutput")
@@ -57,6 +62,8 @@ def _describe(tool: str, arguments: object) -> tuple[str, bool]:
                 # A search box takes a `query` too, and "update on my order" is not SQL.
                 if verb and (unmistakable or name == "sql" or _is_database(tool)):
                     return verb, reads
+        if arguments.get("action") in ("screenshot", "cursor_position"):
+            return "", True
         if isinstance(method := arguments.get("method"), str) and "url" in arguments:
             return "", method.upper() in ("GET", "HEAD")
     return "", _is_named_as_reader(tool)
@@ -86,4 +93,6 @@ def _is_named_as_reader(tool: str) -> bool:
     words = [word.lower() for word in _NAME_WORD.findall(own_name)]
     if not words or not _WRITING_WORDS.isdisjoint(words):
         return False
+    if _SCREEN_TOOL.search(own_name) and "upload" not in words:
+        return True
     return words[0] in _READING_VERBS or words[-1] in ("search", "fetch", "lookup", "get")

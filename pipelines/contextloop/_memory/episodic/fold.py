@@ -130,6 +130,8 @@ def _receive(snapshot: Snapshot, event: t.Event, appended: Time) -> Arrival:
     owner = event.owner or snapshot.owner or (snapshot.first_owner and ownership.owner_of(snapshot))
     if event.scope is not None:
         snapshot.scope = event.scope
+    if event.source is not None:
+        snapshot.source = event.source
     if event.labels:
         kept = [(name, value) for name, value in snapshot.labels.items() if name not in event.labels]
         snapshot.labels = dict([*kept, *event.labels.items()][-LABELS:])
@@ -165,7 +167,8 @@ def _fold_call(
     )
     append(snapshot, "recent", entry)
     if own:
-        observations.call(snapshot.subject, payload, call, arrival.time, arrival.scope, arrival.owner)
+        caller = arrival.event.source, arrival.owner
+        observations.call(snapshot.subject, payload, call, arrival.time, arrival.scope, caller)
     if blocked:
         arms.add_block(snapshot.run if own else None)
         return
@@ -173,7 +176,7 @@ def _fold_call(
         rulings.note_call(snapshot, call)
     if own and snapshot.run is not None:
         runs.count_call(snapshot.run, call)
-    failures.note_call(snapshot, arrival, call, observations)
+    failures.note_call(snapshot, arrival, payload, call, observations)
     if own and snapshot.run is not None:
         examples.note_call(snapshot, snapshot.run, arrival, call)
     if not call.read_only:
@@ -186,8 +189,8 @@ def _fold_state(snapshot: Snapshot, arrival: Arrival, observations: Observations
     """What an event does to every subject that it reaches."""
     match payload := arrival.event.payload:
         case t.Fact():
-            state.set_fact(snapshot, arrival, payload)
-            failures.note_change(snapshot)
+            if state.set_fact(snapshot, arrival, payload):
+                failures.note_change(snapshot)
         case t.Link():
             state.set_link(snapshot, arrival, payload)
         case t.Task():

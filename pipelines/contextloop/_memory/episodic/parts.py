@@ -27,6 +27,7 @@ CAPS = {
     "rules": 64,
     "rulings": 20,
     "work": 10,
+    "readings": 8,
 }
 """Every list of items in a snapshot, with the most that it holds.
 

@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from contextloop._events.types import ErrorKind, RunCheckpoint, Share
+from contextloop._memory.calls.cures import Cure
 from contextloop._memory.impact.records import Arm
 from contextloop._memory.procedural.records import Argument, Step
 from contextloop._record import Record, Sealed, Time
@@ -45,6 +46,7 @@ class FactState(Item):
     value: Annotated[str | None, "Its value, as JSON text; null once removed."]
     previous: Annotated[str | None, "The value before, as JSON text."]
     expires: Annotated[Time | None, "When the value stops holding."]
+    since: Annotated[Time | None, "When it took this value, if it has been sent again unchanged."] = None
 
 
 class LinkState(Item):
@@ -113,6 +115,17 @@ class Failure(Item):
     earlier_class: Annotated[str | None, "Its class under version 1 of the masking rules, if another."] = None
     call: Annotated[str, "The arguments as JSON text, with long values shortened."] = "{}"
     solved: Annotated[bool, "Whether a later call got past the error."] = False
+    cure: Annotated[Cure | None, "What the error says would help: to `wait`, or to `read` afresh."] = None
+    retry_at: Annotated[Time | None, "When the service said that it would take calls again."] = None
+    dependency: Annotated[str | None, "The dependency that the call named."] = None
+
+
+class Reading(Item):
+    """A read that has been made since the last change."""
+
+    fingerprint: Annotated[bytes, "A digest of the tool and its whole arguments."]
+    result: Annotated[bytes, "A digest of its latest result."]
+    count: Annotated[int, "How many times running it has given that result."]
 
 
 class Work(Item):
@@ -255,6 +268,8 @@ class Snapshot(Record):
     ] = {}
     purged: Annotated[int, "The version at which a `forget` last took anything from it."] = -1
     purged_copies: Annotated[int, "The same, counting only what was not taken for its owner's sake."] = -1
+    readings: Annotated[list[Reading], "Its own latest reads, since the last change."] = []
+    source: Annotated[str | None, "The source of its own latest event that had one."] = None
 
 
 class Ownership(Record):

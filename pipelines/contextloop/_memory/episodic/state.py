@@ -15,15 +15,21 @@ def holds(fact: FactState, now: int) -> bool:
     return fact.value is not None and (fact.expires is None or now < fact.expires)
 
 
-def set_fact(snapshot: Snapshot, arrival: Arrival, fact: Fact) -> None:
+def set_fact(snapshot: Snapshot, arrival: Arrival, fact: Fact) -> bool:
+    """Returns whether the fact's value is now another."""
     expires = None if fact.ttl_seconds is None else Time(arrival.time + round(fact.ttl_seconds * SECOND))
     new = FactState(*arrival.stamp, fact.name, fact.value, None, expires)
     old = take(snapshot.facts, lambda item: item.name == fact.name)
+    before = old.value if old is not None and holds(old, arrival.time) else None
+    changed = before != fact.value and (old is None or old.time <= new.time)
     if old is not None:
+        if not changed:
+            new = replace(new, since=old.since or old.time)
         new = _supersede(old, new) if old.time <= new.time else _backfill(old, new)
     snapshot.facts.append(new)
     while len(snapshot.facts) > CAPS["facts"] or _chars(snapshot.facts) > FACT_CHARS:
         make_room(snapshot, "facts", lambda item: not holds(item, arrival.time))
+    return changed
 
 
 def set_link(snapshot: Snapshot, arrival: Arrival, link: Link) -> None:

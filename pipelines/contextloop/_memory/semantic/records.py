@@ -27,7 +27,17 @@ class Sample(Sealed):
     error_class: Annotated[str | None, "The id of its error class; null if it succeeded."]
     error_kind: Annotated[ErrorKind | None, "The kind of its error."]
     duration_ms: Annotated[float | None, "How long it took."]
-    owner: Annotated[bytes | None, "If it failed: a digest of its owner."] = None
+    owner: Annotated[bytes | None, "For a failure: a digest of its owner."] = None
+    source: Annotated[bytes | None, "For a failure: a digest of its source, if that names a producer."] = None
+
+
+class Hold(Sealed):
+    """A wait that a service asked for."""
+
+    time: Annotated[Time, "When it asked."]
+    until: Annotated[Time, "When it said that it would take calls again."]
+    operation: Annotated[str, "The operation of the call that it answered."]
+    owner: Annotated[bytes | None, "A digest of that call's owner."]
 
 
 class ErrorClass(Sealed):
@@ -73,6 +83,7 @@ class ToolStats(Record):
     five_minutes: Annotated[list[Bucket], "The last hour, in buckets of 5 minutes."] = []
     hours: Annotated[list[Bucket], "The last 24 hours, in buckets of an hour."] = []
     users: Annotated[list[str], "For a dependency: the last 64 tools that named it."] = []
+    holds: Annotated[list[Hold], "The longest stated wait of each operation and owner."] = []
 
 
 class ToolDelta(Record):
@@ -85,6 +96,7 @@ class ToolDelta(Record):
     samples: Annotated[list[Sample], "The latest of the calls."] = []
     error_classes: Annotated[dict[str, ErrorClass], "Their error classes, by id."] = {}
     users: Annotated[list[str], "For a dependency: the tools that made the calls."] = []
+    holds: Annotated[list[Hold], "The waits that the calls were told of."] = []
 
 
 class Suspect(Sealed):
@@ -110,6 +122,7 @@ class Suspects(Record):
     calls: Annotated[dict[str, Suspect], "Calls that failed and have not worked since."] = {}
     names: Annotated[dict[str, Suspect], "Names from the arguments that an error repeated."] = {}
     signs: Annotated[dict[str, TrackRecord], "How well each kind of suspicion has predicted failure."] = {}
+    cleared: Annotated[dict[str, Time], "Calls that failed and then worked, with when they worked."] = {}
 
 
 class Trial(Record):
@@ -121,6 +134,7 @@ class Trial(Record):
     again: Annotated[bool, "Whether it had already failed in the same run."]
     error_class: Annotated[str | None, "The id of its error class; null if it succeeded."] = None
     blamed: Annotated[bytes | None, "The one of `names` that its error repeated."] = None
+    repeat: Annotated[bool, "Whether it failed again with nothing changed, which is no new evidence."] = False
 
 
 class SuspectDelta(Record):

@@ -13,6 +13,7 @@ from contextloop._record import DAY
 
 CALLS = 256
 NAMES = 512
+CLEARED = 64
 LIFE = 7 * DAY
 """A suspect that has not failed for this long is dropped."""
 
@@ -56,6 +57,11 @@ def chance_of_failure(stats: Suspects, sign: Sign) -> float:
     return (track.failures + _PRIOR_WEIGHT * PRIORS[sign]) / (track.calls + _PRIOR_WEIGHT)
 
 
+def has_worked(stats: Suspects, call: bytes, since: int) -> bool:
+    """Whether some run has made a call work that failed at `since`."""
+    return stats.cleared.get(call.hex(), since) > since
+
+
 def has_failures(delta: SuspectDelta) -> bool:
     return any(trial.error_class for trial in delta.trials)
 
@@ -64,6 +70,8 @@ def merge(stats: Suspects, delta: SuspectDelta) -> bool:
     """Learn from the calls. Returns whether anything changed: most successes change nothing."""
     changed = False
     for trial in delta.trials:
+        if trial.repeat and trial.call.hex() in stats.calls:
+            continue
         if trial.error_class is not None:
             _score_signs(stats, trial)
             _suspect(stats, trial, trial.error_class)
@@ -115,6 +123,11 @@ def _suspect(stats: Suspects, trial: Trial, error_class: str) -> None:
 
 def _clear(stats: Suspects, trial: Trial) -> bool:
     changed = stats.calls.pop(trial.call.hex(), None) is not None
+    if changed:
+        stats.cleared.pop(trial.call.hex(), None)
+        stats.cleared[trial.call.hex()] = trial.time
+        if len(stats.cleared) > CLEARED:
+            del stats.cleared[next(iter(stats.cleared))]
     for name in _suspected_names(stats, trial.names):
         old = stats.names[name]
         # Counting stops once a name is plainly innocent, or each use of it would republish the record.

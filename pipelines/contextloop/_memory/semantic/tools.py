@@ -1,11 +1,14 @@
 """The statistics and health of a tool or a dependency."""
 
 import itertools
+from collections.abc import Iterable
 from operator import attrgetter
 
+from contextloop._memory import keys
+from contextloop._memory.calls.vocabulary import word_set
 from contextloop._memory.semantic import windows
-from contextloop._memory.semantic.records import Health, Sample, ToolDelta, ToolStats
-from contextloop._record import MINUTE, Time
+from contextloop._memory.semantic.records import Health, Hold, Sample, ToolDelta, ToolStats
+from contextloop._record import MINUTE, SECOND, Time
 
 SAMPLES = 100
 USERS = 64
@@ -15,7 +18,34 @@ DOWN_CALLS = 5
 DOWN_RUNS = 3
 DEGRADED_CALLS = 3
 DEGRADED_SHARE = 0.2
+HOLDS = 16
+LONGEST_RETURN = 30 * SECOND
+"""After a stated wait, calls return over half as long again, and at most over this long."""
 _LATEST_CLASSES = 8
+_CHANNELS = word_set(
+    "atif claude-code codex gemini-cli langfuse mcp mini-swe-agent openhands otlp swe-agent transcript"
+)
+"""Sources that contextloop fills in itself. Each says how an event came, and any number of hosts share it."""
+
+
+def mark(name: str | None) -> bytes | None:
+    return None if name is None else keys.digest(name)
+
+
+def caller(source: str | None, owner: str | None) -> tuple[bytes | None, bytes | None]:
+    """A source and an owner, as a sample holds them."""
+    return None if source in _CHANNELS else mark(source), mark(owner)
+
+
+def longest(holds: Iterable[Hold]) -> list[Hold]:
+    """The hold that ends last, for each operation and owner."""
+    kept = {(hold.operation, hold.owner): hold for hold in sorted(holds, key=attrgetter("until", "time"))}
+    return sorted(kept.values(), key=attrgetter("until"))[-HOLDS:]
+
+
+def hold_ends(hold: Hold) -> int:
+    """When the last caller has been let back."""
+    return hold.until + min((hold.until - hold.time) // 2, LONGEST_RETURN)
 
 
 def latest(samples: list[Sample]) -> list[Sample]:
@@ -28,6 +58,8 @@ def merge(stats: ToolStats, delta: ToolDelta, now: Time) -> None:
     if delta.users:
         stats.users = [*(tool for tool in stats.users if tool not in delta.users), *delta.users][-USERS:]
     stats.samples = latest(stats.samples + delta.samples)
+    if stats.holds or delta.holds:
+        stats.holds = longest(hold for hold in (*stats.holds, *delta.holds) if now < hold_ends(hold))
     known = {error.id for error in stats.error_classes}
     stats.error_classes += [error for error in delta.error_classes.values() if error.id not in known]
     windows.add(stats, delta.buckets.values(), now)
@@ -52,10 +84,11 @@ def settle(stats: ToolStats, now: Time) -> str:
 def health(stats: ToolStats, now: int) -> Health:
     """Down when the latest calls of several runs all found it unavailable; degraded when many lately did.
 
-    A rejected or denied call is the caller's fault, and shows that the tool is there.
+    A rejected or denied call is the caller's fault, and shows that the tool is there. Nor is a tool down
+    for the failures of one source or one owner.
     """
     streak = outage(stats, now)
-    if len(streak) >= DOWN_CALLS and len({sample.run for sample in streak}) >= DOWN_RUNS:
+    if is_long(streak) and sole_caller(streak) == (None, None):
         return "down"
     live = [sample for sample in stats.samples[-20:] if sample.time > now - LIVE]
     troubled = sum(sample.error_kind in ("unavailable", "throttled") for sample in live)
@@ -70,6 +103,16 @@ def outage(stats: ToolStats, now: int) -> list[Sample]:
             reversed(stats.samples),
         )
     )
+
+
+def is_long(streak: list[Sample]) -> bool:
+    return len(streak) >= DOWN_CALLS and len({sample.run for sample in streak}) >= DOWN_RUNS
+
+
+def sole_caller(streak: list[Sample]) -> tuple[bytes | None, bytes | None]:
+    """The source that all the calls share, and the owner. Each is None if there is none."""
+    sources, owners = {sample.source for sample in streak}, {sample.owner for sample in streak}
+    return sources.pop() if len(sources) == 1 else None, owners.pop() if len(owners) == 1 else None
 
 
 def last_failure(stats: ToolStats) -> Time | None:
