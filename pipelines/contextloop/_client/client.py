@@ -19,6 +19,7 @@ from contextloop._events.admission import Admission, check_subject
 from contextloop._events.json_form import parse_event
 from contextloop._events.text import to_json, well_formed
 from contextloop._events.types import Event, RunStarted, Share
+from contextloop._memory.episodic import ownership
 from contextloop._recall.hits import HITS, WAIT_SECONDS, Hit, Search
 from contextloop._recall.options import Recall
 from contextloop._record import Time
@@ -240,7 +241,10 @@ class Client:
             event.payload.holdout = self._holdout
         if event.timestamp is None:
             event.timestamp = self._tick()
-        self._transport.send(self._admission.admit(event))
+        self._admission.admit(event)
+        if event.about and not self._transport.remote:  # A gateway does this for its clients.
+            ownership.claim(self._transport.snapshot, event)
+        self._transport.send(event)
         self._extras.changed(Topic.EPISODIC, event.subject)
         return identity
 

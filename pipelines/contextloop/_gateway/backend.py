@@ -19,6 +19,7 @@ from contextloop._gateway.cursor import Cursor
 from contextloop._gateway.deliveries import Delivery, ReportingTransport
 from contextloop._gateway.disk import Disk, SubjectIndex
 from contextloop._gateway.refusals import Refusal
+from contextloop._memory.episodic import ownership
 from contextloop._memory.receipts import Receipt
 from contextloop._recall.options import Recall
 from contextloop._wire.settings import Settings
@@ -60,7 +61,10 @@ class Backend:
                 reason = f"event {number}: `forget` needs a token with the admin right"
                 raise Refusal(403, reason, event=number, field="type")
             event.id = event.id or self.client._new_id()
-        return numbered(self.client._admission.admit, events)
+        admitted = numbered(self.client._admission.admit, events)
+        for event in admitted:
+            ownership.claim(self.transport.snapshot, event)
+        return admitted
 
     async def store(self, events: Sequence[Event], route: str) -> list[Position]:
         """Return once Kafka has stored these admitted events, or raise `Unavailable`."""

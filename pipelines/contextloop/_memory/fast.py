@@ -41,6 +41,11 @@ def _taught_by(who: bytes) -> str:
     return f"{_SEPARATOR}{who.hex()}{_SEPARATOR}"
 
 
+def _serving(owner: str) -> str:
+    """What the rows start with that lead from an owner to the ownerless runs about her subjects."""
+    return f"{_SEPARATOR}{_SEPARATOR}{owner}{_SEPARATOR}"
+
+
 class FastMemory:
     """The fold of one partition.
 
@@ -93,6 +98,10 @@ class FastMemory:
             row = owner + _SEPARATOR + subject
             if self._owners.get(row) is None:
                 self._owners.put(row, Ownership(appended))
+        if event.type == "run_started" and event.owner is None and event.subject != subject:
+            # The run may be on another partition, which does not know whom it works for.
+            for owner in ownership.served_by([snapshot]):
+                self._owners.put(_serving(owner) + event.subject, Ownership(appended))
         while self.observations.taught:
             who, key = self.observations.taught.pop()
             self._owners.put(_taught_by(who) + key, Ownership(appended))
@@ -114,6 +123,10 @@ class FastMemory:
             self._owners.delete(row)
             self.observations.lesson(row.removeprefix(prefix), None, Erasure(digest(owner)))
         changed, cascade = [], []
+        for row in list(self._owners.scan(prefix := _serving(owner))):
+            self._owners.delete(row)
+            run = row.removeprefix(prefix)
+            cascade.append(Event("forget", run, Forget(), timestamp=self._after_marker(run, time)))
         if own := self._snapshots.get(owner):
             marker = erasure.erased(own, appended, self.observations)
             marker.purged = marker.purged_copies = version

@@ -16,7 +16,7 @@ from contextloop._advice.entries import describe_entry, history, joined
 from contextloop._advice.lines import escape
 from contextloop._events.text import as_text, from_json, to_json
 from contextloop._memory.episodic.incidents import CAUSE_WINDOW, as_told
-from contextloop._memory.episodic.ownership import SUMMARY, Audience
+from contextloop._memory.episodic.ownership import SUMMARY, Audience, Lookup, served_by
 from contextloop._memory.episodic.records import Entry, IncidentState, RunState, Snapshot
 from contextloop._memory.episodic.state import holds
 from contextloop._memory.procedural.records import Playbook
@@ -51,9 +51,11 @@ class Passage:
         return blake2b(to_json(indexed).encode(), digest_size=16).digest()
 
 
-def of_snapshot(snapshot: Snapshot, now: int, *, document: bool) -> Iterator[Passage]:
+def of_snapshot(
+    snapshot: Snapshot, now: int, *, document: bool, lookup: Lookup = lambda _: None
+) -> Iterator[Passage]:
     if snapshot.run is not None and snapshot.run.ended is not None:
-        for owner in _run_owners(snapshot):
+        for owner in _run_owners(snapshot, snapshot.run, lookup):
             yield from _of_run(snapshot, snapshot.run, owner)
     for incident in snapshot.incidents:
         # The subjects that an incident is `about` hold copies of it.
@@ -80,10 +82,14 @@ def of_playbook(playbook: Playbook) -> Iterator[Passage]:
                 yield passage(rule.id, words, words, rule.time)
 
 
-def _run_owners(snapshot: Snapshot) -> Iterable[str | None]:
+def _run_owners(snapshot: Snapshot, run: RunState, lookup: Lookup) -> Iterable[str | None]:
     """A run that several owners wrote to is a separate item for each of them."""
     if snapshot.owner is not None:
         return [snapshot.owner]
+    served = served_by(filter(None, map(lookup, run.about)))
+    if served and not snapshot.first_owner:
+        # Its unowned calls are on behalf of these owners, and cannot be told apart if there are several.
+        return served if len(served) == 1 else []
     return sorted({entry.owner for entry in _history(snapshot) if entry.owner and not entry.origin}) or [None]
 
 

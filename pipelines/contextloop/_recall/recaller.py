@@ -165,5 +165,8 @@ class Recaller:
         if snapshot is None:
             return ()
         return passages.of_snapshot(
-            snapshot, self._now(), document=is_document(self._options, snapshot.subject)
+            snapshot,
+            self._now(),
+            document=is_document(self._options, snapshot.subject),
+            lookup=self._memories.snapshot,
         )

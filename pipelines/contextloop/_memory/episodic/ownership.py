@@ -43,6 +43,14 @@ def served_by(about: Iterable[Snapshot]) -> set[str]:
     return {owner for each in about if (owner := each.owner or each.first_owner)}
 
 
+def claim(lookup: Lookup, event: Event) -> None:
+    """Give a run that starts with no owner the one owner of what it is about, as the event is sent."""
+    if event.type == "run_started" and event.owner is None and event.about:
+        run, served = lookup(event.subject), served_by(filter(None, map(lookup, event.about)))
+        if len(served) == 1 and (run is None or not (run.owner or run.first_owner)):
+            event.owner = served.pop()
+
+
 def is_run(snapshot: Snapshot) -> bool:
     return snapshot.run is not None or snapshot.subject.startswith("run/")
 
