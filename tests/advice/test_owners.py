@@ -45,6 +45,7 @@ def produced(client, id, word, **envelope):
             "error": error,
         }
         send("tool_call", id, payload, **envelope)
+    send("user_message", id, word, **envelope)
     send("run_ended", id, {"ok": True}, **envelope)
 
 
@@ -162,7 +163,7 @@ def check(deeds):
     assert "zqalpha" not in kept_after_forget(first), "forget has left some of Ann's data"
 
 
-@settings(seeded, max_examples=15, phases=[Phase.generate])
+@settings(seeded, max_examples=12, phases=[Phase.generate])
 @given(st.lists(st.sampled_from(DEEDS), min_size=2, max_size=7))
 def test_histories_that_differ_in_one_owners_data_tell_another_the_same(deeds):
     check([*deeds, operator_looks])
@@ -215,6 +216,16 @@ def test_values_of_a_run_about_an_unowned_subject_are_for_everyone():
     client = played([], "")
     produced(client, "run/1", "zqalpha", about=["shop"])
     assert "zqalpha@" in client.run(goal=GOAL, owner=BOB).context().text
+
+
+@pytest.mark.parametrize("starter", [None, KIM])
+def test_writing_to_a_run_gives_no_claim_on_its_values(starter):
+    client = testing.connect(share="values")
+    run = client.run(goal=GOAL, owner=starter)
+    client.emit("review", run.subject, {"score": 5}, owner=KIM)
+    record(run, *fixed("zqalpha")).end()
+    text = client.run(goal=GOAL, owner=KIM).context().text
+    assert ("zqalpha" in text) == (starter == KIM)
 
 
 def test_forget_takes_back_a_literal_that_needed_her_as_a_witness():

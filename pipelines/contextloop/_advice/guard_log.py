@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from contextloop._advice.reach import reach
 from contextloop._events.times import format_time
 from contextloop._memory.episodic.authors import owners_of
+from contextloop._memory.episodic.ownership import audience
 from contextloop._memory.episodic.records import Ruling, RunState, Snapshot
 from contextloop._memory.procedural.records import Playbook
 from contextloop._memory.view import View
@@ -59,9 +59,11 @@ def _rows(view: View, subject: str, reader: str | None) -> Iterator[tuple[int, L
     if snapshot is None or not snapshot.rulings:
         return
     # A run with no owner of its own reads as the owner of what it is about, and the guard may quote her.
-    acts_for = reach(view, snapshot)[0].reader
+    acts_for = audience(view.snapshot, snapshot)
+    is_in_doubt = acts_for.owner is None and not acts_for.is_operator
     for ruling in snapshot.rulings:
-        is_shown = reader == EVERYBODY or _may_read(snapshot, ruling.owner or acts_for, reader)
+        owner = ruling.owner or acts_for.owner
+        is_shown = reader == EVERYBODY or (not is_in_doubt and _may_read(snapshot, owner, reader))
         row = LogRow(
             format_time(ruling.time),
             subject if is_shown else None,

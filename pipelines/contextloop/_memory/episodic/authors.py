@@ -27,5 +27,7 @@ def author_of(snapshot: Snapshot) -> Author | None:
     """A new author, for one lesson."""
     owners = owners_of(snapshot)
     about = list(snapshot.run.about) if snapshot.run else []
-    author = Author(digest(snapshot.subject), owners, about, snapshot.share == "values")
+    # An owner who only wrote to the run later has no claim on the values that it had by then.
+    shares_values = snapshot.share == "values" and (snapshot.owner is not None or not owners)
+    author = Author(digest(snapshot.subject), owners, about, shares_values)
     return author if len(owners) <= _OWNERS else None

@@ -277,8 +277,9 @@ class Ownership(Record):
 
     The row `<owner> TAB <subject>` says that the subject has held such entries, and the row `<owner>`
     that the owner was forgotten. The row `TAB <digest> TAB <key>` says that the index of lessons with that
-    key has had a lesson from the subject with that digest, or that the playbook with that key has counted it as
-    a witness. The row `TAB TAB <owner> TAB <run>` says that a run with no owner was about a subject of hers.
+    key has had a lesson from the subject with that digest, or that the playbook with that key has counted
+    it as a witness. The row `TAB TAB <owner> TAB <run>` says that a run with no owner was about a subject of
+    hers.
     """
 
     time: Annotated[Time, "When the row was written; in an owner's own row, when it was forgotten."]
