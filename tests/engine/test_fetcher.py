@@ -107,3 +107,10 @@ def test_partitions_with_a_backlog_take_turns(monkeypatch):
 
 def test_an_answer_that_is_slow_to_fold_does_not_hold_up_the_other_partitions(monkeypatch):
     assert turns_taken(monkeypatch, fetcher.HAND_OVER_SECONDS / 2) == [0, 1, 2, 3, 4, 0, 1, 2, 3, 4, 0, 1]
+
+
+def test_a_batch_ends_at_its_size_once_decompressed():
+    builder = DefaultRecordBatchBuilder(2, 1, False, -1, -1, -1, 1 << 30)
+    for number in range(5):
+        builder.append(number, 0, None, bytes(fetcher.BATCH_BYTES // 2), [])
+    assert spans(0, bytes(builder.build())) == [(0, 2, 2), (2, 4, 2), (4, 5, 1)]

@@ -19,6 +19,7 @@ from contextloop._engine import disk, failure
 from contextloop._engine.assignment import Assignment
 from contextloop._engine.batch import Batch, Record
 from contextloop._engine.driver import Member, Transport
+from contextloop._engine.fetcher import BATCH_RECORDS
 from contextloop._engine.forwarder import Forwarder
 from contextloop._engine.live import LiveTopic
 from contextloop._engine.metrics import LoopMetrics, State
@@ -43,6 +44,9 @@ PINNED_SHARE = 0.75
 
 _STATUS_SECONDS = 0.25
 _QUEUED_BATCHES = 8
+# The event loop answers probes and sends the group's heartbeats, so it must turn this often.
+_TURN_SECONDS = 0.1
+_FEWEST_AT_ONCE = 50
 
 
 class _Avro(NamedTuple):
@@ -85,6 +89,7 @@ class App(faust.App):
         self.schemas = schemas
         self._admin = admin
         self._folding = (0, 0, 0)
+        self._at_once = _FEWEST_AT_ONCE
         self._topics = [SOURCES[role]]
         self._handing_over = asyncio.Lock()
         self._running: set[asyncio.Task[None]] = set()
@@ -165,17 +170,36 @@ class App(faust.App):
 
     async def batches(self, stream: faust.StreamT[Any]) -> AsyncIterator[tuple[Partition, list[Record]]]:
         """The source's records, each exactly once. The agent must not await while it holds a batch."""
-        async for partition, batch in stream:
-            records = partition.begin_batch(batch)
-            if records is None:
-                continue
-            self._folding = (partition.number, batch.start, batch.end - 1)
-            yield partition, records
-            partition.end_batch()
-            self.cache_budget.trim()
-            held = self.held
-            if sum([each.pinned_weight for each in held]) > PINNED_SHARE * self.cache_budget.limit:
-                await asyncio.gather(*(each.checkpoint() for each in held))
+        turned = time.monotonic()
+        async for partition, rest in stream:
+            while rest:
+                batch, rest = rest.split(1 if partition.is_careful else self._at_once)
+                records = partition.begin_batch(batch)
+                if records is None:
+                    break
+                self._folding, began = (partition.number, batch.start, batch.end - 1), time.monotonic()
+                yield partition, records
+                partition.end_batch()
+                self._pace(len(records), (now := time.monotonic()) - began)
+                await self._make_room(partition)
+                if now - turned > _TURN_SECONDS and (rest or now - began > _TURN_SECONDS or partition.lag):
+                    await asyncio.sleep(0.001)
+                    turned = time.monotonic()
+
+    def _pace(self, records: int, seconds: float) -> None:
+        """Fold as many records at once as take about one turn."""
+        if seconds > _TURN_SECONDS:
+            self._at_once = max(_FEWEST_AT_ONCE, self._at_once // 2)
+        elif records >= self._at_once // 2:
+            self._at_once = min(BATCH_RECORDS, self._at_once * 2)
+
+    async def _make_room(self, partition: Partition) -> None:
+        if partition.is_checkpoint_due:
+            await asyncio.shield(self.spawn(partition.checkpoint()))
+        self.cache_budget.trim()
+        held = self.held
+        if sum([each.pinned_weight for each in held]) > PINNED_SHARE * self.cache_budget.limit:
+            await asyncio.gather(*(each.checkpoint() for each in held))
 
     # For the rest of the engine.
 

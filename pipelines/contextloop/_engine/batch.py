@@ -21,6 +21,13 @@ class Batch(NamedTuple):
     end: int
     records: list[Record]
 
+    def split(self, count: int) -> tuple["Batch", "Batch | None"]:
+        """The first `count` records, and the rest if there are any."""
+        if len(self.records) <= count:
+            return self, None
+        middle = self.records[count].offset
+        return Batch(self.start, middle, self.records[:count]), Batch(middle, self.end, self.records[count:])
+
 
 class LogEnd(NamedTuple):
     """Where a partition ended at a moment."""

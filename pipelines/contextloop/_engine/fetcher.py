@@ -5,7 +5,6 @@ prefetches for paused partitions and wraps every record. aiokafka still does the
 """
 
 import asyncio
-import itertools
 import logging
 import time
 from collections import defaultdict, deque
@@ -19,9 +18,12 @@ from aiokafka.record.memory_records import MemoryRecords
 
 from contextloop._engine.batch import Batch, LogEnd, Record
 from contextloop._engine.failure import Failure
+from contextloop._engine.unreadable import LenientRecords
 
 # The event loop also sends the group's heartbeats, so it must turn between batches.
 BATCH_RECORDS = 1000
+BATCH_BYTES = 512 << 10
+"""Of values, once decompressed. The record that passes this ends its batch."""
 # A partition that becomes wanted waits for the request in flight, so this is short.
 _POLL_MS = 100
 _RETRY_SECONDS = 0.1
@@ -136,10 +138,23 @@ def _retriable_error(code: int, place: TopicPartition, offset: int) -> errors.Ka
 
 def read_batches(place: TopicPartition, start: int, data: bytes, aborted: Any) -> Iterator[Batch]:
     """Split one partition's part of a fetch response, leaving out markers and aborted transactions."""
-    fetched = _CommittedRecords(place, MemoryRecords(data), aborted, start, None, None, True, READ_COMMITTED)
-    unread = fetched._records_iterator
+    try:
+        for batch in _split(place, start, MemoryRecords(data), aborted):
+            start = batch.end
+            yield batch
+    except (UnicodeDecodeError, errors.CorruptRecordException):
+        yield from _split(place, start, LenientRecords(data), aborted)
+
+
+def _split(place: TopicPartition, start: int, stored: Any, aborted: Any) -> Iterator[Batch]:
+    fetched = _CommittedRecords(place, stored, aborted, start, None, None, True, READ_COMMITTED)
     while True:
-        records = list(itertools.islice(unread, BATCH_RECORDS))
+        records, size = [], 0
+        for record in fetched._records_iterator:
+            records.append(record)
+            size += len(record.value or b"")
+            if size >= BATCH_BYTES or len(records) == BATCH_RECORDS:
+                break
         if fetched.next_fetch_offset <= start:
             return
         yield Batch(start, fetched.next_fetch_offset, records)

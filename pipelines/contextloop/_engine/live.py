@@ -66,6 +66,10 @@ class LivePublisher:
         if self._waiting and self._alarm is None:
             self._alarm = asyncio.get_running_loop().call_later(self._rests[0][0] - now, self._wake)
 
+    def discard(self) -> None:
+        """Publish none of the rows that wait, which may be half changed."""
+        self._waiting = set()
+
     def close(self) -> None:
         self._closed = True
 
@@ -75,10 +79,11 @@ class LivePublisher:
 
     def _send(self, keys: set[str]) -> None:
         # One call wakes the producer's thread once, and makes one request of them all.
-        records = [
-            {"key": key, "value": data} for key in keys if (data := self._rows.encode(key)) is not None
-        ]
-        with contextlib.suppress(BufferError, KafkaException):
+        # A row that cannot be encoded is left to its checkpoint, which finds the record behind it.
+        with contextlib.suppress(BufferError, KafkaException, ValueError):
+            records = [
+                {"key": key, "value": data} for key in keys if (data := self._rows.encode(key)) is not None
+            ]
             self._producer.produce_batch(self._topic, records, self._rows.store.partition)
             self._producer.poll(0)
         self._metrics.live_records.inc(len(keys))

@@ -7,17 +7,20 @@ import asyncio
 import contextlib
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from contextloop._engine import marks
+from contextloop._engine import marks, unreadable
 from contextloop._engine.batch import Batch, LogEnd, Record
 from contextloop._engine.checkpoint import Change, Checkpoint, Output, Writer
+from contextloop._engine.failure import Failure
 from contextloop._engine.forwarder import Sent, check_size
 from contextloop._engine.live import LivePublisher
 from contextloop._engine.marks import Route
 from contextloop._engine.progress import PROGRESS_KEY, Progress
-from contextloop._engine.table import Rows, Table
+from contextloop._engine.quarantine import Quarantine
+from contextloop._engine.table import Rows, Table, fitting
+from contextloop._errors import Unavailable
 from contextloop._record import MILLISECOND, SECOND, Time
 from contextloop._wire.codec import BadRecord
 from contextloop._wire.partitioner import partition_of
@@ -33,6 +36,8 @@ BACKLOG_RECORDS = 1000
 """Further behind than this, live records would be old news, and checkpoints are spaced out."""
 
 TICK_SECONDS = 1800.0
+
+_NOT_A_RECORDS_FAULT = (Failure, Unavailable, MemoryError, OSError)
 
 # After a quiet spell, the live record gets the processors first.
 _LIVE_HEAD_START = 0.01
@@ -74,6 +79,10 @@ class Partition:
         self._checkpointed_at = -math.inf
         self._next_tick = 0.0
         self._closed = False
+        self._quarantine = Quarantine(f"partition {number} of {app.source_name}")
+        self._saved = app.progress.codec.encode(progress), 0
+        self._is_spoiled = False
+        self.is_checkpoint_due = False
         self.rows(app.progress).put(PROGRESS_KEY, progress)
 
     # For the loop's agent.
@@ -91,6 +100,23 @@ class Partition:
         if make not in self._locals:
             self._locals[make] = make(self)
         return cast(V, self._locals[make])
+
+    @contextlib.contextmanager
+    def folding(self, records: list[Record]) -> Iterator[None]:
+        """Goes around the fold of a batch. An unexpected error in it undoes all since the last checkpoint."""
+        is_alone = len(records) == 1 and records[0].offset < self._quarantine.until
+        try:
+            yield
+            if is_alone:  # Encode its work now, while an error can only be this record's.
+                self._drain_outboxes()
+                for rows in self._tables.values():
+                    for key in rows.end_batch():
+                        rows.encode(key)
+                self._changed.set()
+        except _NOT_A_RECORDS_FAULT:
+            raise
+        except Exception as error:
+            self._spoil(error, records[0] if is_alone else None)
 
     def is_home(self, key: str) -> bool:
         return partition_of(key, self.count) == self.number
@@ -119,7 +145,7 @@ class Partition:
         """Send a record in the next checkpoint's transaction. It is slower than `forward`, but the same
         input need not give the same records when it is folded again.
         """
-        self._outputs.append(Output(topic, value, key.encode(), partition))
+        self._outputs.append(Output(topic, fitting(value), key.encode(), partition))
         self._output_size += len(value)
 
     def dead_letter(self, record: Record, reason: str, value: bytes | None = None) -> None:
@@ -145,6 +171,11 @@ class Partition:
         return max(0, self._end.written - self.position)
 
     @property
+    def is_careful(self) -> bool:
+        """Whether records are to be folded one at a time."""
+        return self.position < self._quarantine.until
+
+    @property
     def pinned_weight(self) -> int:
         rows = sum([rows.pinned_weight for rows in self._tables.values()])
         return rows + self._output_size + self._forwards.size
@@ -167,7 +198,7 @@ class Partition:
 
     def begin_batch(self, batch: Batch) -> list[Record] | None:
         """The records to fold, or None if the batch is not the next one."""
-        if self._closed or batch.start != self.position:
+        if self._closed or self._is_spoiled or batch.start != self.position:
             if batch.start > self.position:  # Faust dropped a batch.
                 self.fetch_from = self.position
             return None
@@ -183,9 +214,15 @@ class Partition:
         if self._app.has_upstream:
             records = [record for record in records if not self._take_heartbeat(record)]
         self._app.metrics.records.inc(len(records))
-        return [record for record in records if not record.headers or self._is_new(record)]
+        self._quarantine.taken += len(records)
+        records = [record for record in records if not record.headers or self._is_new(record)]
+        if self._quarantine.reasons:
+            records = [record for record in records if not self._take_quarantined(record)]
+        return records
 
     def end_batch(self) -> None:
+        if self._is_spoiled:
+            return
         for table, rows in self._tables.items():
             if touched := rows.end_batch():
                 self._changed.set()
@@ -194,7 +231,7 @@ class Partition:
 
     def sweep(self, share: float) -> None:
         """Not under backlog: a row that looks idle may have records waiting."""
-        if self._closed or not self._fetched.is_set() or self.lag > BACKLOG_RECORDS:
+        if self._closed or self._is_spoiled or not self._fetched.is_set() or self.lag > BACKLOG_RECORDS:
             return
         for table, rows in self._tables.items():
             if table.sweep:
@@ -213,7 +250,17 @@ class Partition:
             self.dead_letter(record, str(error))
         return True
 
+    def _take_quarantined(self, record: Record) -> bool:
+        reason = self._quarantine.reasons.get(record.offset)
+        if reason is not None:
+            self.dead_letter(record, reason)
+            self.is_checkpoint_due = True  # The next error then goes back no further than here.
+        return reason is not None
+
     def _is_new(self, record: Record) -> bool:
+        if isinstance(record, unreadable.Unreadable):
+            self.dead_letter(record, unreadable.REASON)
+            return False
         try:
             is_new = marks.advance(self._progress.marks, record)
         except marks.BadMark as error:
@@ -222,6 +269,24 @@ class Partition:
         if not is_new:
             self._app.metrics.duplicates.inc()
         return is_new
+
+    def _spoil(self, error: Exception, alone: Record | None) -> None:
+        """Nothing more is folded or published until the next checkpoint, which goes back instead."""
+        self._quarantine.note(error, alone, self.position)
+        self._is_spoiled = self.is_checkpoint_due = True
+        for publisher in self._live.values():
+            publisher.discard()
+
+    def _go_back(self) -> None:
+        """Copies that were forwarded since will be sent again, and the marks will drop them."""
+        progress, self._quarantine.taken = self._saved
+        self._progress = self._app.progress.codec.decode(progress)
+        for rows in self._tables.values():
+            rows.discard()
+        self.rows(self._app.progress).put(PROGRESS_KEY, self._progress)
+        self._locals.clear()
+        self._outputs, self._output_size, self._is_spoiled = [], 0, False
+        self.fetch_from, self._caught_up = self.position, self.committed_caught_up
 
     # Checkpoints.
 
@@ -261,6 +326,10 @@ class Partition:
                 await self._checkpoint()
 
     async def _checkpoint(self) -> None:
+        self.is_checkpoint_due = False
+        if self._is_spoiled:
+            self._go_back()
+            return
         self._checkpointed_at = time.monotonic()
         caught_up = self._caught_up
         if self._app.has_upstream:
@@ -271,7 +340,19 @@ class Partition:
             time=Time(time.time_ns() // 1000),
             caught_up=Time(caught_up),
         )
-        await self._collect(heartbeat).run()
+        try:
+            checkpoint = self._collect(heartbeat)
+        except _NOT_A_RECORDS_FAULT:
+            raise
+        except Exception as error:
+            if self.position == self.committed:
+                raise
+            self._spoil(error, None)
+            self._go_back()
+            return
+        self._saved = self._app.progress.codec.encode(self._progress), self._quarantine.taken
+        self._quarantine.passed(self.position)
+        await checkpoint.run()
         self.committed, self.committed_caught_up = heartbeat.position, caught_up
         self._app.metrics.checkpoint_seconds.observe(self._since_checkpoint())
 
@@ -282,6 +363,11 @@ class Partition:
         self._next_tick = time.monotonic() + TICK_SECONDS
         topics = [rows.store.topic for table, rows in self._tables.items() if table is not self._app.progress]
         return {topic: Output(topic, None, b"_tick", self.number) for topic in topics}
+
+    def _drain_outboxes(self) -> None:
+        for outbox in self._app.outboxes:
+            for key, value in outbox.drain(self):
+                self.send(outbox.topic, partition_of(key, self.count), key, outbox.codec.encode(value))
 
     def _collect(self, heartbeat: Heartbeat) -> Checkpoint:
         beats = {
@@ -295,13 +381,9 @@ class Partition:
             Change(rows, rows.take_dirty(), beats.get(rows.store.topic), rows.store.position)
             for rows in self._tables.values()
         ]
+        self._drain_outboxes()
         outputs, self._outputs, self._output_size = self._outputs, [], 0
-        for outbox in self._app.outboxes:
-            outputs += [
-                Output(outbox.topic, outbox.codec.encode(value), key.encode(), partition_of(key, self.count))
-                for key, value in outbox.drain(self)
-            ]
-            # One heartbeat a partition, not one a pair: readers take the oldest over all partitions anyway.
-            outputs.append(beats[outbox.topic])
+        # One heartbeat a partition, not one a pair: readers take the oldest over all partitions anyway.
+        outputs += [beats[outbox.topic] for outbox in self._app.outboxes]
         forwards, self._forwards = self._forwards, Sent()
         return Checkpoint(self._writer, self._app.forwarder, forwards, changes, outputs)

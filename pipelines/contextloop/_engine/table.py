@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 from contextloop._engine.failure import Failure
 from contextloop._engine.store import FaustTable, Store
 from contextloop._errors import Unavailable
+from contextloop._wire.topics import MAX_RECORD_BYTES
 
 if TYPE_CHECKING:
     from contextloop._engine.live import LiveTopic
@@ -22,6 +23,14 @@ V = TypeVar("V")
 # A row weighs its last encoding, plus this for its key and its empty containers.
 _ROW_OVERHEAD = 256
 _UNENCODED_WEIGHT = 1024
+_FRAMING_BYTES = 16 << 10  # For the key, and for data that compression makes larger.
+
+
+def fitting(data: bytes) -> bytes:
+    """Raises `ValueError` for a value that Kafka would refuse, while its cause can still be undone."""
+    if len(data) > MAX_RECORD_BYTES - _FRAMING_BYTES:
+        raise ValueError(f"it makes a record of {len(data):,} bytes, which is more than a topic takes")
+    return data
 
 
 class Codec(Protocol[V]):
@@ -96,7 +105,11 @@ class Rows(Generic[V]):
         try:
             return self._values[key]
         except KeyError:
-            data = self.store.get(key.encode())
+            raw_key = key.encode()
+            try:
+                data = self.store.get(raw_key)
+            except Exception as error:  # RocksDB's errors have no class, and no record is to blame.
+                raise Failure(f"the store of {self.store.topic} cannot be read: {error}") from error
             value = self._values[key] = self._decode(data)
             self._weigh(key, _UNENCODED_WEIGHT if data is None else len(data))
             return value
@@ -135,7 +148,7 @@ class Rows(Generic[V]):
         value = self.get(key)
         if value is None:
             return None
-        data = self.table.codec.encode(value)
+        data = fitting(self.table.codec.encode(value))
         if key in self._dirty:
             self._encodings[key] = data
         return data
@@ -174,7 +187,7 @@ class Rows(Generic[V]):
         encoded = []
         for key in self._dirty:
             value = self._values[key]
-            data = None if value is None else known.get(key) or encode(value)
+            data = None if value is None else known.get(key) or fitting(encode(value))
             self._in_flight_weight += self._weigh(key, len(data or b""))
             encoded.append((key.encode(), data))
         self._in_flight, self._dirty, self._dirty_weight = self._dirty, set(), 0
@@ -182,6 +195,14 @@ class Rows(Generic[V]):
 
     def release(self) -> None:
         self._in_flight, self._in_flight_weight, self._pinned_in_order = set(), 0, None
+
+    def discard(self) -> None:
+        """Forget all but what is in the store. No checkpoint may be under way."""
+        for held in (self._values, self._weights, self._encodings):
+            held.clear()
+        self._touched, self._changed_in_batch, self._dirty = set(), set(), set()
+        self.weight = self._dirty_weight = 0
+        self.release()
 
     def evict_to(self, weight: float) -> None:
         self._pin()

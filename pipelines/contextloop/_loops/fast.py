@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from contextloop import pipeline
 from contextloop._engine.app import App
 from contextloop._engine.batch import Record
-from contextloop._engine.forwarder import TooLarge
+from contextloop._engine.forwarder import TooLarge, check_size
 from contextloop._engine.marks import Route, route_of
 from contextloop._engine.partition import Partition
 from contextloop._errors import InvalidEvent
@@ -30,6 +30,8 @@ from contextloop._wire.framing import is_avro
 from contextloop._wire.topics import Topic
 
 _REFUSALS = (BadRecord, InvalidEvent, TooLarge)
+_MOST_PARTS = 1 << 20
+"""Each JSON value costs time, and only a compressed event can hold more of them than this."""
 _DIRECT = Route.DIRECT  # Looking up an enum's member is slow.
 
 T = TypeVar("T")
@@ -64,21 +66,27 @@ class FastLoop:
 
     async def _agent(self, stream: StreamT[Any]) -> None:
         async for partition, records in self._app.batches(stream):
-            # A stage at a time over the whole batch, which keeps each stage's code in the processor's cache.
-            memory = partition.local(self._memory)
-            decoded = _sift(partition, self._read, zip(records, records, strict=True))
-            admitted = _sift(partition, self._admit, decoded)
-            calls = read_calls([event for _, event in admitted])
-            for (record, event), call in zip(admitted, calls, strict=True):
-                try:
-                    self._route(partition, memory, record, event, call)
-                except _REFUSALS as error:
-                    partition.dead_letter(record, str(error))
+            with partition.folding(records):
+                self._fold(partition, records)
+
+    def _fold(self, partition: Partition, records: list[Record]) -> None:
+        """A stage at a time over the whole batch, which keeps each stage's code in the processor's cache."""
+        memory = partition.local(self._memory)
+        decoded = _sift(partition, self._read, zip(records, records, strict=True))
+        admitted = _sift(partition, self._admit, decoded)
+        calls = read_calls([event for _, event in admitted])
+        for (record, event), call in zip(admitted, calls, strict=True):
+            try:
+                self._route(partition, memory, record, event, call)
+            except _REFUSALS as error:
+                partition.dead_letter(record, str(error))
 
     def _read(self, record: Record) -> Event:
         value, headers = record.value, record.headers or None
         if not value:
             raise BadRecord("the record has no value; expected an event as Avro or JSON")
+        if len(value) > _MOST_PARTS and sum(map(value.count, (b",", b"[", b"{"))) > _MOST_PARTS:
+            raise BadRecord(f"it has over {_MOST_PARTS:,} commas and brackets; send a reference instead")
         return self._decode(value, headers) if is_avro(value, headers) else decode_event(value)
 
     def _route(
@@ -98,14 +106,15 @@ class FastLoop:
             self._apply(partition, memory, event, event.subject, appended, version, call)
         else:
             subjects, copy = targets(event), memory.as_copied(event)
-            if away := [subject for subject in subjects if not partition.is_home(subject)]:
-                partition.forward(
-                    record, away, self._encode(replace(copy, timestamp=event_time(event, appended)))
-                )
+            away = [subject for subject in subjects if not partition.is_home(subject)]
+            value = self._encode(replace(copy, timestamp=event_time(event, appended))) if away else b""
+            check_size(value)
             for subject in subjects:
                 if subject not in away:
                     sent = event if subject == event.subject else copy
                     self._apply(partition, memory, sent, subject, appended, version, call)
+            if away:  # This comes last, since a copy cannot be taken back if the fold fails.
+                partition.forward(record, away, value)
 
     def _apply(
         self,

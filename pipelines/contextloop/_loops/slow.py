@@ -39,7 +39,8 @@ class SlowLoop:
 
     async def _agent(self, stream: StreamT[Any]) -> None:
         async for partition, records in self._app.batches(stream):
-            self._fold(partition, records)
+            with partition.folding(records):
+                self._fold(partition, records)
 
     def _fold(self, partition: Partition, records: list[Record]) -> None:
         memory = partition.local(self._memory)
