@@ -22,14 +22,21 @@ _EXAMPLES = 3
 @click.option("--brokers", default=1, type=click.Choice(list(FAULTS)))
 @click.option("--only", multiple=True, type=click.Choice(list(FAULTS[3])), help="Just this kind; repeatable.")
 @click.option("--fencing/--no-fencing", default=True, help="Without it, the oracle should find damage.")
-def main(seeds, faults, events, minutes, brokers, only, fencing):
+@click.option(
+    "--release",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+    help="A checkout of an earlier release. Every other fault rolls the workers from it, or back to it.",
+)
+def main(seeds, faults, events, minutes, brokers, only, fencing, release):
     """Injure real workers and brokers under load, then check the context. Exits with 1 if it is wrong."""
     if not set(only) <= FAULTS[brokers].keys():
         raise click.UsageError("to kill two brokers, pass --brokers 3")
+    if release and "poison" in only:
+        raise click.UsageError("an earlier release does not survive poison; leave out --release")
     for seed in seeds:
         directory = Path(tempfile.mkdtemp(prefix="contextloop-chaos-"))
         click.echo(f"seed {seed}, brokers {brokers}; logs and disks stay in {directory} unless it passes")
-        with closing(Campaign(directory, seed, brokers, fencing, click.echo)) as campaign:
+        with closing(Campaign(directory, seed, brokers, fencing, click.echo, release)) as campaign:
             report = campaign.run(faults, events, only, minutes * 60)
         _show(report)
         if report.findings or report.crashes:

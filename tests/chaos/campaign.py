@@ -13,7 +13,7 @@ from contextloop._wire.admin import TopicAdmin
 from contextloop._wire.settings import Settings
 from contextloop._wire.topics import Topic
 from tests.chaos import oracle
-from tests.chaos.faults import FAULTS
+from tests.chaos.faults import FAULTS, roll
 from tests.chaos.load import Load
 from tests.chaos.reader import SCHEMAS, Observer, decoder
 from tests.chaos.workers import Crew
@@ -24,6 +24,7 @@ PARTITIONS = 3
 HANG_SECONDS = 100
 """Less than a worker's own stall time-out, so that its exit cannot hide a hang."""
 
+_ROLL = "rolling upgrade or rollback"
 _TRIES = 5
 _OVERLAP = 0.3
 """The share of faults after which the next one does not wait for every partition to recover."""
@@ -55,22 +56,27 @@ class Report:
 class Campaign:
     """The seed fixes the faults, their order and the workers' options, but not the timing."""
 
-    def __init__(self, directory, seed, brokers=1, fencing=True, say=print):
+    def __init__(self, directory, seed, brokers=1, fencing=True, say=print, release=None):
         self.chance = random.Random(seed)
         self._report, self._say = Report(), say
-        self._seed, self._faults = seed, FAULTS[brokers]
+        self._seed, self._faults = seed, dict(FAULTS[brokers])
+        self._release = release
+        if release:  # It would not survive poison, and it has no apps.
+            del self._faults["poison"]
         with ExitStack() as stack:
             self.kafka = LocalKafka(directory / "kafka", nodes=brokers, properties=_BROKER)
             stack.callback(self.kafka.kill)
             self.kafka.start()
             self.settings = Settings(brokers=self.kafka.brokers, namespace="chaos")
             TopicAdmin(self.settings, HANG_SECONDS).create(PARTITIONS, brokers)
-            self.crew = Crew(self.settings, directory, random.Random(f"crew {seed}"), fencing)
+            self.crew = Crew(self.settings, directory, random.Random(f"crew {seed}"), fencing, release)
             stack.callback(self.crew.close)
-            self.observer = stack.enter_context(closing(Observer(self.settings, PARTITIONS)))
+            self.observer = stack.enter_context(closing(Observer(self.settings, PARTITIONS, not release)))
             self._client = stack.enter_context(self._connect())
-            self._load = Load(self.settings, PARTITIONS, self._client, random.Random(f"load {seed}"))
-            stack.callback(self._load.close)
+            self.load = Load(
+                self.settings, PARTITIONS, self._client, random.Random(f"load {seed}"), not release
+            )
+            stack.callback(self.load.close)
             self.close = stack.pop_all().close
 
     def run(self, faults, events, kinds=(), seconds=math.inf):
@@ -81,21 +87,23 @@ class Campaign:
         while len(plan) < faults:
             round_ = names + 2 * kills if plan else names
             plan += shuffler.sample(round_, len(round_))
+        if self._release:
+            plan = [each for name in plan for each in (_ROLL, name)]
         deadline = time.monotonic() + seconds
         self.wait_recovered()
         for number, name in enumerate(plan[:faults], 1):
             if (began := time.monotonic()) > deadline:
                 break
-            self._load.goal = events * number // faults
+            self.load.goal = events * number // faults
             self.inject(name)
             if shuffler.random() >= _OVERLAP:
                 self.wait_recovered()
             pause, self.observer.longest_pause = self.observer.longest_pause, 0.0
             took = f"{time.monotonic() - began:5.1f} s, longest pause {pause:4.1f} s"
-            self._say(f"{number:4} {name:28} {took} {self._load.sent:11,} events")
-        while self._load.sent < events and time.monotonic() < deadline:
+            self._say(f"{number:4} {name:28} {took} {self.load.sent:11,} events")
+        while self.load.sent < events and time.monotonic() < deadline:
             self.wait_recovered()
-        self._load.finish()
+        self.load.finish()
         self._drain()
         return self._judge()
 
@@ -103,7 +111,8 @@ class Campaign:
 
     def inject(self, name):
         """A try can miss, as when its victim is fenced first."""
-        assert any(self._faults[name](self) for _ in range(_TRIES)), f"{name} never landed"
+        fault = roll if name == _ROLL else self._faults[name]
+        assert any(fault(self) for _ in range(_TRIES)), f"{name} never landed"
         self._report.landed[name] += 1
 
     def wait(self, condition, what, besides=None, interval=0.02):
@@ -161,12 +170,17 @@ class Campaign:
         )
         for source, contexts in (fast, fast, slow, slow):
             ends = end_offsets(self.settings, source)
-            for place in ((topic, number) for topic in contexts for number in ends):
+            for place in (
+                (topic, number)
+                for topic in contexts
+                for number in ends
+                if (topic, number) in self.observer.places
+            ):
                 while (position := self._positions()[place]) < ends[place[1]]:
                     self.wait(lambda p=place, at=position: self._positions()[p] > at, f"{place} to drain")
 
     def _judge(self):
-        report, ledger = self._report, self._load.ledger
+        report, ledger = self._report, self.load.ledger
         findings, committed = report.findings, self.observer.rows
         self._client._transport.settle(HANG_SECONDS)
         with self._connect() as late:
@@ -176,10 +190,13 @@ class Campaign:
         self.crew.close()
         rows = {topic: latest(self.settings, topic, bytes) for topic in SCHEMAS}
         oracle.check_view(findings, "a late Kafka reader", rows, committed)
-        snapshots, semantics, playbooks, stats = (map(decoder(SCHEMAS[t]), rows[t].values()) for t in SCHEMAS)
+        snapshots, semantics, playbooks, stats = (
+            map(decoder(SCHEMAS[t], release=self._release), rows[t].values()) for t in SCHEMAS
+        )
         oracle.check_snapshots(findings, ledger, snapshots)
         oracle.check_tools(findings, ledger, semantics, playbooks)
-        oracle.check_app(findings, ledger, stats)
+        if not self._release:
+            oracle.check_app(findings, ledger, stats)
         letters = (message.value() for message in read_topic(self.settings, Topic.DEAD_LETTERS))
         oracle.check_dead_letters(findings, ledger, map(decoder("dead_letter"), letters))
         findings.setbacks += self.observer.setbacks

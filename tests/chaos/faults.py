@@ -1,5 +1,6 @@
 """The faults. Each takes the campaign, and returns True only with proof that it landed."""
 
+import json
 import os
 import shutil
 import signal
@@ -13,9 +14,11 @@ from confluent_kafka import TopicPartition
 from contextloop._errors import Unavailable
 from contextloop._wire import clients
 from contextloop._wire.admin import TopicAdmin
-from contextloop._wire.topics import PROGRESS
+from contextloop._wire.topics import PROGRESS, Topic
+from tests.chaos.load import BUGS
 from tests.chaos.reader import SCHEMAS
-from tests.support.kafka import PATIENCE
+from tests.support.kafka import PATIENCE, read_topic
+from tests.support.odd_records import produce_bad_header
 from tests.support.workers import set_topic_config
 
 _EAGER_COMPACTION = {"segment.ms": "3000", "delete.retention.ms": "10000"}
@@ -160,6 +163,37 @@ def kill_brokers(count, run):
     return landed
 
 
+def poison(run):
+    """One event for each planted bug, and one with a header that cannot be read."""
+    run.victim("fast")
+    for bug in BUGS:
+        run.load.poison(bug, "item/0")
+    value = json.dumps({"type": "step", "subject": "item/0", "payload": {"n": 0}}).encode()
+    offset = produce_bad_header(run.settings, 0, value)
+    run.load.ledger.malformed.append((0, offset))
+    origin = f"{run.settings.name(Topic.EVENTS)}/0/{offset}".encode()
+
+    def is_dead():
+        return any(letter.key() == origin for letter in read_topic(run.settings, Topic.DEAD_LETTERS))
+
+    run.wait(is_dead, "the dead letter", interval=0.5)
+    return True
+
+
+def roll(run):
+    """Replace the workers one at a time, on their disks: the release by this checkout, or the other way."""
+    crew = run.crew
+    crew.is_old = not crew.is_old
+    for worker in crew.members:
+        run.chance.choice((_terminate, _kill))(run, worker)
+        worker.is_old = crew.is_old
+        worker.start()
+        run.victim(among=[worker])
+        assert worker.probe.source.startswith(os.fsencode(crew.release)) == crew.is_old, worker.probe.source
+        run.wait_recovered()
+    return True
+
+
 def _kill(run, worker):
     if worker.kill() == -signal.SIGKILL:
         return True
@@ -227,6 +261,7 @@ _WORKER_FAULTS = {
     "wiped disk": wipe_disk,
     "stale disk": stale_disk,
     "compacted changelog": restore_compacted,
+    "poison": poison,
     "kill one broker": partial(kill_brokers, 1),
 }
 FAULTS = {1: _WORKER_FAULTS, 3: {**_WORKER_FAULTS, "kill two brokers": partial(kill_brokers, 2)}}

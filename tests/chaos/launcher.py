@@ -9,11 +9,13 @@ import signal
 import threading
 import time
 
+import contextloop
 from contextloop._cli.main import main
 from contextloop._engine import assignment
 from contextloop._engine.checkpoint import Checkpoint
 from contextloop._engine.restorer import Restorer
 from contextloop._engine.store import Store
+from tests.loops import buggy
 
 STEPS = ("confirm_forwards", "send", "commit", "store")
 
@@ -28,6 +30,7 @@ class Probe(ctypes.Structure):
         ("trap", ctypes.c_char * 64),  # "<loop> <point>", set by the harness.
         ("signal", ctypes.c_int),  # What the worker sends itself there.
         ("sprung", ctypes.c_bool),
+        ("source", ctypes.c_char * 4096),  # Where its `contextloop` was imported from.
     ]
 
 
@@ -38,6 +41,8 @@ def run(probe, arguments, environment, log, fencing):
     if not fencing:
         shared_id = assignment.transactional_id
         assignment.transactional_id = lambda *parts: f"{shared_id(*parts)}-{os.getpid()}"
+    probe.source = os.fsencode(contextloop.__file__)
+    buggy.plant()
     Traps(probe).lay()
     main(["worker", *arguments], prog_name="contextloop")
 

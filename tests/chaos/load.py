@@ -20,6 +20,8 @@ CLIENT = "client"
 _OPEN_SUBJECTS = 40
 _HOT_SUBJECTS = 4
 _TOOLS = 12
+BUGS = ("bug_in_fold", "bug_in_encoding", "bug_in_size")
+"""The types of the events that meet the bugs which the launcher plants."""
 _TICK_SECONDS = 0.05
 _LEAST_PER_TICK, _MOST_PER_TICK = 10, 500
 
@@ -49,7 +51,8 @@ class Ledger:
 class Load:
     """Sends towards `goal`, and never stops altogether, so that every fault meets work under way."""
 
-    def __init__(self, settings, partitions, client, chance):
+    def __init__(self, settings, partitions, client, chance, has_poison=True):
+        self._has_poison = has_poison
         self.ledger = Ledger()
         self.goal = self.sent = 0
         self._topic = settings.name(Topic.EVENTS)
@@ -76,6 +79,11 @@ class Load:
         for subject, serial in self._emitted:
             self.ledger.note([subject], CLIENT, serial)
 
+    def poison(self, bug, subject):
+        """Send an event that fails once it has changed its subject, and so must leave no trace there."""
+        value = json.dumps({"type": bug, "subject": subject, "payload": {"n": 0}})
+        self._producer.produce(self._topic, value, subject, on_delivery=self._note_malformed)
+
     def _run(self):
         while not self._stopping.wait(_TICK_SECONDS):
             for _ in range(min(_MOST_PER_TICK, max(_LEAST_PER_TICK, (self.goal - self.sent) // 40))):
@@ -93,6 +101,9 @@ class Load:
         draw = self._chance.random
         if draw() < 0.0005:
             self._producer.produce(self._topic, b"{not an event", on_delivery=self._note_malformed)
+            return
+        if self._has_poison and draw() < 0.0002:
+            self.poison(self._chance.choice(BUGS), self._subject())
             return
         self.sent += 1
         event = {"type": "step", "subject": self._subject(), "payload": {"n": self.sent}}

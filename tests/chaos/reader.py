@@ -8,6 +8,7 @@ from pathlib import Path
 
 import fastavro
 from confluent_kafka import TopicPartition
+from fastavro.schema import fingerprint, to_parsing_canonical_form
 
 from contextloop._wire import clients
 from contextloop._wire.topics import Topic
@@ -22,21 +23,32 @@ SCHEMAS = {
 _SINGLE_OBJECT_HEADER = 10
 
 
-def decoder(name, last_field=None):
-    """With `last_field`, it reads no further, which is much cheaper."""
-    schema = json.loads((Path(__file__).parents[2] / "schemas" / f"{name}.avsc").read_text())
+def decoder(name, last_field=None, release=None):
+    """With `last_field`, it reads no further, which is much cheaper. It also reads what `release` wrote."""
+    ours, theirs = _schema(Path(__file__).parents[2], name), release and _schema(release, name)
     if last_field:
-        del schema["fields"][[each["name"] for each in schema["fields"]].index(last_field) + 1 :]
-    parsed = fastavro.parse_schema(schema)
-    return lambda value: fastavro.schemaless_reader(io.BytesIO(value[_SINGLE_OBJECT_HEADER:]), parsed)
+        del ours["fields"][[each["name"] for each in ours["fields"]].index(last_field) + 1 :]
+    parsed, older = fastavro.parse_schema(ours), {}
+    if theirs:
+        mark = fingerprint(to_parsing_canonical_form(theirs), "CRC-64-AVRO")
+        older[bytes.fromhex(mark)] = fastavro.parse_schema(theirs)
+    return lambda value: fastavro.schemaless_reader(
+        io.BytesIO(value[_SINGLE_OBJECT_HEADER:]), older.get(value[2:_SINGLE_OBJECT_HEADER], parsed)
+    )
+
+
+def _schema(checkout, name):
+    path = checkout / "schemas" / f"{name}.avsc"
+    return json.loads(path.read_text()) if path.exists() else None
 
 
 class Observer:
     """Follows the context topics from their first record, so it sees what compaction later removes."""
 
-    def __init__(self, settings, partitions):
+    def __init__(self, settings, partitions, has_stats=True):
         self.rows = {topic: {} for topic in SCHEMAS}
-        self.places = [(topic, number) for topic in SCHEMAS for number in range(partitions)]
+        topics = [topic for topic in SCHEMAS if has_stats or topic is not Topic.STATS]
+        self.places = [(topic, number) for topic in topics for number in range(partitions)]
         self.heartbeats = {}
         self.first_heartbeats = {}
         """Their offsets."""

@@ -3,8 +3,10 @@
 import itertools
 import json
 import multiprocessing
+import sys
 from collections import Counter
 from pathlib import Path
+from unittest import mock
 
 from tests.chaos import launcher
 
@@ -26,7 +28,9 @@ class Worker:
         self.name = name
         self.loops = ("fast", "slow") if loops == "all" else (loops,)
         self.disk = crew.directory / name
-        self._arguments = [loops, "--data", str(self.disk), "--app", _APP, *options]
+        self._arguments = [loops, "--data", str(self.disk), *options]
+        self._arguments += [] if crew.release else ["--app", _APP]
+        self.is_old = crew.is_old
         self._crew = crew
         self._starts = itertools.count()
         self.start()
@@ -36,10 +40,14 @@ class Worker:
         self.probe = _FORKS.RawValue(launcher.Probe)
         self.set_trap(trap, signal)
         environment, fencing = self._crew.settings.environment(), self._crew.fencing
-        self.process = _FORKS.Process(
+        # A spawned process imports everything afresh, along the path that its parent has at that moment.
+        context = multiprocessing.get_context("spawn") if self.is_old else _FORKS
+        first = [str(self._crew.release / "pipelines")] if self.is_old else []
+        self.process = context.Process(
             target=launcher.run, args=(self.probe, self._arguments, environment, self.log, fencing)
         )
-        self.process.start()
+        with mock.patch.object(sys, "path", [*first, *sys.path]):
+            self.process.start()
 
     def set_trap(self, trap, signal):
         self.probe.sprung, self.probe.signal = False, signal
@@ -58,9 +66,10 @@ class Worker:
 
 
 class Crew:
-    """Two workers that run both loops, and at times a third."""
+    """Two workers that run both loops, and at times a third. With a `release`, they start as that."""
 
-    def __init__(self, settings, directory, chance, fencing):
+    def __init__(self, settings, directory, chance, fencing, release=None):
+        self.release, self.is_old = release, release is not None
         self.settings, self.directory, self.fencing = settings, directory, fencing
         self.exits = Counter()
         """The last words of the workers that ended by themselves."""
