@@ -63,6 +63,8 @@ class Giants:
         incident = {"id": self.text(limits.ID_CHARS), "kind": self.kind, "cause": words(), "summary": words()}
         rule = {"when": {"tool": name(), "error": name()}, "advice": words()}
         steps = [{"tool": name(), "arguments": self.json()} for _ in range(limits.STEPS)]
+        ruling = {"action": "block", "enforced": True, "rule": name(), "tool": name(), "call": name()}
+        ruling |= {"arguments": words(), "reason": words()}
         piled = rule | {"when": {"tool": self.tool}, "steps": steps}
         return [
             self.event("incident", incident, labels=labels),
@@ -73,6 +75,7 @@ class Giants:
             self.event("task", {"name": name()}),
             self.event(name(), {"message": words(limits.JSON_CHARS)}),
             self.event("message", {"text": words(limits.JSON_CHARS)}),
+            self.event(t.RULING, ruling, self.hub),
             self.event("playbook", rule, self.hub, labels=labels),
             *([self.event("playbook", piled)] if self.chance.random() < 0.1 else []),
             self.event("metric", {"name": self.kind, "value": self.chance.lognormvariate(0, 50)}, self.hub),
@@ -139,7 +142,7 @@ def largest(seed):
 def test_the_largest_events_keep_every_record_under_its_limit():
     found, filled = largest(1)
     assert set(found) == {"Snapshot", "Observation", "Semantic", "Playbook", "Stat", "AppEvent"}
-    assert filled >= {*CAPS.keys() - {"rulings"}, "cases", "examples", "notes", "traps", "habits"}
+    assert filled >= {*CAPS, "cases", "examples", "notes", "traps", "habits"}
     assert max(found.values()) < MAX_RECORD_BYTES - _FRAMING, found
 
 

@@ -14,11 +14,10 @@ from typing import Any, Protocol
 from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 from aiokafka.consumer.fetcher import READ_COMMITTED, PartitionRecords
 from aiokafka.protocol.fetch import FetchRequest
-from aiokafka.record.memory_records import MemoryRecords
 
 from contextloop._engine.batch import Batch, LogEnd, Record
 from contextloop._engine.failure import Failure
-from contextloop._engine.unreadable import LenientRecords
+from contextloop._engine.unreadable import StoredBatches
 
 # The event loop also sends the group's heartbeats, so it must turn between batches.
 BATCH_RECORDS = 1000
@@ -139,11 +138,11 @@ def _retriable_error(code: int, place: TopicPartition, offset: int) -> errors.Ka
 def read_batches(place: TopicPartition, start: int, data: bytes, aborted: Any) -> Iterator[Batch]:
     """Split one partition's part of a fetch response, leaving out markers and aborted transactions."""
     try:
-        for batch in _split(place, start, MemoryRecords(data), aborted):
+        for batch in _split(place, start, StoredBatches(data, lenient=False), aborted):
             start = batch.end
             yield batch
     except (UnicodeDecodeError, errors.CorruptRecordException):
-        yield from _split(place, start, LenientRecords(data), aborted)
+        yield from _split(place, start, StoredBatches(data, lenient=True), aborted)
 
 
 def _split(place: TopicPartition, start: int, stored: Any, aborted: Any) -> Iterator[Batch]:

@@ -215,7 +215,9 @@ class Partition:
             records = [record for record in records if not self._take_heartbeat(record)]
         self._app.metrics.records.inc(len(records))
         self._quarantine.taken += len(records)
-        records = [record for record in records if not record.headers or self._is_new(record)]
+        records = [
+            record for record in records if (record.value and not record.headers) or self._is_new(record)
+        ]
         if self._quarantine.reasons:
             records = [record for record in records if not self._take_quarantined(record)]
         return records
@@ -259,8 +261,10 @@ class Partition:
 
     def _is_new(self, record: Record) -> bool:
         if isinstance(record, unreadable.Unreadable):
-            self.dead_letter(record, unreadable.REASON)
+            self.dead_letter(record, record.reason)
             return False
+        if not record.headers:
+            return True
         try:
             is_new = marks.advance(self._progress.marks, record)
         except marks.BadMark as error:

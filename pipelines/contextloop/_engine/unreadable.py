@@ -1,12 +1,27 @@
-"""Reading past a record whose header name is not UTF-8. Kafka stores it, and aiokafka raises on it."""
+"""Reading past what Kafka stores and aiokafka cannot take.
 
+aiokafka raises on a header name that is not UTF-8, and decompresses a batch whole, whatever its size.
+"""
+
+import mmap
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import cramjam
 from aiokafka.record.default_records import _DefaultRecordBatchPy
 from aiokafka.record.memory_records import _MemoryRecordsPy
 from aiokafka.record.util import decode_varint
 
-REASON = "a header's name is not UTF-8; its other bytes are shown as U+FFFD"
+MAX_BATCH_BYTES = 64 << 20
+"""Of one of a producer's batches, once decompressed."""
+
+_ATTRIBUTES = 22  # Where a batch's header has the byte that names its codec.
+_CODECS: dict[int, tuple[Any, int]] = {
+    1: (cramjam.gzip, 1_032),
+    3: (cramjam.lz4, 255),
+    4: (cramjam.zstd, 32_768),
+}
+"""By Kafka's number, with the most that each can expand. Snappy cannot reach the limit."""
 
 
 class Unreadable(NamedTuple):
@@ -17,18 +32,48 @@ class Unreadable(NamedTuple):
     key: bytes | None
     value: bytes | None
     headers: list[tuple[str, bytes | None]]
+    reason: str
 
 
-class LenientRecords(_MemoryRecordsPy):  # type: ignore[misc]
-    """Slower than aiokafka's compiled decoder, so it is only for a fetch on which that has failed."""
+class StoredBatches(_MemoryRecordsPy):  # type: ignore[misc]
+    """`lenient` is slower than aiokafka's compiled decoder, so it is for a fetch on which that has failed."""
+
+    def __init__(self, data: bytes, *, lenient: bool) -> None:
+        super().__init__(data)
+        self._lenient = lenient
 
     def next_batch(self) -> Any:
         data = self._next_slice
         batch = super().next_batch()
-        return _Batch(data) if data[self.MAGIC_OFFSET] >= 2 else batch
+        if data[self.MAGIC_OFFSET] < 2:
+            return batch
+        if _is_oversize(data):
+            return _Oversize(data)
+        return _Lenient(data) if self._lenient else batch
 
 
-class _Batch(_DefaultRecordBatchPy):  # type: ignore[misc]
+def _is_oversize(batch: memoryview) -> bool:
+    codec, ratio = _CODECS.get(batch[_ATTRIBUTES] & 7, (None, 0))
+    if len(batch) * ratio <= MAX_BATCH_BYTES:
+        return False
+    with mmap.mmap(-1, MAX_BATCH_BYTES) as room:  # Only the pages that are written take memory.
+        try:
+            codec.decompress_into(bytes(batch[_DefaultRecordBatchPy.HEADER_STRUCT.size :]), room)
+        except cramjam.DecompressionError:
+            return True
+    return False
+
+
+class _Oversize(_DefaultRecordBatchPy):  # type: ignore[misc]
+    def __iter__(self) -> Iterator[Unreadable]:
+        reason = (
+            f"offsets {self.base_offset} to {self.next_offset - 1} are one batch that does not decompress "
+            f"within {MAX_BATCH_BYTES:,} bytes; read them at their origin, and send smaller batches"
+        )
+        yield Unreadable(self.base_offset, self.max_timestamp, None, None, [], reason)
+
+
+class _Lenient(_DefaultRecordBatchPy):  # type: ignore[misc]
     _pos: int
 
     def _read_msg(self) -> Any:
@@ -43,7 +88,8 @@ class _Batch(_DefaultRecordBatchPy):  # type: ignore[misc]
             ]
             is_appended = self.timestamp_type == self.LOG_APPEND_TIME
             time = self.max_timestamp if is_appended else self.first_timestamp + later
-            return Unreadable(self.base_offset + further, time, key, value, headers)
+            reason = "a header's name is not UTF-8; its other bytes are shown as U+FFFD"
+            return Unreadable(self.base_offset + further, time, key, value, headers, reason)
 
     def _number(self) -> int:
         number, self._pos = decode_varint(self._buffer, self._pos)
