@@ -185,6 +185,7 @@ def roll(run):
     crew = run.crew
     crew.is_old = not crew.is_old
     for worker in crew.members:
+        run.victim(among=[worker])
         run.chance.choice((_terminate, _kill))(run, worker)
         worker.is_old = crew.is_old
         worker.start()
