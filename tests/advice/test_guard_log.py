@@ -81,6 +81,14 @@ def test_an_owners_text_is_shown_only_to_her(options):
             assert ("anns-" in repr(row), row.rule) == (is_shown, "repeat")
 
 
+def test_a_run_of_nobodys_that_reads_her_subject_does_not_put_her_error_in_the_log(client):
+    hers = client.run(owner="user/ann", about=["shop/1"])
+    hers.record("refund", {"order": "A7"}, ok=False, error="no such order for 'ann@example.org'")
+    attempt(client.run(reads=["shop/1"]), times=1)
+
+    assert [(row.rule, "ann@" in repr(row)) for row in log(client)] == [("same subject", False)]
+
+
 def test_a_run_of_two_owners_shows_its_text_to_neither(client):
     attempt(client.run("1", owner="user/ann"), "anns-order", times=1)
     attempt(client.run("1", owner="user/bob"), "anns-order", times=1)
