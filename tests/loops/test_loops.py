@@ -156,6 +156,7 @@ def test_forget_reaches_every_partition_and_cascades(settings):
     produce_keyed(settings, [(owned[0], event("note", owned[0], {"text": "private"}, about=shared))])
     before = snapshots(settings)
     assert all("private" in repr(before[subject]) for subject in (owned[5], shared[5]))
+    assert {before[subject].recent[-1].owner for subject in shared} == {"user/alice"}
     produce(settings, Topic.EVENTS, [event("forget", "user/alice")])
     found = snapshots(settings)
     assert all(found[subject].erased for subject in owned)
