@@ -259,6 +259,31 @@ def test_a_playbook_that_is_unproven_or_not_allowed_is_left_to_decide(client, le
     assert "log_in" in script.steps[1].context.text
 
 
+@pytest.mark.parametrize(
+    "rule",
+    [
+        {"when": {"tool": "get_order", "error": "Session"}},
+        {"when": {"tool": "log_in"}, "action": "block"},
+        {"when": {"tool": "log_in"}, "action": "warn"},
+        None,
+    ],
+)
+def test_a_written_rule_or_a_review_stops_a_replay(client, rule):
+    teach(client, 3)
+    if rule:
+        client.emit("playbook", "rules/shop", rule | {"advice": "Ask the customer."})
+    else:
+        review = {"id": "scope", "state": "approved", "who": "security", "why": "an audit"}
+        client.emit("contextloop_review", "contextloop/reviews", review)
+    shop, script = Shop(), Script(Call("get_order", order=77))
+
+    Controller(
+        client, script, [shop.log_in, shop.get_order], replay=["log_in", "get_order"], guard="off"
+    ).run("1")
+
+    assert calls(client, "run/1") == [("get_order", "failed")]
+
+
 def test_a_replay_stops_at_its_first_failure(client):
     teach(client, 3)
     shop, script = Shop(), Script(Call("get_order", order=77))

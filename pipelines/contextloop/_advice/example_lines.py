@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 
 from contextloop._advice import fixes
 from contextloop._advice.lines import Line, fix_text, quoted
@@ -64,10 +65,15 @@ def examples_for(reader: Reader, run: RunState) -> Iterator[tuple[Line, Case]]:
     if not found or not (known := [row.shelf for row in rows if row.shelf]):
         return
     near = _near(shelves.search(known, found, reader.owner, reader.now), run)
-    good = [match for match in near if match.slot.successes][:_GOOD_ROWS]
+    good = [match for match in near if match.slot.successes]
+    if reader.screen.has_pins:
+        good.sort(key=lambda match: not _is_pinned(reader, match.slot.lesson))
+    # What may not be told must not take the place of what may.
+    told = (match for match in good if any(case.ok for case in reader.allowed(match.slot.lesson)))
+    good = list(islice(told, _GOOD_ROWS))
     good = [match for match in good if match.score >= _WORTH_READING * min(good[0].score, 1)]
     bad = [match for match in near if not match.slot.successes][: _BAD_ROWS * bool(good)]
-    read = [(match, reader.cases(match.slot.lesson)) for match in good + bad]
+    read = [(match, reader.allowed(match.slot.lesson)) for match in good + bad]
     every = [case for _, cases in read for case in cases]
     room, best, shown = _EXAMPLE_TOKENS, 0.0, set[str]()
     ends: set[bytes] = set()
@@ -96,6 +102,10 @@ def examples_for(reader: Reader, run: RunState) -> Iterator[tuple[Line, Case]]:
             ends.add(example.methods[-1])
 
 
+def _is_pinned(reader: Reader, lesson: bytes) -> bool:
+    return any(case.ok and reader.is_pinned(case) for case in reader.cases(lesson))
+
+
 def _near(matches: list[shelves.Match], run: RunState) -> list[shelves.Match]:
     intent = cues.intent_cue(run.intent) if run.intent else None
     return [match for match in matches if match.score >= NEAR or intent in match.shared]
@@ -114,6 +124,7 @@ def _grouped(reader: Reader, read: list[tuple[shelves.Match, list[Case]]]) -> li
     return sorted(
         examples.values(),
         key=lambda each: (
+            not any(map(reader.is_pinned, each.nearest)),
             -round(each.score, 1),
             -sum(case.ok is True for case in each.cases),
             len(each.methods),
@@ -208,7 +219,7 @@ def _traps(reader: Reader, run: RunState, found: list[int], used: set[str]) -> I
         near or far, key=lambda each: (-each[0], each[1].misses, -each[1].successes, -each[1].updated)
     )
     room, shown = _TRAP_TOKENS, set[tuple[str, bytes]]()
-    for _, trap in ranked[: 2 * _SHOWN]:
+    for trap in reader.pinned_first([trap for _, trap in ranked])[: 2 * _SHOWN]:
         if len(shown) == _SHOWN - (not near and bool(found)) or room < 0:
             return
         advice = fixes.for_trap(reader, trap) if (trap.error_class, trap.needs) not in shown else None
@@ -233,8 +244,13 @@ def _notes(reader: Reader, run: RunState, found: list[int]) -> Iterator[Line]:
     wider = [cues.ANY, *(cues.tool_cue(mark) for mark in words.unpacked(run.tools))]
     lessons = dict.fromkeys(slot.lesson for slot in near + shelves.having(shelf, wider, reader.now))
     own, shown = keys.digest(reader.root.subject), set[str]()
-    for lesson in list(lessons)[: 4 * _SHOWN]:
-        if len(shown) < _SHOWN and (cases := reader.cases(lesson)) and all(case.run != own for case in cases):
+    ranked = sorted(lessons, key=lambda each: not (reader.screen.has_pins and _is_pinned(reader, each)))
+    for lesson in islice(filter(reader.allowed, ranked), 4 * _SHOWN):
+        if (
+            len(shown) < _SHOWN
+            and (cases := reader.allowed(lesson))
+            and all(case.run != own for case in cases)
+        ):
             case = reader.best(cases)
             text, common, hidden = reader.told(case, case.heading, PROSE)
             if common >= _READABLE * (common + hidden) and text not in shown:

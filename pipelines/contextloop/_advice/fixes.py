@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+from contextloop._advice import gists
 from contextloop._advice.reader import Reader
 from contextloop._events.text import as_text, from_json, to_json
 from contextloop._memory import calls
@@ -76,34 +77,37 @@ def for_trouble(reader: Reader, trouble: Trouble) -> list[Advice]:
     exact = [trap for trap in found if words.unpacked(trap.removes) <= words.unpacked(marks)]
     worded = [
         advice._replace(error=None) if exact else advice
-        for trap in [each for each in exact or found if each.lesson not in tried][:_TRAPS_READ]
+        for trap in [each for each in reader.pinned_first(exact or found) if each.lesson not in tried][
+            :_TRAPS_READ
+        ]
         if (advice := for_trap(reader, trap, trouble.call))
     ]
     playbook = errors.find(reader.view, trouble.error_class, reader.scope, trouble.earlier_class)
+    playbook = reader.screened(playbook, from_json(trouble.call))
     # Where this very error's fixes have stopped working, the playbook would only repeat them more vaguely.
     is_spent = not found and traps.is_spent(known, trouble.error_class, words.marks_of(trouble.names))
-    return _better(worded, list(_general(reader, playbook, trouble, tried, is_spent)))
+    general = list(_general(reader, playbook, trouble, tried, is_spent))
+    return _better(worded, _unless_withheld(reader, general, found, trouble.call))
 
 
 def for_class(reader: Reader, tool: str, error_class: str) -> list[Advice]:
     """The best fixes for an error of which only the class is known."""
     known = [trap for trap in reader.traps(tool) if trap.error_class == error_class]
     # The fix that has just worked is most likely that of the failure just seen.
-    latest = sorted(
-        traps.standing(known, reader.now), key=lambda trap: -max(trap.updated, reader.now - LIVE)
-    )[:1]
+    latest = sorted(traps.standing(known, reader.now), key=lambda trap: -max(trap.updated, reader.now - LIVE))
+    latest = [trap for trap in reader.pinned_first(latest) if _allowed(reader, trap, None)][:1]
     # A fix for one name, such as a missing module, is told only together with that name.
     worded = [
         each for trap in latest if (each := for_trap(reader, trap)) and (each.is_whole or not trap.needs)
     ]
-    playbook = errors.find(reader.view, error_class, reader.scope)
+    playbook = reader.screened(errors.find(reader.view, error_class, reader.scope))
     general = list(_general(reader, playbook, None, (), bool(known) and not latest))
-    return _better(worded, general, keeps_names=True)
+    return _better(worded, _unless_withheld(reader, general, known, None), keeps_names=True)
 
 
 def for_trap(reader: Reader, trap: Trap, failed: str | None = None) -> Advice | None:
     """The trap's fix, or None if it would tell the reader nothing. `failed` is the reader's own call."""
-    if not (cases := reader.cases(trap.lesson)):
+    if not (cases := _allowed(reader, trap, failed)):
         return None
     case = reader.best(cases)
     steps = _own_steps(reader, case)
@@ -124,6 +128,30 @@ def for_trap(reader: Reader, trap: Trap, failed: str | None = None) -> Advice | 
     return Advice(
         how, trap.successes, trap.tries, error, not any(each.hidden for each in told), True, trap.lesson
     )
+
+
+def _allowed(reader: Reader, trap: Trap, failed: str | None) -> list[Case]:
+    """The trap's cases that people have not ruled out, by a review or by a written block."""
+    values = from_json(failed) if failed else {}
+    tool = trap.operation.partition(":")[0]
+    return [
+        case
+        for case in reader.cases(trap.lesson)
+        if reader.screen.passes(gists.of_trap(trap, case))
+        and not reader.is_blocked(case, values)
+        and not (case.ending == "retry" and reader.screen.blocks(tool, values.copy))
+    ]
+
+
+def _unless_withheld(
+    reader: Reader, general: list[Advice], known: list[Trap], failed: str | None
+) -> list[Advice]:
+    """Where an exact fix is withheld, a playbook's fix with no values may be a hint at that very fix."""
+    if any(not each.is_exact for each in general) and any(
+        reader.cases(trap.lesson) and not _allowed(reader, trap, failed) for trap in known[:_TRAPS_READ]
+    ):
+        return [each for each in general if each.is_exact]
+    return general
 
 
 def _better(exact: list[Advice], general: list[Advice], keeps_names: bool = False) -> list[Advice]:

@@ -31,7 +31,7 @@ _TEMPLATE_CHARS = 120
 def lesson_lines(reader: Reader, reached: Reached) -> Iterator[Line]:
     """A subject's failed calls, incidents and signals, each with what is known about its kind."""
     view, now = reader.view, reader.now
-    yield from _incident_lessons(view, reached)
+    yield from _incident_lessons(reader, reached)
     if not reached.hops:
         yield from _failures(reader, reached)
         snapshot = reached.snapshot
@@ -71,7 +71,7 @@ def run_lines(reader: Reader) -> Iterator[Line]:
             text = f"FLEET {clock(time, now)} {error.operation} failed ({evidence}): {said}"
             text += f"; {fixes.fixed_by(advice)}" if advice else ""
             yield Line("fleet", text, (4 if advice else 4.8) + 1.2 * index, time, (error.id, bool(advice)))
-    if run and run.intent:
+    if run and run.intent and not reader.screen.approved_only:
         yield from _intent_lesson(reader.view, run.intent, root.scope)
 
 
@@ -113,7 +113,8 @@ def _fixes(reader: Reader, failure: Failure) -> Iterator[str]:
         yield fix_text(advice[0].error or failure.error, [each[:3] for each in advice])
 
 
-def _incident_lessons(view: View, reached: Reached) -> Iterator[Line]:
+def _incident_lessons(reader: Reader, reached: Reached) -> Iterator[Line]:
+    view = reader.view
     for incident in reached.visible(reached.snapshot.incidents):
         if incident.resolved is not None or incident.kind is None:
             continue
@@ -121,7 +122,7 @@ def _incident_lessons(view: View, reached: Reached) -> Iterator[Line]:
         for _, rule in rules.matching(view, "incident", incident.kind, incident.scope):
             yield Line("lesson", f"RULE for {incident.kind}: {rules.describe_rule(rule)}", rank - 0.5)
         key = keys.incident_key(incident.kind, incident.subject_class, incident.scope)
-        playbook, record = view.playbook(key), view.semantic(key)
+        playbook, record = reader.within(incident.scope).screened(view.playbook(key)), view.semantic(key)
         if playbook and playbook.fixes:
             if record:
                 yield Line("lesson", record.summary.removesuffix("."), rank + 0.1)

@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from contextloop._advice import fixes, ruts
+from contextloop._advice import fixes, ruts, written
 from contextloop._advice.backoff import find_wait
 from contextloop._advice.fixes import Trouble
 from contextloop._advice.lines import escape
@@ -45,6 +45,7 @@ PATIENCE = 3
 
 Action = Literal["allow", "warn", "block"]
 Ground = Literal[
+    "written",
     "repeat",
     "outage",
     "back-off",
@@ -66,6 +67,10 @@ class Verdict:
     retry_after: float | None = None
     rule: str | None = field(default=None, compare=False)
     """The name of the guard's rule that decided, such as `repeat`."""
+
+    def _stops(self, mode: str) -> bool:
+        """Whether this mode of the guard stops the call. A written block holds under `warn` too."""
+        return self.action == "block" and (mode == "enforce" or (mode == "warn" and self.rule == "written"))
 
 
 _ALLOW = Verdict("allow")
@@ -125,12 +130,31 @@ def judge(
     dependency: str | None = None,
     scope: str | None = None,
 ) -> tuple[Ground | None, Verdict]:
-    """The rule that decides `check`, and its verdict."""
+    """The rule that decides `check`, and its verdict. Only a learned block outranks a written warning."""
     snapshot = view.snapshot(subject) or Snapshot(subject)
-    if is_held_out(snapshot):
-        return None, _ALLOW
     if scope and not snapshot.scope:
         snapshot = replace(snapshot, scope=scope)
+    ruling = written.rule_on(view, snapshot, tool, arguments, now)
+    if ruling and ruling.action == "block":
+        return "written", Verdict(*ruling)
+    rule, verdict = _judge_learned(view, snapshot, tool, arguments, now, stale, dependency)
+    if ruling and verdict.action != "block":
+        reasons = [ruling.reason, *filter(None, [verdict.reason])]
+        return "written", Verdict("warn", "; ".join(reasons), ruling.playbook)
+    if ruling:
+        verdict = dataclasses.replace(verdict, reason=f"{ruling.reason}; {verdict.reason}")
+    if verdict.playbook:
+        verdict = dataclasses.replace(
+            verdict, playbook=Reader(view, snapshot, now).screened(verdict.playbook)
+        )
+    return rule, verdict
+
+
+def _judge_learned(
+    view: View, snapshot: Snapshot, tool: str, arguments: str, now: int, stale: bool, dependency: str | None
+) -> tuple[Ground | None, Verdict]:
+    if is_held_out(snapshot):
+        return None, _ALLOW
     read = read_call(ToolCall(tool, True, arguments))
     call = _Proposal(view, snapshot, tool, read.operation, arguments, read.fingerprint, read.names, now, read)
     failure = call.failure_in(snapshot)
@@ -213,9 +237,9 @@ class _Proposal:
         learned = trouble and fixes.for_trouble(Reader(self.view, self.snapshot, self.now), trouble)
         advice = [fixes.fixed_by(learned)] if learned else []
         if found := next(rules.matching(self.view, "error", self.tool, self.snapshot.scope, error), None):
-            written, rule = found
+            row, rule = found
             advice.insert(0, f"advice: {rules.describe_rule(rule)}")
-            playbook = playbook if playbook and errors.best_fix(playbook) else written
+            playbook = playbook if playbook and errors.best_fix(playbook) else row
         return Verdict(action, escape("; ".join([reason, *advice])), playbook, retry_after)
 
 

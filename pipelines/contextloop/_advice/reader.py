@@ -1,13 +1,18 @@
 """Reads lessons on behalf of one subject, which gets of each only what it may see."""
 
 import copy
+from functools import partial
+from typing import Any
 
+from contextloop._advice import gists, told_calls, written
+from contextloop._advice.screen import Screen
 from contextloop._memory import keys
 from contextloop._memory.episodic import ownership
 from contextloop._memory.episodic.records import Snapshot
 from contextloop._memory.lessons import sharing
-from contextloop._memory.lessons.records import LIFE, Case, Habits, Lessons, Trap, Wording
+from contextloop._memory.lessons.records import LIFE, Case, Deed, Habits, Lessons, Trap, Wording
 from contextloop._memory.lessons.sharing import Told
+from contextloop._memory.procedural.records import Playbook
 from contextloop._memory.view import View
 
 _NOTHING = Lessons()
@@ -21,11 +26,18 @@ class Reader:
         self.audience = ownership.audience(view.snapshot, root)
         self.owner = keys.digest(self.audience.owner) if self.audience.owner else None
         self._rows: dict[str, Lessons] = {}
+        self.screen = self._screen()
+
+    def _screen(self) -> Screen:
+        return Screen(
+            self.view.playbook, self.scope, partial(written.known_to, self.view, self.root, self.now)
+        )
 
     def within(self, scope: str | None) -> "Reader":
         """The same reader, for the lessons of another scope."""
         reader = copy.copy(self)
         reader.scope = scope
+        reader.screen = self.screen if scope == self.scope else reader._screen()
         return reader
 
     def row(self, key: str) -> Lessons:
@@ -40,6 +52,42 @@ class Reader:
             for case in self.row(keys.lesson_key(lesson, self.scope)).cases
             if case.time + LIFE > self.now
         ]
+
+    def allowed(self, lesson: bytes) -> list[Case]:
+        """The cases of an example or a note, less the successes that may not be told."""
+        return [
+            case
+            for case in self.cases(lesson)
+            if not case.ok or (self.screen.passes(gists.of_case(case)) and not self.is_blocked(case))
+        ]
+
+    def is_blocked(self, case: Case, failed: dict[str, Any] | None = None) -> bool:
+        """Whether a written rule blocks a step. `failed` has the arguments that a change applies to."""
+
+        def arguments(deed: Deed) -> dict[str, Any]:
+            text = deed.wording.text or self.told(case, deed.wording, deed.tool).text
+            copies = {
+                name: failed[source] for name, source in deed.copies.items() if failed and source in failed
+            }
+            return told_calls.arguments_of(deed, text, failed or {}) | copies
+
+        return any(self.screen.blocks(deed.tool, partial(arguments, deed)) for deed in case.deeds)
+
+    def is_pinned(self, case: Case, trap: Trap | None = None) -> bool:
+        screen = self.screen
+        return screen.has_pins and screen.is_pinned(
+            gists.of_trap(trap, case) if trap else gists.of_case(case)
+        )
+
+    def pinned_first(self, traps: list[Trap]) -> list[Trap]:
+        if not self.screen.has_pins:
+            return traps
+        return sorted(
+            traps, key=lambda trap: not any(self.is_pinned(each, trap) for each in self.cases(trap.lesson))
+        )
+
+    def screened(self, playbook: Playbook | None, failed: dict[str, Any] | None = None) -> Playbook | None:
+        return playbook and self.screen.screened(playbook, failed)
 
     def traps(self, tool: str) -> list[Trap]:
         return self.row(keys.traps_key(tool, self.scope)).traps

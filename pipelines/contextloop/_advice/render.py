@@ -10,6 +10,7 @@ from contextloop._advice.holdout import view_for
 from contextloop._advice.lines import SECTIONS, Line, clock, escape, named
 from contextloop._advice.reach import Reached, reach
 from contextloop._advice.reader import Reader
+from contextloop._advice.screen import without_held_notes
 from contextloop._advice.stat_lines import stat_lines
 from contextloop._advice.tokens import estimate, shorten
 from contextloop._memory.episodic.records import Snapshot
@@ -70,8 +71,13 @@ def _candidates(view: View, reached: list[Reached], now: int, is_known: bool) ->
     root = reached[0].snapshot
     reader = Reader(view, root, now)
     for each in reached:
+        told = (
+            without_held_notes(view.playbook, each.snapshot, root.scope, root.subject)
+            if root.run
+            else each.snapshot
+        )
         yield from stat_lines(view, each, now)
-        yield from subject_lines(each, now)
+        yield from subject_lines(each._replace(snapshot=told), now)
         yield from lesson_lines(reader, each)
     if is_known and (root.run is not None or root.subject.startswith("run/")):
         yield from run_lines(reader)

@@ -121,6 +121,6 @@ def _playbook_row(playbook: Playbook) -> PlaybookRow:
         fixes=[
             FixRow(describe(fix), fix.tries, fix.successes, round(fix.score, 3)) for fix in playbook.fixes
         ],
-        rules=[rules.describe_rule(rule) for rule in rules.written(playbook)],
+        rules=[rules.describe_whole(rule) for rule in rules.written(playbook)],
         summary=playbook.summary,
     )

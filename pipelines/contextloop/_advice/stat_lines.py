@@ -20,6 +20,17 @@ def stat_numbers(view: View, subject: str, now: int) -> dict[str, float]:
     return {name: number for window in found for name, number in window.numbers().items()}
 
 
+def numbers_in_reach(view: View, root: Snapshot, now: int) -> dict[str, float]:
+    """The statistics of every subject in a context. Of two with one name, the nearer stands."""
+    numbers: dict[str, float] = {}
+    for reached in reach(view, root):
+        bare = [(name, hops) for name, hops in _neighbours(reached) if view.snapshot(name) is None]
+        for name, hops in [(reached.snapshot.subject, reached.hops), *bare]:
+            for window in windows.windows(view.stats(name), _allows(view, reached._replace(hops=hops)), now):
+                numbers = window.numbers() | numbers
+    return numbers
+
+
 def stat_lines(view: View, reached: Reached, now: int) -> Iterator[Line]:
     yield from _lines(view, reached, now)
     # A subject that events were only regrouped to has statistics but no snapshot, so nothing has reached it.

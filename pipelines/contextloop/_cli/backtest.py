@@ -13,10 +13,12 @@ from contextloop._cli.app_trial import AppTrial
 from contextloop._cli.logs import Logs
 from contextloop._cli.options import json_option, share_option
 from contextloop._cli.process_options import app_option
+from contextloop._cli.rules_file import read_rules
 from contextloop._cli.spool import Spool
 from contextloop._client.client import BUDGET
 from contextloop._events.text import clip
 from contextloop._events.types import Share
+from contextloop._record import Time
 
 _PROBLEMS_SHOWN = 20
 _TEMPLATE_CHARS = 70
@@ -33,23 +35,34 @@ _ADVICE_CHARS = 300
     metavar="TOKENS",
     help="The budget of the contexts that are measured.",
 )
+@click.option(
+    "--rules",
+    "rules_path",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="Try the written rules of this YAML file, as if they had stood from the start.",
+)
 @app_option
 @share_option
 @json_option
 # Every command takes these two, so that one wrapper script fits all.
 @click.option("--brokers", hidden=True, expose_value=False)
 @click.option("--namespace", hidden=True, expose_value=False)
-def backtest(files: Sequence[str], budget: int, app: Path | None, share: Share, as_json: bool) -> None:
+def backtest(
+    files: Sequence[str], budget: int, rules_path: Path | None, app: Path | None, share: Share, as_json: bool
+) -> None:
     """Replay logs, with no broker, and report what advice and the guard would have done.
 
     FILE is whatever `contextloop import` reads; - is standard input. Each prediction is made before its
     answer is learned. What cannot be read is named and left out, and the exit status is then 1.
     """
-    trial = AppTrial(app)
+    trial, written = AppTrial(app), read_rules(rules_path) if rules_path else None
     logs = Logs(files, share=share, problems_shown=_PROBLEMS_SHOWN)
     with output.progress("Reading", logs.size()) as advance:
         events = Spool(timed(logs.events(advance)))
     replay = Backtest(budget)
+    for event in map(written.event, written.differences([])) if written else ():
+        replay.pipeline.apply(event, Time(0))
     replay.pipeline.app = trial.stage
     with closing(events), output.progress("Replaying", events.count) as advance:
         for time, event in events:

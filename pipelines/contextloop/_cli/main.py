@@ -37,6 +37,8 @@ _COMMANDS = {
     "guard": _Listing("Context out", "List the guard's warnings and blocks, and what happened next."),
     "impact": _Listing("Context out", "Compare the runs that were advised with those held out."),
     "backtest": _Listing("Context out", "Replay logs, with no broker, through the guard and playbooks."),
+    "rules": _Listing("Operate", "Keep the written rules in step with a file."),
+    "advice": _Listing("Operate", "List learned advice, and approve, pin or retire it."),
     "topics": _Listing("Operate", "Create and verify the topics."),
     "doctor": _Listing("Operate", "Check brokers, topics, lag and freshness."),
     "dead-letters": _Listing("Operate", "List the records that were refused, or send them again."),

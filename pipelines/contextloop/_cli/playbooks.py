@@ -3,6 +3,7 @@
 import click
 
 from contextloop._advice.reports import PlaybookRow, playbook_rows
+from contextloop._advice.screen import all_screened
 from contextloop._cli.options import client_options, json_option
 from contextloop._cli.output import note, print_json, print_table
 from contextloop._cli.reading import loaded_client
@@ -32,7 +33,7 @@ def playbooks(
     TEXT keeps only the playbooks that mention it, in any letter case.
     """
     with loaded_client(settings, subjects=[]) as client:
-        known = playbook_rows(client._transport.playbooks())
+        known = playbook_rows(all_screened(client._transport.playbooks()))
     wanted = (text or "").casefold()
     rows = [
         row

@@ -23,16 +23,18 @@ timeout_option = click.option(
 )
 
 
-def deliver(settings: Settings, event: Event, *, wait: bool, timeout: float) -> None:
-    """Store an admitted event that has an id and, with `wait`, see it through both loops."""
+def deliver(settings: Settings, *events: Event, wait: bool, timeout: float) -> None:
+    """Store admitted events that have ids and, with `wait`, see them through both loops."""
     if settings.uses_gateway:
         with loaded_client(settings, subjects=[]) as client:
             transport = client._transport
-            transport.send(event)
+            for event in events:
+                transport.send(event)
             (transport.settle if wait else transport.flush)(timeout)
         return
     with Loader(settings, timeout) as loader, progress("Sending"):
-        loader.send(event)
+        for event in events:
+            loader.send(event)
         if wait:
             loader.settle()
         else:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from contextloop._advice.screen import screened, without_held_notes
 from contextloop._client.transport import LocalTransport, Transport
 from contextloop._errors import InvalidSetting
 from contextloop._memory.episodic.records import Snapshot
@@ -26,10 +27,12 @@ class _Memories:
         self._transport = transport
 
     def snapshot(self, subject: str) -> Snapshot | None:
-        return self._transport.snapshot(subject)
+        found = self._transport.snapshot(subject)
+        return found and without_held_notes(self._transport.view.playbook, found, found.scope, None)
 
     def playbook(self, key: str) -> Playbook | None:
-        return self._transport.view.playbook(key)
+        lookup = self._transport.view.playbook
+        return screened(lookup, found) if (found := lookup(key)) else None
 
     def subjects(self) -> Iterable[str]:
         return self._transport.subjects()
@@ -100,6 +103,8 @@ class Extras:
         workers = self._workers()
         if workers.recaller is not None and topic is Topic.PROCEDURAL:
             workers.recaller.playbook_changed(key)
+            if "/(reviews)/" in key or "/(written)/" in key:
+                workers.recaller.decisions_changed()
         elif topic is Topic.EPISODIC:
             for worker in workers.started():
                 worker.subject_changed(key)

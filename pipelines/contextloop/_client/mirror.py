@@ -139,6 +139,11 @@ class Mirror:
         keys = [key for key in list(self.playbooks.rows) if not key.startswith(LESSON)]
         return [record for key in keys if (record := self.playbooks.get(key)) is not None]
 
+    def all_playbooks(self) -> list[Playbook]:
+        return [
+            record for key in list(self.playbooks.rows) if (record := self.playbooks.get(key)) is not None
+        ]
+
     def semantic(self, key: str) -> Semantic | None:
         return self.semantics.get(key)
 

@@ -163,7 +163,7 @@ class Run:
     def call(self, tool: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Guard, make, time and record a call, and return its result or raise its exception.
 
-        An async tool's result is to be awaited, as ever. With `guard="enforce"`, this may raise `Blocked`.
+        An async tool's result is to be awaited, as ever. If the guard stops it, this raises `Blocked`.
         """
         call = self._begin(tool, args, kwargs)
         try:
@@ -257,7 +257,7 @@ class Run:
             self._recollect()
             return
         verdict = self.check(tool, arguments, dependency=dependency)
-        enforced = verdict.action == "block" and self._guard_mode == "enforce"
+        enforced = verdict._stops(self._guard_mode)
         if verdict.action != "allow":
             self._report(
                 impact.ruling(self._client._admission, self.subject, tool, arguments, verdict, enforced)

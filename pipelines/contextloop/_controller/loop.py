@@ -18,7 +18,9 @@ from contextloop._controller.steps import Call, Complete, Decision, Done, Outcom
 from contextloop._controller.surroundings import UNKNOWN_CALL, Surroundings
 from contextloop._events import types
 from contextloop._events.text import from_json
+from contextloop._memory.keys import rule_key
 from contextloop._memory.procedural.errors import replay
+from contextloop._memory.procedural.rules import written
 from contextloop._record import Time
 from contextloop._wire.topics import Topic
 
@@ -168,7 +170,21 @@ class Loop:
         steps = (playbook and replay(playbook, copied(failed.call.arguments), names)) or []
         if any(tool not in self._plan.replay for tool, _ in steps):
             return []
+        if steps and self._has_written_advice(failed, snapshot.scope if snapshot else None):
+            return []
+        if any(self._run.check(tool, arguments).rule == "written" for tool, arguments in steps):
+            return []
         return [Call(tool, **arguments) for tool, arguments in steps]
+
+    def _has_written_advice(self, failed: Outcome, scope: str | None) -> bool:
+        """What a person wrote about the error outranks what was learned, so `decide` must be asked."""
+        wanted = {rule_key("error", failed.call.tool, each) for each in (scope, None)}
+        return any(
+            (rule.when.error or "").lower() in (failed.error or "").lower()
+            for playbook in self._transport.playbooks()
+            if playbook.key in wanted
+            for rule in written(playbook)
+        )
 
     def _complete(self, task: Task, progress: Progress) -> None:
         """The checkpoint comes first and names the task, so that a resumer can send a lost event."""

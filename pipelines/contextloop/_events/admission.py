@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence, Sized
 from typing import Any, get_args
 
 from contextloop._errors import InvalidEvent
-from contextloop._events import limits
+from contextloop._events import conditions, limits
 from contextloop._events import types as t
 from contextloop._events.redaction import Redactor
 from contextloop._events.text import (
@@ -102,6 +102,8 @@ class Admission:
         if event.type == t.NOTE and isinstance(event.payload, t.Signal):
             self._note(event.payload)
         self._payloads[kind](event.payload)
+        if event.type == t.REVIEW and isinstance(event.payload, t.Signal):
+            conditions.read_review(event.payload.data)
         return event
 
     def json(self, text: str, field: str = "payload.arguments") -> str:
@@ -226,6 +228,9 @@ class Admission:
         if [when.tool, when.incident, when.signal].count(None) != 2 or (when.error and not when.tool):
             reason = "expected one of `tool` (with an optional `error`), `incident` and `signal`"
             raise InvalidEvent(reason, "payload.when")
+        if when.condition and self._redactor.text(well_formed(when.condition)) != when.condition:
+            raise InvalidEvent("holds what looks like a secret, which no rule can see", "payload.when.if")
+        conditions.admit_condition(playbook)
         playbook.advice = self._text(playbook.advice)
         if not (playbook.advice or playbook.steps or playbook.removed):
             raise InvalidEvent("is required where there are no `steps`", "payload.advice")

@@ -45,7 +45,10 @@ def parse_event(value: object) -> t.Event:
     known = name.strip().lower()
     if known in t.PAYLOADS:
         fields["type"] = known
-        fields["payload"] = _read(fields.get("payload", {}), t.PAYLOADS[known], "payload.")
+        given = fields.get("payload", {})
+        fields["payload"] = _read(given, t.PAYLOADS[known], "payload.")
+        if known == "playbook" and fields["payload"].action:
+            _check_when(given)
     else:
         fields["payload"] = t.Signal(to_json(fields.get("payload")))
     return t.Event(*msgspec.structs.astuple(_convert(fields, _Envelope, "")))
@@ -130,6 +133,24 @@ def _labels(value: Any) -> Any:
     return {key: as_text(item) for key, item in value.items() if item is not None}
 
 
+def _when(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        value = {"condition" if _keyword(key) == "if" else key: item for key, item in value.items()}
+    return _read(value, t.When, "payload.when.")
+
+
+def _check_when(payload: Mapping[str, Any]) -> None:
+    """A misspelt or empty `if` must not be passed over, or the rule would act on every call."""
+    if any(_keyword(key) == "if" for key in payload):
+        raise InvalidEvent("belongs inside `when`", "payload.if")
+    when: Any = next((item for key, item in payload.items() if _keyword(key) == "when"), {})
+    for key, item in when.items():
+        if _keyword(key) == "if" and item is None:
+            raise InvalidEvent("is empty; leave it out to act on every call", "payload.when.if")
+        if _keyword(key) not in ("if", *_NAMES[t.When]):
+            raise InvalidEvent("is not a field; expected `tool` and `if`", f"payload.when.{str(key)[:64]}")
+
+
 def _steps(value: Any) -> list[t.WrittenStep]:
     steps = _one_or_many(value)
     if not isinstance(steps, list | tuple):
@@ -166,7 +187,7 @@ _READERS: dict[type[Record], dict[str, _Reader]] = {
     t.Task: {"due": parse_time},
     t.Change: {"version": _scalar, "previous": _scalar},
     t.Incident: {"id": _scalar, "status": _keyword},
-    t.WrittenPlaybook: {"when": lambda value: _read(value, t.When, "payload.when."), "steps": _steps},
+    t.WrittenPlaybook: {"when": _when, "steps": _steps, "action": _keyword},
     t.WrittenStep: {"arguments": to_json},
 }
 _WRITERS: dict[str, _Reader] = {
@@ -184,6 +205,8 @@ def _write(record: Record) -> dict[str, Any]:
     for name, value in msgspec.structs.asdict(record).items():
         if isinstance(value, Record):
             fields[name] = _write(value)
+        elif name == "condition" and value is not None:
+            fields["if"] = value
         elif value not in (None, [], {}):
             fields[name] = _WRITERS[name](value) if name in _WRITERS else value
         elif name == "value":

@@ -6,7 +6,11 @@ from contextloop._record import Record, Time
 
 ErrorKind = Literal["unavailable", "throttled", "denied", "rejected"]
 Share = Literal["values", "common"]
+RuleAction = Literal["warn", "block"]
+ReviewState = Literal["approved", "pinned", "retired", "cleared"]
 
+REVIEW = "contextloop_review"
+"""The signal by which a person decides about learned advice. Its payload is a `Review`."""
 NOTE = "run_note"
 """The signal by which a run writes down what it learned, as `{"text": ...}`."""
 USER_TURN = "user_turn_started"
@@ -118,6 +122,9 @@ class When(Record):
     error: Annotated[str | None, "With `tool`: only errors that contain this text, in any case."] = None
     incident: Annotated[str | None, "Incidents of this kind."] = None
     signal: Annotated[str | None, "Signals of this type."] = None
+    condition: Annotated[
+        str | None, "With `tool`: JMESPath over `arguments`, `facts` and `stats`. In JSON it is `if`."
+    ] = None
 
 
 class WrittenStep(Record):
@@ -134,6 +141,25 @@ class WrittenPlaybook(Record):
     advice: Annotated[str | None, "What to do, in words."] = None
     steps: Annotated[list[WrittenStep], "What to do, as calls."] = []
     removed: Annotated[bool, "Removes the rule."] = False
+    action: Annotated[RuleAction | None, "`warn` or `block`: what to do before a call that it fits."] = None
+
+
+class Move(Record):
+    """What one step of learned advice does, with no word of it."""
+
+    operation: Annotated[str, "The operation."]
+    marks: Annotated[str, "The marks of the words that it puts in the call, in hexadecimal."] = ""
+
+
+class Review(Record):
+    """A person's decision about a fix, an example or a note."""
+
+    id: Annotated[str, "The advice's id, or `scope`, which is `approved` to show approved advice only."]
+    state: Annotated[ReviewState, "`approved`, `pinned`, `retired`, or `cleared` to take a decision back."]
+    who: Annotated[str, "Who decided."]
+    why: Annotated[str, "Why."]
+    problem: Annotated[str, "For a retired fix: the error class or incident kind that it was for."] = ""
+    moves: Annotated[list[Move], "For retired advice: its steps, by which it is known in another form."] = []
 
 
 class Forget(Record):

@@ -12,7 +12,11 @@ from enum import IntEnum
 from fnmatch import fnmatchcase
 
 from contextloop._errors import InvalidSetting
+from contextloop._events.types import REVIEW
 from contextloop._gateway.refusals import Refusal
+
+ADMIN_EVENTS = ("forget", "playbook", REVIEW)
+"""The types of event that only the admin right may send, by any route."""
 
 _HOST = re.compile(r"(?:\[(?P<address>[0-9a-f:.]+)\]|(?P<name>[\w.*-]+?)\.?)(?::\d{1,5})?")
 _ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://[\w.:\[\]-]+")

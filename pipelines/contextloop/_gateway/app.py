@@ -18,7 +18,15 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 
 from contextloop._events.types import Event
-from contextloop._gateway import client_routes, hook_routes, impact_routes, read_routes, streams, write_routes
+from contextloop._gateway import (
+    advice_routes,
+    client_routes,
+    hook_routes,
+    impact_routes,
+    read_routes,
+    streams,
+    write_routes,
+)
 from contextloop._gateway.access import Right
 from contextloop._gateway.event_schema import event_schemas
 from contextloop._gateway.gate import Gate, right_of
@@ -118,7 +126,15 @@ def create_app(given: Services) -> FastAPI:
         },
     )
     app.state.services = given
-    for routes in (read_routes, impact_routes, client_routes, write_routes, hook_routes, streams):
+    for routes in (
+        read_routes,
+        impact_routes,
+        client_routes,
+        write_routes,
+        advice_routes,
+        hook_routes,
+        streams,
+    ):
         app.include_router(routes.router)
     app.include_router(_basics)
     app.add_route("/mcp", mcp_app, ["POST"], include_in_schema=False)  # type: ignore[arg-type]

@@ -84,7 +84,8 @@ def _object(record: type[Record], **given: Schema) -> Schema:
         kind, doc = get_args(hint)
         schema = given.get(name, _SPECIAL.get(name))
         description = doc.replace("as JSON text", "as any JSON")
-        properties[name] = {"description": description, **(_schema(kind) if schema is None else schema)}
+        spelled = "if" if name == "condition" else name
+        properties[spelled] = {"description": description, **(_schema(kind) if schema is None else schema)}
     required = [field.name for field in msgspec.structs.fields(record) if field.required]
     return {"type": "object", "description": record.__doc__, "properties": properties, "required": required}
 

@@ -12,6 +12,7 @@ from mcp.server.mcpserver.exceptions import ResourceError, ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
+from contextloop._advice.screen import all_screened
 from contextloop._client.client import BUDGET, Client
 from contextloop._errors import ContextLoopError
 from contextloop._events.json_form import parse_event
@@ -197,5 +198,5 @@ def _add_resources(server: MCPServer, client: Client) -> None:
         """What was tried for each error and incident, and how often it worked."""
         with _told_as(ResourceError):
             return msgspec.json.encode(
-                fleet_reports.playbooks_report(transport.playbooks(), _LISTED)
+                fleet_reports.playbooks_report(all_screened(transport.playbooks()), _LISTED)
             ).decode()

@@ -8,6 +8,7 @@ from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from starlette.convertors import PathConvertor, register_url_convertor
 
+from contextloop._advice.screen import all_screened
 from contextloop._client.client import BUDGET
 from contextloop._errors import InvalidSetting
 from contextloop._events import limits
@@ -142,7 +143,9 @@ def tools(
 def playbooks(request: Request, scope: Scope = "", limit: Limit = 1_000) -> Response:
     """What was tried for each error and incident, and how often it worked."""
     records = [
-        record for record in services(request).backend.transport.playbooks() if scope in ("", record.scope)
+        record
+        for record in all_screened(services(request).backend.transport.playbooks())
+        if scope in ("", record.scope)
     ]
     return json_response(fleet_reports.playbooks_report(records, limit))
 

@@ -241,6 +241,7 @@ def _split(delta: Delta) -> Iterator[Delta]:
             yield from (replace(delta, cases=cases) for cases in _fitted(list(_news(delta.cases))))
         case RuleDelta():
             yield from (RuleDelta([rule]) for rule in delta.rules)
+            yield from (RuleDelta(reviews=[review]) for review in delta.reviews)
         case ErrorDelta():
             first, *rest = _fitted(delta.attempts)
             yield replace(delta, attempts=first)

@@ -20,7 +20,7 @@ from contextloop._memory.episodic.ownership import SUMMARY, Audience, Lookup, se
 from contextloop._memory.episodic.records import Entry, IncidentState, RunState, Snapshot
 from contextloop._memory.episodic.state import holds
 from contextloop._memory.procedural.records import Playbook
-from contextloop._memory.procedural.rules import describe_rule
+from contextloop._memory.procedural.rules import describe_whole
 from contextloop._recall.hits import Kind
 from contextloop._record import Time
 
@@ -77,8 +77,10 @@ def of_playbook(playbook: Playbook) -> Iterator[Passage]:
     for rule in playbook.rules:
         if rule.written is not None:
             when = rule.written.when
-            trigger = joined(when.tool, when.error, when.incident, when.signal)
-            for words in _packed([f"{trigger}: {describe_rule(rule.written)}"]):
+            trigger = joined(
+                when.tool, None if rule.written.action else when.error, when.incident, when.signal
+            )
+            for words in _packed([f"{trigger}: {describe_whole(rule.written)}"]):
                 yield passage(rule.id, words, words, rule.time)
 
 

@@ -22,6 +22,7 @@ _SUBJECT, _PLAYBOOK = "s:", "p:"
 _PAUSE = 1.0
 """Seconds between rounds when nobody waits, so that a busy subject is read once for many changes."""
 _RETRY = 30.0
+_EVERY_PLAYBOOK = "*"
 _BATCH = 32
 
 
@@ -65,6 +66,10 @@ class Recaller:
 
     def playbook_changed(self, key: str) -> None:
         self._mark(_PLAYBOOK + key)
+
+    def decisions_changed(self) -> None:
+        """A review or a written rule can show or hide a fix in any playbook."""
+        self._mark(_EVERY_PLAYBOOK)
 
     def search(self, search: Search, timeout: float) -> list[Hit]:
         """Wait up to `timeout` for the index to take in the changes so far, then search what it has."""
@@ -142,6 +147,9 @@ class Recaller:
                     *(_SUBJECT + subject for subject in self._memories.subjects()),
                 ]
             )
+        if _EVERY_PLAYBOOK in changed:
+            del changed[_EVERY_PLAYBOOK]
+            changed |= dict.fromkeys(_PLAYBOOK + key for key in self._memories.playbook_keys())
         sources = iter(changed)
         while not self._closed and (batch := list(itertools.islice(sources, _BATCH))):
             library.refresh(batch)

@@ -124,7 +124,7 @@ class _Exchange:
     def _judge(self) -> dict[str, str]:
         hook, tool = self._hook, self._hook.tool_name or ""
         verdict = self._client._check(hook.subject, tool, hook.arguments, hook.dependency, self._scope)
-        enforced = verdict.action == "block" and self._options.guard == "enforce"
+        enforced = verdict._stops(self._options.guard)
         if verdict.action != "allow":
             admission = self._client._admission
             self._report(impact.ruling(admission, hook.subject, tool, hook.arguments, verdict, enforced))

@@ -132,7 +132,7 @@ class _Hooks(RunHooks[Any]):
         session_id = getattr(arguments.get("session"), "session_id", None)
         conversation = config.group_id or session_id or arguments.get("conversation_id")
         self.session = Session(client, (state and run_id_in(state)) or conversation, options)
-        self.enforces = options.get("guard") == "enforce"
+        self.enforces = options.get("guard") != "off"
         self._calls: dict[str, FrameworkCall] = {}
         self._listed: Agent[Any] | None = None
 
@@ -174,7 +174,7 @@ class _Hooks(RunHooks[Any]):
             _watch_server(tool)
             session, function = self.session, getattr(tool, "__wrapped__", None)
             call = context.qualified_tool_name, arguments_of(context.tool_arguments), function
-            # When enforcing, the guardrail has asked the guard already.
+            # Unless the guard is off, the guardrail has asked the guard already.
             opened = session.open(*call) if self.enforces else await session.look_up(session.begin, *call)
             self._calls[context.tool_call_id] = opened
         await self._theirs.on_tool_start(context, agent, tool)

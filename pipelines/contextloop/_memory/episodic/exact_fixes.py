@@ -139,7 +139,11 @@ def _changed(author: Author, fix: Fix, operation: str) -> Deed:
     pieces = [
         piece for index, each in enumerate(fix.changes) for piece in [" and "] * bool(index) + each.pieces()
     ]
-    return Deed(fix.tool, operation, author.write(fix.tool, pieces))
+    marks = words.packed(
+        mark for each in fix.changes for mark in each.marks(literal=each.is_another_value)[1]
+    )
+    risky = sorted({risk for each in fix.changes for risk in each.risks(operation)})
+    return Deed(fix.tool, operation, author.write(fix.tool, pieces), marks=marks, risks=risky)
 
 
 def _copies(failed: dict[str, Any], step: Work) -> dict[str, str]:

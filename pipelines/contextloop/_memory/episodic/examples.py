@@ -13,7 +13,7 @@ from contextloop._memory.calls.conduct import Role
 from contextloop._memory.episodic.authors import author_of
 from contextloop._memory.episodic.parts import Arrival
 from contextloop._memory.episodic.records import RunState, Snapshot, Work
-from contextloop._memory.lessons import cues, deeds, shelves, words
+from contextloop._memory.lessons import cues, deeds, risks, shelves, words
 from contextloop._memory.lessons.habits import habit
 from contextloop._memory.lessons.records import Filing, Wording
 from contextloop._memory.lessons.sharing import PROSE, Author, Said
@@ -97,6 +97,7 @@ def write_note(snapshot: Snapshot, arrival: Arrival, signal: Signal, out: Observ
     hints += [*([cues.intent_cue(run.intent)] if run.intent else []), *cues.cues_of(text)]
     lesson = _lesson_id(author, "note", text.casefold())
     case = author.case(arrival.time, author.write(PROSE, [Said(text, PROSE)]), [])
+    case = replace(case, note=deeds.note_digest(text), risks=risks.in_text(text))
     filing = Filing(lesson, keys.digest(text)[:4], list(purpose_cues(run) or [cues.ANY]), hints, case)
     out.teach(author, keys.notes_key(arrival.scope), arrival.scope, filing, arrival.time)
 

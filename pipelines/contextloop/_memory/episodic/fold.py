@@ -79,6 +79,8 @@ def fold(
             signals.add_signal(snapshot, arrival, payload)
         if event.type == t.NOTE and arrival.origin is None:
             examples.write_note(snapshot, arrival, payload, observations)
+        elif event.type == t.REVIEW and arrival.origin is None:
+            rules.write_review(arrival, payload, observations)
     else:
         _fold_state(snapshot, arrival, observations)
         if arrival.origin is None:

@@ -1,19 +1,31 @@
-"""Written playbooks, which pass through their subject on the way to the slow loop."""
+"""Written playbooks and reviews, which pass through their subject on the way to the slow loop."""
 
-from contextloop._events.types import WrittenPlaybook
+from contextloop._events.conditions import read_review
+from contextloop._events.types import Signal, When, WrittenPlaybook
 from contextloop._memory.episodic.parts import Arrival, append, take
 from contextloop._memory.episodic.records import RuleMark, Snapshot
 from contextloop._memory.keys import digest, rule_key
 from contextloop._memory.observations import Observations
-from contextloop._memory.procedural.records import Rule
+from contextloop._memory.procedural.records import Reviewed, Rule
+from contextloop._memory.procedural.reviews import reviews_key
 from contextloop._record import Time
 
 
-def write_rule(snapshot: Snapshot, arrival: Arrival, written: WrittenPlaybook, out: Observations) -> None:
-    when = written.when
+def place_of(subject: str, when: When, scope: str | None) -> tuple[str, str]:
+    """The key of a rule's row, and its id there. Admission has put a condition's digest in `error`."""
     kind = "error" if when.tool else "incident" if when.incident else "signal"
-    key = rule_key(kind, when.tool or when.incident or when.signal or "", arrival.scope)
-    identity = digest(snapshot.subject, (when.error or "").lower()).hex()
+    key = rule_key(kind, when.tool or when.incident or when.signal or "", scope)
+    return key, digest(subject, (when.error or "").lower()).hex()
+
+
+def write_review(arrival: Arrival, signal: Signal, out: Observations) -> None:
+    """It holds in the scope that its own event names, and in none that its subject had before."""
+    scope = arrival.event.scope
+    out.rules(reviews_key(scope), scope).reviews.append(Reviewed(arrival.time, read_review(signal.data)))
+
+
+def write_rule(snapshot: Snapshot, arrival: Arrival, written: WrittenPlaybook, out: Observations) -> None:
+    key, identity = place_of(snapshot.subject, written.when, arrival.scope)
     rule = Rule(identity, arrival.time, None if written.removed else written)
     out.rules(key, arrival.scope).rules.append(rule)
     take(snapshot.rules, lambda mark: (mark.key, mark.rule) == (key, identity))

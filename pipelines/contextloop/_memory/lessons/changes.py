@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from contextloop._events.text import as_text, clip, to_json
 from contextloop._memory.calls import OPERATION_ARGUMENTS
 from contextloop._memory.lessons import words
+from contextloop._memory.lessons.risks import in_change
 from contextloop._memory.lessons.sharing import Piece, Said
 
 _MOST_CHANGES = 3
@@ -49,6 +50,10 @@ class Change(NamedTuple):
             for side in (self.before, self.after)
         )
         return before - after, after - before
+
+    def risks(self, operation: str) -> list[str]:
+        before, after = (None if side is Absent else side for side in (self.before, self.after))
+        return in_change(operation, self.name + self.path, before, after)
 
     def names(self, side: Any, other: Any) -> set[str]:
         """The words by which an error could blame one side of the change."""

@@ -10,7 +10,7 @@ from contextloop._memory.call import Call
 from contextloop._memory.calls import conduct
 from contextloop._memory.calls.vocabulary import word_set
 from contextloop._memory.keys import digest
-from contextloop._memory.lessons import words
+from contextloop._memory.lessons import risks, words
 from contextloop._memory.lessons.habits import habit
 from contextloop._memory.lessons.records import Deed
 from contextloop._memory.lessons.sharing import Author, Piece, Said
@@ -22,6 +22,7 @@ _VALUE_CHARS = 240
 _CALL_CHARS = 900
 _SHORTEST_CHARS = 40
 _CODE_CHARS = 3
+_LEAD_CHARS = 80
 _PROSE_SPACES = 3
 
 _SQL_STRING = re.compile(r"""('[^']*+'?|\\"(?>(?:(?!\\").)*))""")
@@ -52,14 +53,26 @@ def kept(call: Call) -> str:
 def deed(author: Author, tool: str, operation: str, arguments: str, goal: str | None) -> Deed:
     """`arguments` is from `kept`."""
     values = from_json(arguments)
+    shown = dict(values)
     is_own_code = conduct.is_edit(operation) and len(arguments) > SMALL_EDIT_CHARS
     pieces: list[Piece] = [f"{tool}("]
     for index, (name, value) in enumerate(values.items()):
         if is_own_code and name not in calls.OPERATION_ARGUMENTS and "path" not in name.lower():
-            value = "…"
+            value = shown[name] = "…"
         pieces += [f"{', ' if index else ''}{name}=", *said(name, to_json(value), tool, operation)]
     wording = author.write(tool, [*pieces, ")"])
-    return Deed(tool, operation, wording, method(operation, values, goal), call_digest(operation, arguments))
+    digests = method(operation, values, goal), call_digest(operation, arguments)
+    marks, risky = words.call_marks(shown), risks.in_call(operation, shown)
+    return Deed(tool, operation, wording, *digests, marks=marks, risks=risky)
+
+
+def note_digest(text: str) -> bytes:
+    """The same for notes that differ only in letter case, spacing and punctuation.
+
+    Its last mark stands for how the note begins, which is all that a subject's history keeps of a long one.
+    """
+    plain = " ".join(re.findall(r"\w+", text.casefold()))
+    return digest("note", plain) + digest(plain[:_LEAD_CHARS])[: words.MARK_BYTES]
 
 
 def call_digest(operation: str, arguments: str) -> bytes:

@@ -35,6 +35,8 @@ class Deed(Sealed):
     copies: Annotated[
         dict[str, str], "For a step of a fix: its arguments that repeat the failed call's."
     ] = {}
+    marks: Annotated[bytes, "The marks of the call's words, or of those that the change puts in."] = b""
+    risks: Annotated[list[str], "How it turns a check off or takes more privilege, if it does."] = []
 
 
 class Case(Sealed):
@@ -50,6 +52,8 @@ class Case(Sealed):
     ok: Annotated[bool | None, "Whether the run reached its goal."] = True
     missteps: Annotated[list[bytes], "The methods of the run's calls that failed."] = []
     subjects: Annotated[list[str], "If it holds values and has no owner: what the run was about."] = []
+    note: Annotated[bytes, "For a note: a digest of its words, which is the same for every owner."] = b""
+    risks: Annotated[list[str], "For a note: how it turns a check off or takes more privilege."] = []
 
 
 class Shelf(Record):

@@ -32,8 +32,12 @@ def merge(playbook: Playbook, delta: ErrorDelta) -> None:
         playbook.faded_retry_successes += retry.ok
     if delta.attempts:
         learn(playbook, delta.attempts)
+    playbook.summary = summary(playbook)
+
+
+def summary(playbook: Playbook) -> str:
     advice = advise(playbook) or "no fix seen yet"
-    playbook.summary = f'{playbook.name} failed {playbook.occurrences}x with "{playbook.template}"; {advice}.'
+    return f'{playbook.name} failed {playbook.occurrences}x with "{playbook.template}"; {advice}.'
 
 
 def erase(playbook: Playbook, witness: bytes) -> None:

@@ -19,11 +19,15 @@ def rebuild(playbook: Playbook, stats: IncidentStats) -> None:
     playbook.kind, playbook.name, playbook.subject_class = "incident", stats.kind, stats.subject_class
     playbook.occurrences, playbook.fixes = len(resolved), []
     learn(playbook, (attempt for case in resolved for attempt in _attempts(case)))
-    where = f" on {stats.subject_class}" if stats.subject_class else ""
+    playbook.summary = summary(playbook)
+
+
+def summary(playbook: Playbook) -> str:
+    where = f" on {playbook.subject_class}" if playbook.subject_class else ""
     outcome = (
         f"resolved after: {describe_fixes(playbook.fixes[:4])}" if playbook.fixes else "none resolved yet"
     )
-    playbook.summary = f"{stats.kind}{where}: {outcome}."
+    return f"{playbook.name}{where}: {outcome}."
 
 
 def _attempts(case: IncidentCase) -> Iterator[Attempt]:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from contextloop._events.types import WrittenPlaybook
+from contextloop._events.types import Review, WrittenPlaybook
 from contextloop._memory.lessons.records import Lessons
 from contextloop._record import Record, Sealed, Time
 
@@ -63,6 +63,13 @@ class Rule(Sealed):
     written: Annotated[WrittenPlaybook | None, "The rule; null once removed."]
 
 
+class Reviewed(Sealed):
+    """A review as it is kept."""
+
+    time: Annotated[Time, "When it was made; the newest wins."]
+    review: Annotated[Review, "The review."]
+
+
 class Playbook(Record):
     """A record of `context.procedural`: what to do about one error class, incident kind or signal type."""
 
@@ -85,6 +92,7 @@ class Playbook(Record):
     masking: Annotated[int, "The version of the masking rules under which the error class was first met."] = 1
     earlier: Annotated[str | None, "The id of its errors' class under version 1, where that differs."] = None
     lessons: Annotated[Lessons | None, "What a row under `lesson/` holds. Its kind is `written`."] = None
+    reviews: Annotated[dict[str, Reviewed], "In a scope's row of reviews: each by its id."] = {}
 
 
 class Attempt(Record):
@@ -121,3 +129,4 @@ class RuleDelta(Record):
     """Written rules, new or removed."""
 
     rules: Annotated[list[Rule], "The rules."] = []
+    reviews: Annotated[list[Reviewed], "Reviews of learned advice, for a scope's row of them."] = []

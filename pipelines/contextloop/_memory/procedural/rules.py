@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from contextloop._events.types import WrittenPlaybook
 from contextloop._memory.keys import rule_key
+from contextloop._memory.procedural import reviews
 from contextloop._memory.procedural.records import Playbook, RuleDelta
 from contextloop._memory.view import View
 
@@ -11,6 +12,9 @@ RULES = 32
 
 
 def merge(playbook: Playbook, delta: RuleDelta) -> None:
+    if delta.reviews:
+        reviews.merge(playbook, delta.reviews)
+        return
     rules = {rule.id: rule for rule in playbook.rules}
     for rule in delta.rules:
         if rule.id not in rules or rules[rule.id].time <= rule.time:
@@ -22,7 +26,7 @@ def merge(playbook: Playbook, delta: RuleDelta) -> None:
         when = standing[0].when
         playbook.name = when.tool or when.incident or when.signal or ""
         more = f" (and {len(standing) - 1} more)" if len(standing) > 1 else ""
-        playbook.summary = f"Written for {playbook.name}: {describe_rule(standing[0])}{more}"
+        playbook.summary = f"Written for {playbook.name}: {describe_whole(standing[0])}{more}"
         playbook.expires = None
     else:
         playbook.summary = "No written rule stands."
@@ -45,6 +49,19 @@ def matching(
             for rule in written(playbook):
                 if kind != "error" or (rule.when.error or "").lower() in error.lower():
                     yield playbook, rule
+
+
+def before_call(view: View, tool: str, scope: str | None) -> Iterator[tuple[Playbook, WrittenPlaybook]]:
+    """The rules that act before a call of the tool, each with its playbook."""
+    for each in dict.fromkeys((scope, None)):
+        if playbook := view.playbook(rule_key("error", tool, each)):
+            yield from ((playbook, rule) for rule in written(playbook) if rule.action)
+
+
+def describe_whole(rule: WrittenPlaybook) -> str:
+    """With its action and condition, if it acts before a call."""
+    condition = f" if {rule.when.condition}" if rule.when.condition else ""
+    return f"{rule.action}{condition}: {describe_rule(rule)}" if rule.action else describe_rule(rule)
 
 
 def describe_rule(rule: WrittenPlaybook) -> str:
