@@ -69,6 +69,22 @@ def test_a_held_out_run_may_repeat_a_call_and_has_no_playbook_to_replay(client, 
     assert [(each.action, each.playbook is None) for each in verdicts] == [("allow", True), ("block", False)]
 
 
+def test_a_written_block_holds_in_both_arms_and_is_logged(client, trial):
+    def refund(amount):
+        return amount
+
+    when = {"tool": "refund", "if": "arguments.amount > `100`"}
+    client.emit("playbook", "rules/1", {"when": when, "action": "block", "advice": "Ask for approval."})
+    for run in (trial.run(HELD), trial.run(ADVISED)):
+        assert run.call(refund, amount=5) == 5
+        with pytest.raises(Blocked, match="Ask for approval"):
+            run.call(refund, amount=500)
+
+    rows = read_guard_log(client._transport, None, None, None, 10)
+    assert [(row.subject, row.enforced) for row in rows] == [(f"run/{id}", True) for id in (ADVISED, HELD)]
+    assert all(row.rule == "written" and "Ask for approval" in row.reason for row in rows)
+
+
 def test_notes_and_blocks_do_not_reach_it_through_a_shared_subject(client, trial):
     def deploy():
         raise ValueError("no such target")
