@@ -11,9 +11,11 @@ from contextloop._client.own_writes import OwnWrites
 from contextloop._client.sender import Position
 from contextloop._client.subjects import ALL, Subjects
 from contextloop._events.types import Event, Fact
+from contextloop._memory import keys
 from contextloop._memory.episodic.fold import fold
 from contextloop._memory.episodic.records import Snapshot
 from contextloop._memory.observations import Observations
+from contextloop._memory.semantic.records import Semantic, ToolStats
 from contextloop._memory.stats.records import Stat
 from contextloop._record import SECOND
 from contextloop._wire import codec, framing
@@ -154,3 +156,16 @@ def test_an_own_write_is_dropped_though_its_id_never_appears(mirror, cause):
     else:
         own.settle(write, Unavailable("refused"))
     assert own.snapshot("doc/a").events == 0
+
+
+def test_only_the_readers_own_scope_of_failing_tools_is_decoded(mirror):
+    for scope in (None, "ours@eu", *(f"repo{number}" for number in range(600))):
+        key = keys.tool_key("get@home", scope)
+        record = Semantic(key, 0, 9, 5, scope, 5, "", ToolStats("get@home"))
+        mirror.apply(Topic.SEMANTIC, 0, key.encode(), framed(record))
+    assert [[each.scope for each in mirror.failing(5, scope)] for scope in (None, "ours@eu")] == [
+        [None],
+        ["ours@eu"],
+    ]
+    assert len(mirror.semantics._decoded) == 2
+    assert (len(mirror.failing_keys(5)), mirror.failing_keys(6)) == (602, [])

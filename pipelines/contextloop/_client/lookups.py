@@ -13,12 +13,13 @@ Key = tuple[Topic, str]
 
 
 class Lookups:
-    """A `View` that notes each key asked for, found or not, and the earliest `since` given to `failing`."""
+    """A `View` that notes each key asked for, found or not, and what `failing` was asked for."""
 
     def __init__(self, view: View) -> None:
         self._view = view
         self.keys: set[Key] = set()
         self.since: int | None = None
+        self.scopes: set[str | None] = set()
 
     def snapshot(self, subject: str) -> Snapshot | None:
         self.keys.add((Topic.EPISODIC, subject))
@@ -38,4 +39,5 @@ class Lookups:
 
     def failing(self, since: int, scope: str | None) -> Iterable[Semantic]:
         self.since = since if self.since is None else min(since, self.since)
+        self.scopes.add(scope)
         return self._view.failing(since, scope)

@@ -153,15 +153,17 @@ class Mirror:
     def stats(self, subject: str) -> list[Stat]:
         return list(filter(None, map(self.stat_records.get, self._stat_keys.get(subject, ()))))
 
-    def failing_keys(self, since: int) -> list[str]:
-        """Of every scope."""
-        return sorted(key for scope in list(self._last_failures) for key in self._failed(since, scope))
+    def failing_keys(self, since: int, scopes: Iterable[str | None] | None = None) -> list[str]:
+        """Of these scopes, or else of all."""
+        return sorted(
+            key
+            for scope in (list(self._last_failures) if scopes is None else set(scopes))
+            for key, failed in self._last_failures.get(scope, {}).copy().items()
+            if failed >= since
+        )
 
     def failing(self, since: int, scope: str | None) -> list[Semantic]:
-        return list(filter(None, map(self.semantics.get, sorted(self._failed(since, scope)))))
-
-    def _failed(self, since: int, scope: str | None) -> list[str]:
-        return [key for key, failed in self._last_failures.get(scope, {}).copy().items() if failed >= since]
+        return list(filter(None, map(self.semantics.get, self.failing_keys(since, [scope]))))
 
     def age(self) -> float:
         """Seconds since every partition of both loops was last known to be caught up."""

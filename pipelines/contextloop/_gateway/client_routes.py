@@ -82,7 +82,7 @@ def _answer(mirror: Mirror, question: Question) -> Answer:
     }
     wanted = {(topic, key): version for topic, key, version in question.held if topic in tables}
     if question.failing_since is not None:
-        answer.failing = mirror.failing_keys(question.failing_since)
+        answer.failing = mirror.failing_keys(question.failing_since, question.failing_in)
         wanted = {(Topic.SEMANTIC, key): None for key in answer.failing} | wanted
     if question.all_of in (Topic.SEMANTIC, Topic.PROCEDURAL):
         wanted = {

@@ -19,6 +19,7 @@ from contextloop._gateway import metrics, reports
 from contextloop._gateway.backend import Backend
 from contextloop._gateway.refusals import Refusal
 from contextloop._gateway.subject_reports import context_report
+from contextloop._memory.keys import scope_of
 from contextloop._memory.semantic.tools import LIVE
 from contextloop._wire.topics import Topic
 
@@ -27,7 +28,6 @@ MAX_PENDING = 10_000
 FLEET_SECONDS = 0.5
 """A busy tool changes many contexts, many times a second, so such changes are passed on this often."""
 _SHARED_RENDERS = 2_048
-_FAILING: Key = (Topic.SEMANTIC, "")
 
 
 class _Render(NamedTuple):
@@ -189,9 +189,10 @@ class Hub:
                 for subscriber in group or ():
                     subscriber.mark(subject)
         keys = [(topic, name) for name in names]
-        if topic is Topic.SEMANTIC and _FAILING in self._readers:
-            failing = self._backend.mirror.failing_keys(self._backend.transport.now() - LIVE)
-            keys += [] if names.keys().isdisjoint(failing) else [_FAILING]
+        if topic is Topic.SEMANTIC:
+            scopes = [scope for scope in set(map(scope_of, names)) if _failing(scope) in self._readers]
+            failing = self._backend.mirror.failing_keys(self._backend.transport.now() - LIVE, scopes)
+            keys += [_failing(scope_of(key)) for key in failing if key in names]
         self._touch({subject for key in keys for subject in self._readers.get(key, ())})
 
     def _touch(self, subjects: Iterable[str]) -> None:
@@ -211,7 +212,7 @@ class Hub:
         context = context_report(reading.context)
         render = _Render(context, hash((context.version, context.status, context.text.partition("\n")[2])))
         if subject in self._exact:
-            self._track(subject, view.keys | ({_FAILING} if view.since is not None else set()))
+            self._track(subject, view.keys | set(map(_failing, view.scopes)))
         self._renders.setdefault(subject, {})[budget] = render
         if len(self._renders) > _SHARED_RENDERS:
             self._renders.popitem(last=False)
@@ -231,3 +232,8 @@ def _discard(groups: dict[Any, set[Any]], name: object, member: object) -> None:
     groups[name].discard(member)
     if not groups[name]:
         del groups[name]
+
+
+def _failing(scope: str | None) -> Key:
+    """Stands for whichever of the scope's tools are failing. No record has such a key."""
+    return Topic.SEMANTIC, f"@{scope or ''}"

@@ -50,7 +50,7 @@ class Cache:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._held: OrderedDict[Key, _Held] = OrderedDict()
-        self._failing: list[str] = []
+        self._failing: dict[str | None, list[str]] = {}
         self._trails: dict[str, _Trail] = {}
         self._stored: deque[Write] = deque()
 
@@ -73,7 +73,7 @@ class Cache:
         return held.records if held else []
 
     def failing(self, since: int, scope: str | None) -> list[Semantic]:
-        records = filter(None, (self.semantic(key) for key in self._failing if scope_of(key) == scope))
+        records = filter(None, map(self.semantic, self._failing.get(scope, ())))
         return [record for record in records if (record.last_failure or -1) >= since]
 
     def silence(self, subject: str) -> float:
@@ -81,19 +81,24 @@ class Cache:
         held = self._held.get((Topic.EPISODIC, subject))
         return time.monotonic() - held.asked if held else math.inf
 
-    def ask(self, keys: Iterable[Key], failing_since: int | None) -> Exchange:
-        failing = [] if failing_since is None else [(Topic.SEMANTIC, key) for key in self._failing]
+    def ask(self, keys: Iterable[Key], failing_since: int | None, scopes: list[str | None]) -> Exchange:
+        failing = [(Topic.SEMANTIC, key) for scope in scopes for key in self._failing.get(scope, ())]
         held = {key: self._record(key) for key in (*keys, *failing)}
         versions = [(*key, record.version if record else None) for key, record in held.items()]
         stats = {name: version for topic, name, version in versions if topic is Topic.STATS}
         others = [each for each in versions if each[0] is not Topic.STATS]
-        return Exchange(Question(others, failing_since, stats=stats), held, time.monotonic())
+        return Exchange(
+            Question(others, failing_since, stats=stats, failing_in=scopes), held, time.monotonic()
+        )
 
     def take(self, exchange: Exchange, answer: Answer) -> None:
         records = exchange.held | {(each.topic, each.key): record_of(each) for each in answer.changes}
         with self._lock:
-            if exchange.question.failing_since is not None:
-                self._failing = answer.failing
+            for scope in exchange.question.failing_in or ():
+                if failing := [key for key in answer.failing if scope_of(key) == scope]:
+                    self._failing[scope] = failing
+                else:
+                    self._failing.pop(scope, None)
             for key, record in records.items():
                 if self._supersedes(key, new := _Held(record, exchange.asked), answer):
                     self._put(key, new, answer)

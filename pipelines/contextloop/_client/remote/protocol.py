@@ -52,6 +52,8 @@ class Question(msgspec.Struct):
     all_of: Topic | None = None
     stats: dict[str, int | None] = {}
     """As `held`, by subject. They are apart since an older gateway refuses a topic that it does not know."""
+    failing_in: list[str | None] | None = None
+    """The scopes that `failing_since` is for. With an older client or gateway, it is for all."""
     under: str = ""
     """With `all_of`: the start of the keys that are wanted."""
 

@@ -197,16 +197,16 @@ class GatewayTransport(Transport):
     def _evaluate(self, subject: str, function: Callable[[View, Freshness], Result]) -> Result:
         """Run the function over the cache and refresh what it looked up, until it looks up nothing new."""
         refreshed: set[Key] = set()
-        asked_failing = False
+        asked: set[str | None] = set()
         for _ in range(_ROUNDS):
             view = Lookups(self._cache)
             result = function(view, self._freshness(subject))
-            since = None if asked_failing else view.since
+            since = None if view.scopes <= asked else view.since
             if not self._online.is_set() or (view.keys <= refreshed and since is None):
                 break
-            self._refresh(view.keys - refreshed, since)
+            self._refresh(view.keys - refreshed, since, view.scopes - asked)
             refreshed |= view.keys
-            asked_failing |= since is not None
+            asked |= view.scopes
         else:
             result = function(self._cache, self._freshness(subject))
         return result
@@ -216,8 +216,10 @@ class GatewayTransport(Transport):
             return Freshness.of(self._age, self._loaded)
         return Freshness("stale" if self._loaded else "loading", self._age + self._cache.silence(subject))
 
-    def _refresh(self, keys: Iterable[Key], failing_since: int | None) -> None:
-        exchange = self._cache.ask(keys, failing_since)
+    def _refresh(
+        self, keys: Iterable[Key], failing_since: int | None, scopes: Iterable[str | None] = ()
+    ) -> None:
+        exchange = self._cache.ask(keys, failing_since, list(scopes))
         try:
             answer = self._link.call(f"{PREFIX}/read", exchange.question, Answer, READ_SECONDS)
         except Unavailable as error:
