@@ -72,7 +72,7 @@ class Window(Record):
 class ToolStats(Record):
     """How a tool or a dependency is doing. `health` and `windows` are as of the record's `updated`."""
 
-    name: Annotated[str, "The tool or the dependency; `(other)` gathers those past the cap."]
+    name: Annotated[str, "The tool or the dependency."]
     is_dependency: Annotated[bool, "Whether this is a dependency, whose calls its tools count too."] = False
     dependency: Annotated[str | None, "The dependency that the tool last named."] = None
     health: Annotated[Health, "`healthy`, `degraded` or `down`."] = "healthy"
