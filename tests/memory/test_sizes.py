@@ -108,6 +108,9 @@ class Giants:
         for subject in (*self.subjects(6), self.hub):
             yield from self.whole_run(subject)
         yield self.event("link", {"relation": self.name(), "target": self.run}, self.hub)
+        for _ in range(CAPS["readings"]):
+            read = self.call(self.name(), True, self.hub)
+            yield read | {"payload": read["payload"] | {"read_only": True, "result": self.name()}}
         yield self.call(self.name(), False, self.hub)
 
 

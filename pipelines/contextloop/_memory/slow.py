@@ -177,7 +177,7 @@ class SlowMemory:
             self._added(key)
             self._playbooks.put(key, playbook)
             return
-        if any(rule.written for rule in delta.rules):
+        if delta.reviews or any(rule.written for rule in delta.rules):
             self.over_cap[kind] += 1
             raise NoRoom(f"no room for a rule under {key}: {lack}. Remove a rule, and send this one again")
 
