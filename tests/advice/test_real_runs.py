@@ -50,7 +50,6 @@ def test_sql_playbooks_look_at_the_schema_and_beat_the_baseline():
     assert sql.first_steps.right > 1.5 * sql.first_steps.baseline_right
 
 
-@pytest.mark.xfail(reason="one run's exact fix, `ALTER TABLE` 1/1, displaces the playbook's", strict=False)
 def test_an_unknown_column_leads_to_describe():
     no_column = told_after("sql", "SELECT stripes FROM animals", "Unknown column 'stripes' in 'field list'")
     assert "fixed by sql:DESCRIBE" in no_column

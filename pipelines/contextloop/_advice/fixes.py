@@ -22,6 +22,7 @@ from contextloop._memory.semantic.tools import LIVE
 _SHOWN = 2
 _TRAPS_READ = 4
 _LEAST_RATE = 0.25
+_UNKNOWN_NAME = re.compile(rf"{words.NOT_FOUND.pattern}|unknown|unrecogni[sz]ed")
 _SAME_SHAPE = re.compile(r"\S+ (.*) -> \1")
 _TO_HIDDEN_NAME = re.compile(r".* -> .*<(?:name|text)>.*")
 
@@ -216,11 +217,14 @@ def _general(
             return
         is_out = name_of(fix.steps) in tried or fix.faded_successes < _LEAST_RATE * fix.faded_tries
         if (
-            playbook
-            and not (is_out or (is_spent and fix.misses))
-            and (worded := _worded(reader, playbook, fix, trouble))
+            is_out
+            or (is_spent and fix.misses)
+            or not all(has_tool(reader.root.run, step.tool) for step in fix.steps)
         ):
-            best = max(best, fix.score)
+            continue
+        # Where the usual fix is a platitude, silence is better than something that worked once.
+        best = max(best, fix.score)
+        if playbook and (worded := _worded(reader, playbook, fix, trouble)):
             yield worded
 
 
@@ -228,7 +232,7 @@ def _worded(reader: Reader, playbook: Playbook, fix: Fix, trouble: Trouble | Non
     """None for a platitude, such as `Edit then retry` or `change command`."""
     names, error = trouble.names if trouble else None, playbook.template or ""
     values = [errors.literals(fix, index, names) for index in range(len(fix.steps))]
-    if not fix.steps or not all(has_tool(reader.root.run, step.tool) for step in fix.steps):
+    if not fix.steps:
         return None
     if trouble and values[-1] and fix.steps[-1].operation == trouble.operation:
         failed = from_json(trouble.call)
@@ -267,6 +271,8 @@ def _is_telling(reader: Reader, step: Step, values: dict[str, str], error: str, 
     ]
     if not values and conduct.is_glance(step.operation):
         return is_needed
+    # Many runs look at the schema anyway, but one that has just used an unknown name evidently has not.
+    is_needed |= role == conduct.Role.LOOK and bool(_UNKNOWN_NAME.search(error))
     return is_needed or not all(habits.is_routine(reader.habits(), name) for name in names)
 
 
