@@ -70,12 +70,21 @@ def test_advice_is_listed_and_approved(command, loops, name):
 @pytest.mark.parametrize("token", [READ, WRITE])
 def test_rules_and_reviews_need_the_admin_right(gateway, token):
     review = {"id": "scope", "state": "approved", "who": "a", "why": "b"}
-    rule = {"when": {"tool": "refund"}, "advice": "No."}
+    rule = {"when": {"tool": "refund"}, "action": "block", "advice": "No."}
+    removal = {"when": {"tool": "refund", "error": "(BEFORE a call 0123456789abcdef)"}, "removed": True}
     with gateway.http(token) as http:
         answers = [http.get("/v1/advice"), http.post("/v1/advice", json=review)]
-        for kind, payload in (("Playbook", rule), ("contextloop_review", review)):
+        for kind, payload in (("Playbook", rule), ("playbook", removal), ("contextloop_review", review)):
             answers.append(http.post("/v1/events", json={"type": kind, "subject": "a/b", "payload": payload}))
-    assert [each.status_code for each in answers] == [403] * 4
+    assert [each.status_code for each in answers] == [403] * 5
+
+
+def test_advice_on_a_failure_needs_only_the_write_right(gateway):
+    payload = {"when": {"tool": "ship", "error": "late"}, "advice": "Say sorry."}
+    with gateway.http(WRITE) as http:
+        assert http.post(
+            "/v1/events", json={"type": "playbook", "subject": "a/b", "payload": payload}
+        ).is_success
 
 
 def test_an_unknown_id_is_refused(http):

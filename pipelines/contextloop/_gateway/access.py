@@ -12,11 +12,21 @@ from enum import IntEnum
 from fnmatch import fnmatchcase
 
 from contextloop._errors import InvalidSetting
-from contextloop._events.types import REVIEW
+from contextloop._events.conditions import is_mark
+from contextloop._events.types import REVIEW, Event, WrittenPlaybook
 from contextloop._gateway.refusals import Refusal
 
-ADMIN_EVENTS = ("forget", "playbook", REVIEW)
-"""The types of event that only the admin right may send, by any route."""
+
+def needs_admin(event: Event) -> bool:
+    """By any route. Advice on a failure has always needed only the write right, and still does."""
+    if isinstance(rule := event.payload, WrittenPlaybook):
+        return (
+            bool(rule.action)
+            or rule.when.condition is not None
+            or is_mark((rule.when.error or "").strip().lower())
+        )
+    return event.type in ("forget", REVIEW)
+
 
 _HOST = re.compile(r"(?:\[(?P<address>[0-9a-f:.]+)\]|(?P<name>[\w.*-]+?)\.?)(?::\d{1,5})?")
 _ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://[\w.:\[\]-]+")

@@ -13,7 +13,7 @@ from contextloop._client.settling import settle
 from contextloop._errors import Unavailable
 from contextloop._events.types import Event
 from contextloop._gateway import deliveries, metrics, reports
-from contextloop._gateway.access import ADMIN_EVENTS, Right
+from contextloop._gateway.access import Right, needs_admin
 from contextloop._gateway.bodies import numbered
 from contextloop._gateway.cursor import Cursor
 from contextloop._gateway.deliveries import Delivery, ReportingTransport
@@ -57,8 +57,8 @@ class Backend:
     def admit(self, events: Sequence[Event], right: Right) -> list[Event]:
         """The events, fit to store and each with an id. Refuses all if one is bad or needs more right."""
         for number, event in enumerate(events, 1):
-            if event.type in ADMIN_EVENTS and right < Right.ADMIN:
-                reason = f"event {number}: `{event.type}` needs a token with the admin right"
+            if right < Right.ADMIN and needs_admin(event):
+                reason = f"event {number}: this `{event.type}` needs a token with the admin right"
                 raise Refusal(403, reason, event=number, field="type")
             event.id = event.id or self.client._new_id()
         admitted = numbered(self.client._admission.admit, events)
