@@ -179,6 +179,6 @@ def test_logs_are_json_lines_without_secrets():
 
 
 def test_every_metric_is_documented():
-    page = (Path(__file__).parents[2] / "docs" / "metrics.md").read_text()
+    page = (Path(__file__).parents[2] / "docs" / "operations.md").read_text()
     declared = {m._name for m in vars(metrics).values() if isinstance(m, MetricWrapperBase)}
     assert declared <= set(re.findall(r"`(contextloop_\w+?)(?:_total)?`", page))

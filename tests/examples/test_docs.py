@@ -20,7 +20,7 @@ def program(page):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/controller.md", "docs/lessons.md", "docs/pipeline.md", "docs/testing.md"]
+    "page", ["README.md", "docs/controller.md", "docs/lessons.md", "docs/apps.md", "docs/testing.md"]
 )
 def test_the_code_runs(page, stack, tmp_path):
     source = program(ROOT / page)

@@ -1,4 +1,4 @@
-"""The errors that docs/statistics.md states."""
+"""The errors that docs/apps.md states."""
 
 import math
 import random

@@ -94,6 +94,6 @@ def test_extra_properties_that_both_clients_know_reach_aiokafka_too():
 
 
 def test_the_docs_list_every_setting():
-    text = (Path(__file__).parents[2] / "docs" / "settings.md").read_text(encoding="utf-8")
+    text = (Path(__file__).parents[2] / "docs" / "security.md").read_text(encoding="utf-8")
     listed = set(re.findall(r"CONTEXTLOOP_\w+", text))
     assert {variable(setting.name) for setting in dataclasses.fields(Settings)} <= listed

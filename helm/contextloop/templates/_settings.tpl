@@ -1,4 +1,4 @@
-{{/* The connection settings, as the CONTEXTLOOP_* variables of docs/settings.md. */}}
+{{/* The connection settings, as the CONTEXTLOOP_* variables of docs/security.md. */}}
 
 {{- define "contextloop.brokers" -}}
 {{- if .Values.trialKafka.enabled -}}
