@@ -7,9 +7,9 @@ from collections.abc import Callable
 
 import fastavro
 
-from contextloop._events.admission import Admission
 from contextloop._events.json_form import parse_event
 from contextloop._events.types import Event
+from contextloop._events.validation import Validator
 from contextloop._memory.pipeline import Pipeline
 from contextloop._record import SECOND, Record, Time
 from contextloop._wire import codec
@@ -19,7 +19,7 @@ from contextloop._wire.schema import definition
 def tool_call(number: int) -> Event:
     payload = {"tool": "sql", "arguments": {"query": f"SELECT * FROM orders WHERE id = {number}"}, "ok": True}
     event = parse_event({"type": "tool_call", "subject": "run/1", "id": f"{number:032x}", "payload": payload})
-    return Admission(()).admit(event)
+    return Validator(()).validate(event)
 
 
 def full_snapshot() -> Record:

@@ -16,8 +16,8 @@ import tarfile
 from pathlib import Path
 from typing import NamedTuple
 
-from contextloop._events.admission import Admission
 from contextloop._events.json_form import parse_event
+from contextloop._events.validation import Validator
 from contextloop._memory.pipeline import Pipeline
 from contextloop._recall.hits import Search
 from contextloop._recall.library import Library
@@ -98,7 +98,7 @@ def data_sets(data):
 
 
 def passages_of(subject, run, with_request):
-    """The run as recall sees it, after admission and the real folds."""
+    """The run as recall sees it, after validation and the real folds."""
     steps = [("run_started", {})]
     steps += [("user_message_sent", {"text": run.request})] if with_request else []
     for tool, arguments, output in run.calls:
@@ -109,10 +109,10 @@ def passages_of(subject, run, with_request):
                 {"tool": tool, "arguments": arguments, "ok": ok, "result" if ok else "error": output},
             )
         )
-    pipeline, admission = Pipeline(), Admission(())
+    pipeline, validator = Pipeline(), Validator(())
     for tick, (kind, payload) in enumerate([*steps, ("run_ended", {})]):
         event = parse_event({"type": kind, "subject": subject, "payload": payload})
-        pipeline.apply(admission.admit(event), NOW + tick)
+        pipeline.apply(validator.validate(event), NOW + tick)
     return list(of_snapshot(pipeline.snapshot(subject), NOW, document=False))
 
 

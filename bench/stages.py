@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 from bench.systems import small_fold
 from contextloop._engine.fetcher import BATCH_RECORDS
-from contextloop._events.admission import Admission
 from contextloop._events.types import Event
+from contextloop._events.validation import Validator
 from contextloop._memory.fast import FastMemory, read_calls
 from contextloop._memory.table import DictTable
 from contextloop._wire import codec
@@ -53,15 +53,15 @@ class _Clock:
 
 def _product(workload):
     clock = _Clock("stage", workload.events(_CHECKPOINTS * _PRODUCT_BATCHES * BATCH_RECORDS))
-    admit, memory = Admission().admit, FastMemory(DictTable(), DictTable())
+    validate, memory = Validator().validate, FastMemory(DictTable(), DictTable())
     for batches in clock.checkpoints():
         changed = {}
         for records in batches:
             now = time.time_ns() // 1000
             with clock.stage("decode"):
                 events = [codec.decode(Event, record) for record in records]
-            with clock.stage("admit"):
-                events = [admit(event) for event in events]
+            with clock.stage("validate"):
+                events = [validate(event) for event in events]
             with clock.stage("read_calls"):
                 calls = read_calls(events)
             with clock.stage("fold"):

@@ -9,9 +9,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from bench.systems.small_fold import Call
-from contextloop._events.admission import Admission
 from contextloop._events.json_form import decode_event, parse_event
 from contextloop._events.types import ToolCall
+from contextloop._events.validation import Validator
 from contextloop._sources.files import Problem, read_file
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
@@ -20,7 +20,7 @@ OPEN_RUNS = 1000
 
 
 class Workload:
-    """`runs` holds each run's admitted events, and `name` says where they came from."""
+    """`runs` holds each run's validated events, and `name` says where they came from."""
 
     def __init__(self, files):
         if files:
@@ -78,12 +78,12 @@ def _ascii(text, limit):
 def _real_events():
     files = sorted(file for pattern in _RUN_FILES for file in SHARED.glob(pattern))
     lines = subprocess.run([sys.executable, SHARED / "to_events.py", *files], capture_output=True, check=True)
-    admit = Admission().admit
-    return [admit(decode_event(line)) for line in lines.stdout.splitlines()]
+    validate = Validator().validate
+    return [validate(decode_event(line)) for line in lines.stdout.splitlines()]
 
 
 def _generated_events():
-    chance, admit = random.Random(1), Admission().admit
+    chance, validate = random.Random(1), Validator().validate
     for number in range(5000):
         steps = [("run_started", {"intent": f"report {number % 20}"})]
         for _ in range(chance.randint(2, 14)):
@@ -99,4 +99,4 @@ def _generated_events():
             steps.append(("tool_call", call))
         steps.append(("run_ended", {"ok": chance.random() < 0.7}))
         for name, payload in steps:
-            yield admit(parse_event({"type": name, "subject": f"run/{number}", "payload": payload}))
+            yield validate(parse_event({"type": name, "subject": f"run/{number}", "payload": payload}))

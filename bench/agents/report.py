@@ -7,7 +7,7 @@ from random import Random
 from statistics import fmean
 
 from bench.agents.records import SCRIPTED, Record
-from contextloop._advice.tokens import estimate
+from contextloop._memory.context.tokens import estimate
 
 Measure = Callable[[Record], float]
 ByTask = dict[str, list[float]]

@@ -2,8 +2,8 @@
 
 import time
 
-from contextloop._events.admission import Admission
 from contextloop._events.types import Event
+from contextloop._events.validation import Validator
 from contextloop._memory.episodic.records import Snapshot
 from contextloop._memory.fast import FastMemory
 from contextloop._memory.table import DictTable
@@ -17,7 +17,7 @@ class ProductFold:
     """It is its own table of snapshots, holding the one in hand. Observations leave once a second."""
 
     def __init__(self):
-        self._admit = Admission().admit
+        self._validate = Validator().validate
         self._memory = FastMemory(self, DictTable())
         self._stored = None
         self._drained = time.monotonic()
@@ -31,7 +31,7 @@ class ProductFold:
     def step(self, stored, value, milliseconds, offset):
         """The subject's new bytes, and the observations to send."""
         self._stored = stored
-        event = self._admit(codec.decode(Event, value, FRAME_BYTES))
+        event = self._validate(codec.decode(Event, value, FRAME_BYTES))
         self._memory.apply(event, event.subject, milliseconds * 1000 + 999, offset)
         if time.monotonic() - self._drained < 1:
             return self._stored, []

@@ -3,7 +3,7 @@
 import zlib
 from typing import Annotated
 
-from contextloop._record import Record, Sealed, Time
+from contextloop._record import Immutable, Record, Time
 
 KEPT = 20
 
@@ -23,7 +23,7 @@ class Call(Record):
     duration_ms: Annotated[int, "How long it took."]
 
 
-class Kept(Sealed):
+class Kept(Immutable):
     """One of the last calls."""
 
     id: Annotated[str, "The call's id."]

@@ -1,4 +1,4 @@
-"""The errors that users can catch, divided by what has to be mended."""
+"""The errors that users can catch, divided by what has to be repaired."""
 
 
 class ContextLoopError(Exception):

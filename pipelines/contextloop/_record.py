@@ -32,7 +32,7 @@ class _EncodingSlot:
     _encoding: bytes | None
 
 
-class Sealed(Record, _EncodingSlot):
+class Immutable(Record, _EncodingSlot):
     """A record that is replaced and never changed, so the codec may keep its encoding on it."""
 
     def __post_init__(self) -> None:

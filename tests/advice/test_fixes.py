@@ -4,7 +4,7 @@ import pytest
 
 from contextloop import testing
 from contextloop._memory import calls as call_rules
-from contextloop._memory.call import _remembered
+from contextloop._memory.calls.call import _remembered
 from tests.support.lessons import BAD_DUE, fixes, invoice, missing, play, record, sh, sql, told
 
 LOCKED = "deploy", {"app": "shop"}, "release lock is held"

@@ -4,9 +4,9 @@ import pytest
 
 from contextloop import testing
 from contextloop._advice.inventory import Inventory
-from contextloop._advice.screen import all_screened
 from contextloop._client.extras import _Memories
 from contextloop._memory.lessons import risks
+from contextloop._memory.procedural.screen import all_screened
 from contextloop._recall import passages
 from tests.support.lessons import play, record, sh, told
 

@@ -9,7 +9,7 @@ import uuid
 import pytest
 from tokenizers import Tokenizer
 
-from contextloop._advice.tokens import estimate
+from contextloop._memory.context.tokens import estimate
 from tests.support.scene import Scene
 from tests.support.shared import AGENT_SETS, agent_events
 

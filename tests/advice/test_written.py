@@ -4,8 +4,8 @@ import pytest
 
 import contextloop
 from contextloop import testing
-from contextloop._events.admission import Admission
 from contextloop._events.json_form import format_event, parse_event
+from contextloop._events.validation import Validator
 from tests.support.lessons import fixes, play, sh, told
 
 LARGE = "arguments.amount > `100`"
@@ -86,9 +86,11 @@ def test_a_bad_rule_is_refused(when, action, message):
 
 def test_a_rule_stripped_of_its_new_fields_neither_shows_nor_replaces_another():
     payload = {"when": {"tool": "refund", "if": LARGE}, "action": "block", "advice": "Ask."}
-    event = Admission().admit(parse_event({"type": "playbook", "subject": "rules/shop", "payload": payload}))
+    event = Validator().validate(
+        parse_event({"type": "playbook", "subject": "rules/shop", "payload": payload})
+    )
     form = format_event(event)
-    assert Admission().admit(parse_event(form)) == event
+    assert Validator().validate(parse_event(form)) == event
     del form["payload"]["action"], form["payload"]["when"]["if"]
     client = testing.connect()
     client.emit("playbook", "rules/shop", {"when": {"tool": "refund"}, "advice": "Call the bank."})

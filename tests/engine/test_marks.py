@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from contextloop._engine import marks
+from contextloop._engine import dedup
 from contextloop._wire.records import ORIGIN_HEADER
 
 
@@ -21,7 +21,7 @@ def test_each_copy_passes_once_however_senders_restart_and_overlap():
         sender = rng.randrange(len(senders))
         copy = copies[senders[sender]]
         senders[sender] += 1
-        if marks.advance(seen, record(marks.origin_header("topic", 0, *copy))):
+        if dedup.advance(seen, record(dedup.origin_header("topic", 0, *copy))):
             passed.append(copy)
     assert passed == copies
     assert sum(senders) > len(copies)
@@ -30,7 +30,7 @@ def test_each_copy_passes_once_however_senders_restart_and_overlap():
 def test_origins_are_kept_apart():
     seen = {}
     origins = [("a", 0), ("a", 1), ("b", 0), ("a", 0)]
-    passed = [marks.advance(seen, record(marks.origin_header(*origin, 5, 0))) for origin in origins]
+    passed = [dedup.advance(seen, record(dedup.origin_header(*origin, 5, 0))) for origin in origins]
     assert passed == [True, True, True, False]
 
 
@@ -38,17 +38,17 @@ def test_origins_are_kept_apart():
     "value", [None, b"", b"a:0:1", b"a:0:-1:0", b"\xff:0:0:0", b"a:0:" + b"9" * 30 + b":0"]
 )
 def test_a_malformed_mark_is_refused(value):
-    with pytest.raises(marks.BadMark, match="malformed"):
-        marks.advance({}, record((ORIGIN_HEADER, value)))
+    with pytest.raises(dedup.BadMark, match="malformed"):
+        dedup.advance({}, record((ORIGIN_HEADER, value)))
 
 
 def test_an_unknown_route_is_refused():
-    with pytest.raises(marks.BadMark, match="leave it out"):
-        marks.advance({}, record((marks.ROUTE_HEADER, b"sideways")))
+    with pytest.raises(dedup.BadMark, match="leave it out"):
+        dedup.advance({}, record((dedup.ROUTE_HEADER, b"sideways")))
 
 
 def test_origins_are_capped_but_known_ones_go_on():
-    seen = {f"a:{number}": (0, 0) for number in range(marks.MAX_ORIGINS)}
-    assert marks.advance(seen, record(marks.origin_header("a", 0, 1, 0)))
-    with pytest.raises(marks.BadMark, match="new origin"):
-        marks.advance(seen, record(marks.origin_header("b", 0, 1, 0)))
+    seen = {f"a:{number}": (0, 0) for number in range(dedup.MAX_ORIGINS)}
+    assert dedup.advance(seen, record(dedup.origin_header("a", 0, 1, 0)))
+    with pytest.raises(dedup.BadMark, match="new origin"):
+        dedup.advance(seen, record(dedup.origin_header("b", 0, 1, 0)))

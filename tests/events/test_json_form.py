@@ -9,18 +9,18 @@ from hypothesis import strategies as st
 
 from contextloop._errors import InvalidEvent
 from contextloop._events import limits
-from contextloop._events.admission import Admission
 from contextloop._events.json_form import decode_event, format_event, parse_event
 from contextloop._events.types import Event, Signal
+from contextloop._events.validation import Validator
 from contextloop._wire import codec
 from tests.support.strategies import events, json_values, seeded
 
-ADMISSION = Admission()
+VALIDATOR = Validator()
 CALL = {"tool": "t", "ok": True}
 
 
-def admit(type="tool_call", payload=CALL, subject="run/1", **envelope):
-    return ADMISSION.admit(parse_event({"type": type, "subject": subject, "payload": payload, **envelope}))
+def validate(type="tool_call", payload=CALL, subject="run/1", **envelope):
+    return VALIDATOR.validate(parse_event({"type": type, "subject": subject, "payload": payload, **envelope}))
 
 
 def test_only_type_and_subject_are_required():
@@ -45,7 +45,7 @@ def test_only_type_and_subject_are_required():
     ],
 )
 def test_spellings_of_a_time_agree(spelling):
-    assert admit(timestamp=spelling).timestamp == 1782916320_000_000
+    assert validate(timestamp=spelling).timestamp == 1782916320_000_000
 
 
 def test_letter_case_and_a_bom_change_nothing():
@@ -59,7 +59,7 @@ def test_letter_case_and_a_bom_change_nothing():
 
 
 def test_a_strange_field_is_ignored():
-    assert admit(trace_id="7") == admit()
+    assert validate(trace_id="7") == validate()
 
 
 @pytest.mark.parametrize(
@@ -87,13 +87,13 @@ def test_a_strange_field_is_ignored():
 )
 def test_a_bad_event_names_its_field(form, field, says):
     with pytest.raises(InvalidEvent, match=says) as refusal:
-        admit(**form)
+        validate(**form)
     assert refusal.value.field == field
 
 
 def test_an_avro_event_whose_type_and_payload_disagree_is_refused():
     with pytest.raises(InvalidEvent, match="takes a Fact"):
-        ADMISSION.admit(Event("fact", "a", Signal()))
+        VALIDATOR.validate(Event("fact", "a", Signal()))
 
 
 @pytest.mark.parametrize("data", [b"", b"\xff", b"[" * 100_000, b" " * (limits.EVENT_BYTES + 1)], ids=len)
@@ -103,7 +103,7 @@ def test_what_is_not_json_is_refused(data):
 
 
 def test_long_text_is_cut_keeping_both_ends():
-    error = admit(
+    error = validate(
         payload={"tool": "t", "ok": False, "error": "start " + "x " * 450_000 + "end"}
     ).payload.error
     assert error.startswith("start ") and error.endswith(" end") and len(error) <= limits.ERROR_CHARS
@@ -111,7 +111,7 @@ def test_long_text_is_cut_keeping_both_ends():
 
 def test_long_arguments_keep_their_shape_and_their_difference():
     first, second = (
-        admit(payload={**CALL, "arguments": {"path": "p", "body": "a " * 9000 + middle + " z" * 9000}})
+        validate(payload={**CALL, "arguments": {"path": "p", "body": "a " * 9000 + middle + " z" * 9000}})
         for middle in "12"
     )
     assert json.loads(first.payload.arguments)["path"] == "p"
@@ -123,12 +123,12 @@ def test_any_python_value_can_be_an_argument():
     loop = []
     loop.append(loop)
     arguments = {(1, 2): "\ud800", "loop": loop, "object": ValueError("boom")}
-    stored = json.loads(admit(payload={**CALL, "arguments": arguments}).payload.arguments)
+    stored = json.loads(validate(payload={**CALL, "arguments": arguments}).payload.arguments)
     assert stored == {"(1, 2)": "?", "loop": ["…[too deep]"], "object": "boom"}
 
 
 def test_deep_nesting_is_capped_visibly():
-    data = admit("ping", json.loads("[" * 200 + "]" * 200)).payload.data
+    data = validate("ping", json.loads("[" * 200 + "]" * 200)).payload.data
     assert data == "[" * limits.JSON_DEPTH + '"…[too deep]"' + "]" * limits.JSON_DEPTH
 
 
@@ -144,15 +144,15 @@ def test_deep_nesting_is_capped_visibly():
     ],
 )
 def test_secrets_are_redacted_in_every_part(form):
-    assert b"hunter22" not in codec.encode(admit(**form))
+    assert b"hunter22" not in codec.encode(validate(**form))
 
 
 @seeded
 @given(events)
-def test_admission_is_idempotent_and_both_forms_round_trip(form):
-    event = ADMISSION.admit(parse_event(form))
-    assert ADMISSION.admit(copy.deepcopy(event)) == event
-    assert ADMISSION.admit(decode_event(json.dumps(format_event(event)))) == event
+def test_validation_is_idempotent_and_both_forms_round_trip(form):
+    event = VALIDATOR.validate(parse_event(form))
+    assert VALIDATOR.validate(copy.deepcopy(event)) == event
+    assert VALIDATOR.validate(decode_event(json.dumps(format_event(event)))) == event
     assert codec.decode(Event, codec.encode(event)) == event
 
 
@@ -163,5 +163,5 @@ def test_a_damaged_event_is_refused_or_can_be_stored(form, data):
     key = data.draw(st.sampled_from([*target, "id"]))
     target[key] = data.draw(json_values | st.sampled_from(["\ud800", 2**80, float("nan"), ["\ud800"]]))
     with contextlib.suppress(InvalidEvent):
-        event = ADMISSION.admit(parse_event(form))
+        event = VALIDATOR.validate(parse_event(form))
         assert codec.decode(Event, codec.encode(event)) == event

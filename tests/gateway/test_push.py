@@ -2,7 +2,7 @@ import asyncio
 import json
 import socket
 
-from contextloop._gateway.hub import MAX_PENDING, Subscriber
+from contextloop._gateway.subscriptions import MAX_PENDING, Subscriber
 from tests.gateway.samples import READ, WRITE, call, emit, fact, watching, websocket
 from tests.support.kafka import PATIENCE, wait_until
 
@@ -73,10 +73,10 @@ def test_a_backlog_holds_each_subject_once_and_ends_past_its_limit():
     async def scenario():
         subscriber = Subscriber(follows_context=True)
         for subject in "abab":
-            subscriber.mark(subject)
+            subscriber.note_change(subject)
         assert [await subscriber.next(0) for _ in range(3)] == ["a", "b", None]
         for index in range(MAX_PENDING + 1):
-            subscriber.mark(str(index))
+            subscriber.note_change(str(index))
         assert await subscriber.next(None) is None
         assert "behind" in subscriber.farewell
 

@@ -6,7 +6,7 @@ import uuid
 
 import pytest
 
-from contextloop._engine.marks import ROUTE_HEADER, origin_header
+from contextloop._engine.dedup import ROUTE_HEADER, origin_header
 from contextloop._events.json_form import parse_event
 from contextloop._events.types import Event
 from contextloop._memory import keys

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from contextloop._events.admission import Admission
 from contextloop._events.json_form import parse_event
+from contextloop._events.validation import Validator
+from contextloop._memory.episodic.bounded_lists import CAPS
 from contextloop._memory.episodic.fold import fold, fork
-from contextloop._memory.episodic.parts import CAPS
 from contextloop._memory.episodic.records import Snapshot
 from contextloop._memory.episodic.state import pending_tasks
 from contextloop._memory.observations import Observations
@@ -146,7 +146,7 @@ def test_idle_runs_expire_and_facts_stay(scene):
 def test_a_snapshot_folds_the_same_when_stored_or_forked_between_events(forms):
     kept, stored = Snapshot("run/1"), Snapshot("run/1")
     for form in forms:
-        event = Admission().admit(parse_event(form))
+        event = Validator().validate(parse_event(form))
         before, twin = copy.deepcopy(kept), fork(kept)
         fold(twin, event, START, Observations())
         assert kept == before

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from contextloop._events.admission import Admission
 from contextloop._events.json_form import parse_event
+from contextloop._events.validation import Validator
 from contextloop._memory import keys, slow
 from contextloop._memory.episodic.records import Ownership, Snapshot
 from contextloop._memory.fast import FastMemory
@@ -99,11 +99,11 @@ def test_counts_do_not_depend_on_where_checkpoints_fall(calls):
             "timestamp": START - ago,
             "payload": {"tool": "t", "ok": ok},
         }
-        fast.apply(Admission().admit(parse_event(form)), "a", START, index)
+        fast.apply(Validator().validate(parse_event(form)), "a", START, index)
         if checkpoint or index == len(calls) - 1:
             for observation in fast.observations.drain():
                 memory.apply(codec.decode(Observation, codec.encode(observation)), START, index)
-            memory.settle()
+            memory.summarise()
     result = semantic.get("tool/t").stats
     day = windows.window(result, "24h", START)
     live = [ok for ago, ok, _ in calls if ago <= DAY]

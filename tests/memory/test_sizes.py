@@ -6,10 +6,10 @@ from collections import Counter
 from contextloop import testing
 from contextloop._events import limits
 from contextloop._events import types as t
-from contextloop._events.admission import Admission
 from contextloop._events.json_form import parse_event
+from contextloop._events.validation import Validator
 from contextloop._memory import sizes
-from contextloop._memory.episodic.parts import CAPS
+from contextloop._memory.episodic.bounded_lists import CAPS
 from contextloop._memory.stats.app_records import app_event
 from contextloop._record import MINUTE
 from contextloop._wire import codec
@@ -87,11 +87,11 @@ class Giants:
         start["tools"] = [self.name() for _ in range(limits.TOOLS if subject == self.hub else 1)]
         failed = self.call(self.tool, False, subject)
         arguments = failed["payload"]["arguments"] | {"mode": self.text(8)}
-        mended = {"ok": True, "error": None, "arguments": arguments}
+        repaired = {"ok": True, "error": None, "arguments": arguments}
         return [
             self.event("run_started", start, subject, about=self.subjects(limits.ABOUT)),
             failed,
-            self.event("tool_call", failed["payload"] | mended, subject),
+            self.event("tool_call", failed["payload"] | repaired, subject),
             self.call(self.tool, False, subject),
             *(self.call(self.name(), True, subject) for _ in range(9)),
             self.call(self.tool, True, subject),
@@ -116,7 +116,7 @@ class Giants:
 
 def largest(seed):
     """The largest record of each class, and the snapshot's parts and the lessons' fields that were filled."""
-    pipeline, admit = testing.connect()._transport._pipeline, Admission().admit
+    pipeline, validate = testing.connect()._transport._pipeline, Validator().validate
     found, filled = Counter(), set()
 
     def measure(records):
@@ -125,7 +125,7 @@ def largest(seed):
             found[name] = max(found[name], len(codec.encode(record)))
 
     giants = Giants(seed)
-    events = [admit(parse_event(form)) for form in giants.history()]
+    events = [validate(parse_event(form)) for form in giants.history()]
     for number, event in enumerate(events, 1):
         now = START + number * MINUTE // 100
         pipeline.fold(event, now)
@@ -135,7 +135,7 @@ def largest(seed):
         measure([app_event(event, hub, now), *([hub] if hub.events % 32 == 31 else [])])
         if number % 600 == 0 or number == len(events):
             measure(pipeline.learn(now))
-            pipeline.settle()
+            pipeline.summarise()
             measure([*pipeline.semantics.rows.values(), *pipeline.playbooks.rows.values()])
             measure([*pipeline.stats(giants.hub), hub])
     filled.update(key.split("/")[1] for key in pipeline.playbooks.scan("lesson/"))

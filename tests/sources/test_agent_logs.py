@@ -5,7 +5,7 @@ import tracemalloc
 
 import pytest
 
-from contextloop._events.admission import Admission
+from contextloop._events.validation import Validator
 from contextloop._sources.agents import langfuse
 from contextloop._sources.files import read_file
 from contextloop._sources.tally import BAD_TIME, COPIED, NEVER_RAN, NO_RESULT, STILL_RUNNING
@@ -66,9 +66,9 @@ def test_memory_does_not_grow_with_the_number_of_sessions(tmp_path):
     log = (agent_samples.LOGS / "codex_0_118.jsonl").read_text().replace("It passes.", "fine " * 4000)
     session = recorded("codex_0_118.jsonl")[0]["payload"]["id"]
     (tmp_path / "in").write_text("".join(log.replace(session, f"s{n}") for n in range(40)))
-    admission = Admission()
+    validator = Validator()
     tracemalloc.start()
-    subjects = {event.subject for event in read_file(str(tmp_path / "in"), admission=admission)}
+    subjects = {event.subject for event in read_file(str(tmp_path / "in"), validator=validator)}
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert (len(subjects), peak < 1_000_000) == (40, True)

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from contextloop._events.admission import Admission
+from contextloop._events.validation import Validator
 from contextloop._sources import documents
 from contextloop._sources.extent import Extent
 from contextloop._sources.files import Problem, read_file
@@ -168,7 +168,7 @@ def test_standard_input_may_be_gzipped_and_is_counted_as_stored(monkeypatch):
 
 def test_events_come_redacted(tmp_path):
     (tmp_path / "in").write_text('{"type": "note", "subject": "a", "payload": "ticket ACME-17"}')
-    (event,) = read_file(str(tmp_path / "in"), admission=Admission([r"ACME-\d+"]))
+    (event,) = read_file(str(tmp_path / "in"), validator=Validator([r"ACME-\d+"]))
     assert "ticket" in event.payload.data
     assert "ACME" not in event.payload.data
 
@@ -177,10 +177,10 @@ def test_events_come_redacted(tmp_path):
 def test_memory_does_not_grow_with_an_array(tmp_path, separator):
     item = json.dumps({"type": "forget", "subject": "a", "padding": "x" * 4000})
     (tmp_path / "in").write_text(f"[{separator.join([item] * 2000)}]")
-    admission = Admission()
+    validator = Validator()
     tracemalloc.start()
     count = sum(
-        not isinstance(event, Problem) for event in read_file(str(tmp_path / "in"), admission=admission)
+        not isinstance(event, Problem) for event in read_file(str(tmp_path / "in"), validator=validator)
     )
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()

@@ -8,7 +8,7 @@ import random
 import pytest
 
 from contextloop._errors import InvalidEvent
-from contextloop._events.admission import Admission
+from contextloop._events.validation import Validator
 from contextloop._sources import alertmanager, claude_code, cloudevents, github, otlp
 from contextloop._sources.files import Problem, read_file
 from contextloop._wire import codec
@@ -37,7 +37,7 @@ TAGS = [{"key": "gen_ai.operation.name", "value": "execute_tool"}, {"key": "inpu
 JAEGER = {
     "data": [{"traceID": "a", "spans": [{"traceID": "a", "spanID": "b", "startTime": 1, "tags": TAGS}]}]
 }
-ADMIT = Admission().admit
+VALIDATE = Validator().validate
 
 
 def from_github(kind):
@@ -94,7 +94,7 @@ def damaged(data, count):
 
 def stored(read, body):
     with contextlib.suppress(InvalidEvent):
-        return [codec.encode(ADMIT(event)) for event in read(body)]
+        return [codec.encode(VALIDATE(event)) for event in read(body)]
     return None
 
 

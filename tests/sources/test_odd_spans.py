@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from contextloop._events.admission import Admission
+from contextloop._events.validation import Validator
 from contextloop._sources import otlp
 from tests.sources.samples import otlp_request, otlp_span, otlp_tool_span
 from tests.sources.test_malformed import mutants
@@ -16,7 +16,7 @@ GOOD = otlp_tool_span("good")
 def read(request):
     is_protobuf = isinstance(request, bytes)
     body = request if is_protobuf else json.dumps(request).encode()
-    events, odd = otlp.admitted(lambda: otlp.from_otlp(body, protobuf=is_protobuf), Admission().admit)
+    events, odd = otlp.validated(lambda: otlp.from_otlp(body, protobuf=is_protobuf), Validator().validate)
     return [event.payload for event in events if event.subject == "run/good"], odd
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 import yaml
 
-from contextloop._events.admission import Admission
+from contextloop._events.validation import Validator
 from contextloop._sources.alertmanager import from_alertmanager
 from contextloop._sources.cloudevents import from_cloudevents
 from contextloop._sources.files import Problem, read_file
@@ -106,7 +106,7 @@ def test_githubs_examples():
     changes = {}
     for path in shared_data("ops/github-webhooks").glob("*/*.json"):
         for event in from_github({"x-github-event": path.parent.name}, path.read_bytes()):
-            changes[f"{path.parent.name}/{path.name}"] = Admission().admit(event)
+            changes[f"{path.parent.name}/{path.name}"] = Validator().validate(event)
     assert {name.partition("/")[0] for name in changes} == {"deployment", "deployment_status", "release"}
     created, succeeded = changes["deployment/payload.json"], changes["deployment_status/payload.json"]
     assert (created.id, created.payload) == (succeeded.id, succeeded.payload)

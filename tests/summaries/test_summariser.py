@@ -5,8 +5,8 @@ import pytest
 
 import contextloop
 from contextloop import InvalidSetting, Summariser, Unavailable
-from contextloop._advice.tokens import estimate
 from contextloop._local.process import Child, free_ports
+from contextloop._memory.context.tokens import estimate
 from contextloop._summaries.summariser import summarise
 from tests.support.kafka import wait_until
 

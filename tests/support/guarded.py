@@ -13,8 +13,8 @@ class GuardedScene(Scene):
         self.view = Pipeline(shared_arguments)
 
     def check(self, subject, tool, arguments=None, **options):
-        admitted = self._admission.json(to_json(arguments or {}))
-        return check(self.view, subject, tool, admitted, self.now, **options)
+        validated = self._validator.json(to_json(arguments or {}))
+        return check(self.view, subject, tool, validated, self.now, **options)
 
     def action(self, subject, tool, arguments=None, **options):
         return self.check(subject, tool, arguments, **options).action

@@ -1,8 +1,8 @@
 """Both loops in memory with a clock moved by hand, for tests of the pure folds."""
 
 from contextloop._advice.render import render
-from contextloop._events.admission import Admission
 from contextloop._events.json_form import parse_event
+from contextloop._events.validation import Validator
 from contextloop._memory.pipeline import Pipeline
 from contextloop._record import SECOND
 
@@ -13,12 +13,12 @@ class Scene:
     def __init__(self):
         self.view = Pipeline()
         self.now = START
-        self._admission = Admission()
+        self._validator = Validator()
 
     def emit(self, type, subject, payload=None, ago=0, **envelope):
         self.now += 1
         form = {"type": type, "subject": subject, "payload": payload, "timestamp": self.now - ago, **envelope}
-        self.view.apply(self._admission.admit(parse_event(form)), self.now)
+        self.view.apply(self._validator.validate(parse_event(form)), self.now)
 
     def call(self, subject, tool, arguments=None, error=None, read_only=None, duration_ms=None, **envelope):
         payload = {"tool": tool, "arguments": arguments, "ok": error is None, "error": error}

@@ -65,7 +65,7 @@ def test_every_kind_of_request_outlasts_a_retriable_error(settings, code):
     admin.client = Flaky(admin.client, code)
 
     assert admin.create() == [Topic.EVENTS]
-    admin.mend()
+    admin.repair()
     assert admin.problems() == []
     assert [finding.found for finding in diagnosis._lag(admin, Loop.FAST)] == ["workers: 0; lag: 0 in events"]
     assert sorted(admin.client.refused) == sorted(REQUESTS)

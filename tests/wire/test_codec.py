@@ -11,7 +11,7 @@ import msgspec
 import pytest
 from hypothesis import given, settings
 
-from contextloop._record import Record, Sealed, Time
+from contextloop._record import Immutable, Record, Time
 from contextloop._wire import codec, varint
 from contextloop._wire.catalog import USES
 from contextloop._wire.codec import BadRecord
@@ -22,7 +22,7 @@ from tests.support.strategies import seeded
 from tests.wire.records import as_avro, records, sample
 
 
-class Leaf(Sealed):
+class Leaf(Immutable):
     name: str
     at: Time = Time(0)
 
@@ -31,7 +31,7 @@ class Nothing(Record):
     pass
 
 
-class Named(Sealed, kw_only=True):
+class Named(Immutable, kw_only=True):
     flag: bool = False
     data: bytes
 

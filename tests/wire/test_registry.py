@@ -21,8 +21,8 @@ from contextloop._bridge.config import Source
 from contextloop._bridge.feed import Item
 from contextloop._bridge.translator import Translator
 from contextloop._errors import InvalidSetting, Unavailable
-from contextloop._events.admission import Admission
 from contextloop._events.types import Event, Fact
+from contextloop._events.validation import Validator
 from contextloop._local.process import free_ports
 from contextloop._local.stack import LocalStack
 from contextloop._sources.mapping import Rule
@@ -142,7 +142,7 @@ def test_the_bridge_reads_what_confluents_serializer_wrote(apicurio):
     rule = {"type": "fact", "subject": "product/{sku}", "payload": {"name": "price", "value": "{price}"}}
     source = Source("prices", "avro", True, "", [Rule(rule, "map")])
     item = Item(source, "origin", 0, 0, None, None, value, [])
-    translator = Translator(Settings(registry_url=apicurio), Admission())
+    translator = Translator(Settings(registry_url=apicurio), Validator())
 
     (event,), _ = translator.events(item)
     assert (event.subject, event.payload) == ("product/a", Fact("price", "9"))

@@ -6,7 +6,7 @@ import msgspec
 import pytest
 
 from contextloop._errors import Unavailable
-from contextloop._record import Record, Sealed
+from contextloop._record import Immutable, Record
 from contextloop._wire import codec, framing, schema, store
 from contextloop._wire.codec import BadRecord
 from contextloop._wire.records import Heartbeat
@@ -22,8 +22,8 @@ def version(name, fields, base=Record):
     return msgspec.defstruct(name, fields, bases=(base,))
 
 
-OldEntry = version("Entry", [("text", str)], Sealed)
-NewEntry = version("Entry", [("text", str), ("raw", bytes, b"\xff"), ("note", str | None, None)], Sealed)
+OldEntry = version("Entry", [("text", str)], Immutable)
+NewEntry = version("Entry", [("text", str), ("raw", bytes, b"\xff"), ("note", str | None, None)], Immutable)
 Old = version("Note", [("key", str), ("entries", list[OldEntry])])
 New = version("Note", [("key", str), ("entries", list[NewEntry]), ("tags", dict[str, int], {})])
 

@@ -7,21 +7,20 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from operator import itemgetter
 
-from contextloop._advice import fixes
 from contextloop._advice.guard import judge
-from contextloop._advice.lines import escape
-from contextloop._advice.reader import Reader
 from contextloop._advice.render import render
 from contextloop._advice.savings import Ledger, Savings
-from contextloop._advice.tokens import estimate
 from contextloop._events.types import PRECHECK_FAILED, Event, RunEnded, RunStarted, ToolCall
 from contextloop._memory import keys
-from contextloop._memory.call import read_call
+from contextloop._memory.calls.call import read_call
+from contextloop._memory.context.line import escape
+from contextloop._memory.context.tokens import estimate
 from contextloop._memory.episodic.fold import has_seen
 from contextloop._memory.episodic.records import Snapshot
+from contextloop._memory.lessons.reader import Reader
 from contextloop._memory.observations import Observation
 from contextloop._memory.pipeline import Pipeline
-from contextloop._memory.procedural import errors
+from contextloop._memory.procedural import errors, fix_advice
 from contextloop._memory.procedural.records import ErrorDelta, Playbook, Step
 from contextloop._record import MILLISECOND, Time
 
@@ -107,7 +106,7 @@ def timed(events: Iterable[Event]) -> Iterator[tuple[Time, Event]]:
 
 
 class Backtest:
-    """Takes admitted events in order of time. `budget` is that of the contexts that it measures."""
+    """Takes validated events in order of time. `budget` is that of the contexts that it measures."""
 
     def __init__(self, budget: int = 500) -> None:
         self.pipeline = Pipeline()
@@ -211,7 +210,7 @@ class Backtest:
     def _measure(self, subject: str) -> None:
         if subject in self._unmeasured:
             self._unmeasured.remove(subject)
-            self.pipeline.settle()
+            self.pipeline.summarise()
             sizes = self._report.sizes
             sizes.context_tokens += render(self.pipeline, subject, self._now, budget=sizes.budget).tokens
 
@@ -237,6 +236,6 @@ def _lesson(view: Pipeline, playbook: Playbook, now: Time) -> Lesson:
         (step.tool for fix in playbook.fixes for step in fix.steps if step.operation == playbook.name),
         playbook.name,
     )
-    advice = fixes.for_class(reader, tool, keys.error_class_of(playbook.key))
-    told = escape(fixes.fixed_by(advice)) if advice else None
+    advice = fix_advice.for_class(reader, tool, keys.error_class_of(playbook.key))
+    told = escape(fix_advice.fixed_by(advice)) if advice else None
     return Lesson(playbook.name, playbook.template or "", playbook.scope, playbook.occurrences, told)

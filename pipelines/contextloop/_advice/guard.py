@@ -13,22 +13,22 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from contextloop._advice import fixes, ruts, written
+from contextloop._advice import ruts
 from contextloop._advice.backoff import find_wait
-from contextloop._advice.fixes import Trouble
-from contextloop._advice.lines import escape
 from contextloop._advice.outages import find_outage
-from contextloop._advice.reader import Reader
 from contextloop._events.redaction import REDACTED
 from contextloop._events.types import ToolCall
 from contextloop._memory import calls, keys
-from contextloop._memory.call import Call, read_call
 from contextloop._memory.calls import cures
+from contextloop._memory.calls.call import Call, read_call
+from contextloop._memory.context.line import escape
 from contextloop._memory.episodic.arms import is_held_out
 from contextloop._memory.episodic.ownership import audience
 from contextloop._memory.episodic.records import Failure, Snapshot
 from contextloop._memory.lessons import deeds
-from contextloop._memory.procedural import errors, rules
+from contextloop._memory.lessons.reader import Reader
+from contextloop._memory.procedural import errors, fix_advice, rules, written
+from contextloop._memory.procedural.fix_advice import Trouble
 from contextloop._memory.procedural.records import Playbook
 from contextloop._memory.semantic import suspects
 from contextloop._memory.semantic.records import Suspect, Suspects
@@ -77,7 +77,7 @@ _ALLOW = Verdict("allow")
 
 
 class Proposed(NamedTuple):
-    """A call to judge, as a transport takes it. `arguments` is admitted JSON text."""
+    """A call to judge, as a transport takes it. `arguments` is validated JSON text."""
 
     tool: str
     arguments: str
@@ -108,7 +108,7 @@ def check(
     dependency: str | None = None,
     scope: str | None = None,
 ) -> Verdict:
-    """Judge a call that `subject` is about to make. `arguments` is admitted JSON text.
+    """Judge a call that `subject` is about to make. `arguments` is validated JSON text.
 
     With `stale`, only what the subject itself has done counts against the call. `scope` stands in for the
     subject's, if that has none.
@@ -202,7 +202,7 @@ class _Proposal:
                 return failure
         return None
 
-    def surroundings(self) -> Iterator[Snapshot]:
+    def related_snapshots(self) -> Iterator[Snapshot]:
         """The subjects that the run writes or reads."""
         run = self.snapshot.run
         for subject in (*run.about, *run.reads) if run else ():
@@ -210,7 +210,7 @@ class _Proposal:
                 yield snapshot
 
     def changed_around(self, since: int) -> bool:
-        return any(_changed_after(each, since) for each in self.surroundings())
+        return any(_changed_after(each, since) for each in self.related_snapshots())
 
     def suspects(self) -> Suspects | None:
         record = self.view.semantic(keys.suspects_key(self.operation, self.snapshot.scope))
@@ -234,8 +234,8 @@ class _Proposal:
     ) -> Verdict:
         """Add to the reason what people wrote of the error, and what has fixed it."""
         playbook = self.learned(trouble.error_class, trouble.earlier_class) if trouble else None
-        learned = trouble and fixes.for_trouble(Reader(self.view, self.snapshot, self.now), trouble)
-        advice = [fixes.fixed_by(learned)] if learned else []
+        learned = trouble and fix_advice.for_trouble(Reader(self.view, self.snapshot, self.now), trouble)
+        advice = [fix_advice.fixed_by(learned)] if learned else []
         if found := next(rules.matching(self.view, "error", self.tool, self.snapshot.scope, error), None):
             row, rule = found
             advice.insert(0, f"advice: {rules.describe_rule(rule)}")
@@ -332,7 +332,7 @@ def _judge_outage(call: _Proposal, dependency: str | None) -> Verdict | None:
 
 def _judge_neighbours(call: _Proposal) -> Verdict | None:
     """Warn of the same call's failure in another run, on this subject or on one around it."""
-    for snapshot in (call.snapshot, *call.surroundings()):
+    for snapshot in (call.snapshot, *call.related_snapshots()):
         failure = call.failure_in(snapshot)
         if failure is None or failure.origin == call.snapshot.subject:
             continue

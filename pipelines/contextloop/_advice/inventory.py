@@ -4,19 +4,18 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from contextloop._advice import gists, told_calls
-from contextloop._advice.gists import Gist, Kind
-from contextloop._advice.screen import Screen, State
 from contextloop._events.conditions import WHOLE_SCOPE
 from contextloop._events.text import to_json
 from contextloop._events.times import format_time
 from contextloop._events.types import REVIEW, Event, Review, ReviewState, Signal
 from contextloop._memory import keys
-from contextloop._memory.lessons import sharing, shelves
+from contextloop._memory.lessons import sharing, shelves, told_calls
 from contextloop._memory.lessons.records import LIFE, Case, Lessons, Wording
-from contextloop._memory.procedural import errors
+from contextloop._memory.procedural import errors, gists
 from contextloop._memory.procedural.fixes import describe_actions
+from contextloop._memory.procedural.gists import Gist, Kind
 from contextloop._memory.procedural.records import Playbook, Reviewed
+from contextloop._memory.procedural.screen import Screen, State
 
 SUBJECT = "contextloop/reviews"
 """The subject of the events that carry reviews."""

@@ -4,16 +4,17 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from contextloop._advice.episodic_lines import subject_lines
-from contextloop._advice.fleet_lines import lesson_lines, run_lines
 from contextloop._advice.holdout import view_for
-from contextloop._advice.lines import SECTIONS, Line, clock, escape, named
-from contextloop._advice.reach import Reached, reach
-from contextloop._advice.reader import Reader
-from contextloop._advice.screen import without_held_notes
-from contextloop._advice.stat_lines import stat_lines
-from contextloop._advice.tokens import estimate, shorten
+from contextloop._memory.context.line import SECTIONS, Line, clock, escape, named
+from contextloop._memory.context.related import Related, related_subjects
+from contextloop._memory.context.tokens import estimate, shorten
+from contextloop._memory.episodic.lines import subject_lines
 from contextloop._memory.episodic.records import Snapshot
+from contextloop._memory.lessons.reader import Reader
+from contextloop._memory.procedural.lines import playbook_lines
+from contextloop._memory.procedural.screen import without_held_notes
+from contextloop._memory.semantic.lines import run_lines
+from contextloop._memory.stats.lines import stat_lines
 from contextloop._memory.view import View
 
 _NEWS_BOOST = 2
@@ -53,24 +54,24 @@ def render(
     view = view_for(view, subject)
     root = view.snapshot(subject)
     is_known, root = root is not None, root or Snapshot(subject)
-    reached = reach(view, root)
+    related = related_subjects(view, root)
     lines = [Line("warning", f"WARNING {warning}", 0) for warning in warnings]
     lines += [Line("summary", f"SUMMARY of earlier events, by a model: {summary}", 4.4)] if summary else []
-    lines += [line for line in _candidates(view, reached, now, is_known) if not (news_only and line.own)]
+    lines += [line for line in _candidates(view, related, now, is_known) if not (news_only and line.own)]
     if not ((is_known and not news_only) or lines or stale_for is not None):
         return Rendered("", 0, frozenset(), {})
     news = frozenset(line.news for line in lines if line.news is not None)
     if seen is not None:
         lines = [line if line.news is None or line.news in seen else _marked(line) for line in lines]
     text = _fit(_heading(root, now, stale_for), lines, budget)
-    versions = {each.snapshot.subject: each.snapshot.version for each in reached}
+    versions = {each.snapshot.subject: each.snapshot.version for each in related}
     return Rendered(text, estimate(text), news, versions)
 
 
-def _candidates(view: View, reached: list[Reached], now: int, is_known: bool) -> Iterator[Line]:
-    root = reached[0].snapshot
+def _candidates(view: View, related: list[Related], now: int, is_known: bool) -> Iterator[Line]:
+    root = related[0].snapshot
     reader = Reader(view, root, now)
-    for each in reached:
+    for each in related:
         told = (
             without_held_notes(view.playbook, each.snapshot, root.scope, root.subject)
             if root.run
@@ -78,7 +79,7 @@ def _candidates(view: View, reached: list[Reached], now: int, is_known: bool) ->
         )
         yield from stat_lines(view, each, now)
         yield from subject_lines(each._replace(snapshot=told), now)
-        yield from lesson_lines(reader, each)
+        yield from playbook_lines(reader, each)
     if is_known and (root.run is not None or root.subject.startswith("run/")):
         yield from run_lines(reader)
 

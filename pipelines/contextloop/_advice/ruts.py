@@ -4,7 +4,7 @@ from typing import Any
 
 from contextloop._events.text import from_json
 from contextloop._memory import calls
-from contextloop._memory.call import Call
+from contextloop._memory.calls.call import Call
 from contextloop._memory.episodic.records import Failure, Reading, Snapshot
 from contextloop._memory.lessons import deeds
 

@@ -3,17 +3,17 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from contextloop._advice import fixes
-from contextloop._advice.example_lines import examples_for
-from contextloop._advice.lines import escape, fix_text
-from contextloop._advice.reader import Reader
 from contextloop._memory import calls
-from contextloop._memory.call import Call
 from contextloop._memory.calls import conduct
+from contextloop._memory.calls.call import Call
+from contextloop._memory.context.line import escape, fix_text
 from contextloop._memory.episodic.records import Snapshot
 from contextloop._memory.lessons import deeds
+from contextloop._memory.lessons.lines import examples_for
+from contextloop._memory.lessons.reader import Reader
 from contextloop._memory.lessons.records import Filing, TrapTry
 from contextloop._memory.observations import Observation
+from contextloop._memory.procedural import fix_advice
 from contextloop._memory.view import View
 
 _TOP = 10
@@ -47,7 +47,7 @@ class _Task:
 
     goal: str | None = None
     examples: dict[tuple[bytes, ...], str] = field(default_factory=dict)
-    offered: dict[str, tuple[fixes.Advice, Saving, int]] = field(default_factory=dict)
+    offered: dict[str, tuple[fix_advice.Advice, Saving, int]] = field(default_factory=dict)
     """By operation: the fix, its line, and the number of look-ups that came before the failure."""
     look_ups: int = 0
     failures: int = 0
@@ -80,11 +80,11 @@ class Ledger:
                 task.look_ups += 1
                 task.reads.add(deeds.call_digest(call.operation, deeds.kept(call)))
             return
-        trouble = fixes.Trouble.of(snapshot.failures[-1])
+        trouble = fix_advice.Trouble.of(snapshot.failures[-1])
         error = (snapshot.scope, trouble.error_class, *sorted(trouble.names))
         is_repeat = self._first_met.setdefault(error, snapshot.subject) != snapshot.subject
         self._savings.repeated_failures += is_repeat
-        advice = fixes.for_trouble(Reader(self._view, snapshot, now), trouble)
+        advice = fix_advice.for_trouble(Reader(self._view, snapshot, now), trouble)
         if is_repeat and advice and advice[0].is_exact and not trouble.was_repeated:
             best = advice[0]
             line = self._line(

@@ -98,7 +98,7 @@ class KafkaFeed:
             return f"bridge/{self._config.name}/{topic if identity == NO_TOPIC_ID else identity}"
         except KafkaException as error:
             if error.args[0].code() in (KafkaError.UNKNOWN_TOPIC_OR_PART, *_REFUSALS):
-                cure = "create it, or mend the bridge's file"
+                cure = "create it, or repair the bridge's file"
                 raise InvalidSetting(
                     f"cannot read topic {topic}: {clients.describe(error)}; {cure}"
                 ) from None

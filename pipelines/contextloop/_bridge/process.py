@@ -15,7 +15,7 @@ from contextloop._bridge.translator import Translator
 from contextloop._engine import health
 from contextloop._engine.metrics import State
 from contextloop._errors import ContextLoopError, InvalidSetting
-from contextloop._events.admission import Admission
+from contextloop._events.validation import Validator
 from contextloop._wire.admin import TopicAdmin
 from contextloop._wire.settings import Settings
 from contextloop._wire.store import SchemaStore
@@ -28,7 +28,7 @@ _log = logging.getLogger(__name__)
 def run(
     config: Config,
     settings: Settings,
-    admission: Admission,
+    validator: Validator,
     redis_url: str | None,
     probes: tuple[str, int] | None,
 ) -> bool:
@@ -36,7 +36,7 @@ def run(
     stop, failed = threading.Event(), threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
-    pumps = _pumps(config, settings, admission, redis_url, stop)
+    pumps = _pumps(config, settings, validator, redis_url, stop)
     if probes:
         health.serve(*probes, pumps)
 
@@ -63,7 +63,7 @@ def run(
 
 
 def _pumps(
-    config: Config, settings: Settings, admission: Admission, redis_url: str | None, stop: threading.Event
+    config: Config, settings: Settings, validator: Validator, redis_url: str | None, stop: threading.Event
 ) -> list[Pump]:
     _check(config, settings, redis_url)
     admin = TopicAdmin(settings)
@@ -75,7 +75,7 @@ def _pumps(
     if config.topics:
         feeds.append(KafkaFeed(config, group, settings, admin.client))
     with SchemaStore(settings) as store:
-        return [Pump(feed, Translator(settings, admission), Sender(settings, store), stop) for feed in feeds]
+        return [Pump(feed, Translator(settings, validator), Sender(settings, store), stop) for feed in feeds]
 
 
 def _check(config: Config, settings: Settings, redis_url: str | None) -> None:

@@ -104,7 +104,7 @@ class RedisFeed:
         except redis.ResponseError as error:
             if "WRONGTYPE" in str(error):
                 raise InvalidSetting(
-                    f"the Redis key {stream} is not a stream; mend the bridge's file"
+                    f"the Redis key {stream} is not a stream; repair the bridge's file"
                 ) from None
             if "BUSYGROUP" not in str(error):
                 raise

@@ -5,8 +5,8 @@ import time
 from confluent_kafka import KafkaError, Message
 
 from contextloop._bridge.feed import Item
-from contextloop._engine.marks import origin_header
-from contextloop._engine.producers import acquaint
+from contextloop._engine.dedup import origin_header
+from contextloop._engine.producers import prefetch_metadata
 from contextloop._errors import ContextLoopError
 from contextloop._events.types import Event
 from contextloop._record import Time
@@ -33,7 +33,7 @@ class Sender:
             "on_delivery": self._delivered,
         }
         self._producer = clients.producer(settings, properties)
-        acquaint(self._producer, [self._events])
+        prefetch_metadata(self._producer, [self._events])
 
     def send(self, item: Item, events: list[Event]) -> None:
         for index, event in enumerate(events):

@@ -1,4 +1,4 @@
-"""An item's bytes as admitted events. The same bytes always give the same events, as marks require."""
+"""An item's bytes as validated events. The same bytes always give the same events, as marks require."""
 
 import functools
 import io
@@ -10,9 +10,9 @@ import msgspec
 
 from contextloop._bridge.feed import Item
 from contextloop._errors import InvalidEvent
-from contextloop._events.admission import Admission
 from contextloop._events.json_form import parse_event
 from contextloop._events.types import Event
+from contextloop._events.validation import Validator
 from contextloop._sources import otlp
 from contextloop._sources.cloudevents import from_cloudevents
 from contextloop._sources.foreign import decode, stable_id
@@ -25,9 +25,9 @@ _TIMEOUT = 10.0
 
 
 class Translator:
-    def __init__(self, settings: Settings, admission: Admission) -> None:
+    def __init__(self, settings: Settings, validator: Validator) -> None:
         self._registry = Registry(settings)
-        self._admit = admission.admit
+        self._validate = validator.validate
         self._schema = functools.lru_cache(maxsize=1024)(self._fetch_schema)
 
     def events(self, item: Item) -> tuple[list[Event], InvalidEvent | None]:
@@ -38,18 +38,20 @@ class Translator:
         if item.fault:
             raise BadRecord(item.fault)
 
-        def admit(event: Event) -> Event:
+        def validate(event: Event) -> Event:
             # Without its own time, a backlog would count as what is happening now.
             event.timestamp = event.timestamp or item.time
-            return self._admit(event)
+            return self._validate(event)
 
         if item.source.format == "otlp" and (value := item.value) is not None:
-            return otlp.admitted(lambda: otlp.from_otlp(value, protobuf=not value.startswith(b"{")), admit)
+            return otlp.validated(
+                lambda: otlp.from_otlp(value, protobuf=not value.startswith(b"{")), validate
+            )
         events = self._read(item)
         if item.origin is None:
             for index, event in enumerate(events):
                 event.id = event.id or stable_id(item.source.name, item.key, index)
-        return [admit(event) for event in events], None
+        return [validate(event) for event in events], None
 
     def _read(self, item: Item) -> list[Event]:
         source, value = item.source, item.value or b""

@@ -8,9 +8,7 @@ from urllib.parse import urlencode
 
 import click
 
-from contextloop._advice.gists import Kind
 from contextloop._advice.inventory import AdviceList, AdviceRow, Inventory
-from contextloop._advice.screen import State
 from contextloop._cli.options import client_options, json_option
 from contextloop._cli.output import note, print_json, print_table, say
 from contextloop._cli.reading import loaded_client
@@ -19,10 +17,12 @@ from contextloop._client.client import Client
 from contextloop._client.kafka import KafkaTransport
 from contextloop._client.remote.link import Link
 from contextloop._client.remote.transport import GatewayTransport
-from contextloop._events.admission import Admission
 from contextloop._events.conditions import WHOLE_SCOPE
 from contextloop._events.text import clip
 from contextloop._events.types import ReviewState
+from contextloop._events.validation import Validator
+from contextloop._memory.procedural.gists import Kind
+from contextloop._memory.procedural.screen import State
 from contextloop._wire.settings import Settings
 
 _ROWS = 30
@@ -136,7 +136,7 @@ def _decide(
             _link(client).call(f"{_ROUTE}?wait=true", decision, dict[str, Any], _SECONDS)
         else:
             try:
-                event = Admission().admit(_inventory(client).review(name, scope, state, who, why))
+                event = Validator().validate(_inventory(client).review(name, scope, state, who, why))
             except LookupError as error:
                 raise click.ClickException(f"{error}; `contextloop advice list` shows the ids") from None
             event.id = uuid.uuid4().hex

@@ -4,9 +4,9 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from contextloop._advice.stat_lines import format_number, stat_numbers
 from contextloop._cli import output
 from contextloop._memory.stats import windows
+from contextloop._memory.stats.lines import format_number, stat_numbers
 from contextloop._memory.view import View
 from contextloop.pipeline._in_memory import InMemory
 from contextloop.pipeline._loading import load

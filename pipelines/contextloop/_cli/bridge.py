@@ -8,7 +8,7 @@ from contextloop._bridge import config, process
 from contextloop._cli import process_options as shared
 from contextloop._cli.options import kafka_options
 from contextloop._engine.logs import log_as_json
-from contextloop._events.admission import Admission
+from contextloop._events.validation import Validator
 from contextloop._wire.settings import Settings
 
 
@@ -54,5 +54,5 @@ def bridge(
     sources = config.load(file)
     log_as_json(settings, log_level)
     probes = (health_host, health_port) if health_port else None
-    if not process.run(sources, settings, Admission(redact), redis_url, probes):
+    if not process.run(sources, settings, Validator(redact), redis_url, probes):
         raise SystemExit(1)

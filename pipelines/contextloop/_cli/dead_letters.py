@@ -19,7 +19,7 @@ _TABLE_ROWS = 100
 
 @click.command()
 @click.argument("origins", metavar="[ORIGIN]...", nargs=-1)
-@click.option("--resend", is_flag=True, help="Send them again, once the cause is mended.")
+@click.option("--resend", is_flag=True, help="Send them again, once the cause is repaired.")
 @click.option(
     "--limit",
     type=click.IntRange(min=1),

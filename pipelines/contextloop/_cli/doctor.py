@@ -22,7 +22,7 @@ _STYLES = {"ok": "green", "warning": "yellow", "failed": "red"}
 @json_option
 @kafka_options
 def doctor(timeout: float, as_json: bool, settings: Settings) -> None:
-    """Check the brokers, the topics' settings, lag, freshness and dead letters, and say how to mend each.
+    """Check the brokers, the topics' settings, lag, freshness and dead letters, and say how to repair each.
 
     It changes nothing. The exit status is 1 if a check failed; a warning leaves it 0.
     """

@@ -13,10 +13,10 @@ from contextloop._cli.process_options import redact_option
 from contextloop._cli.writing import deliver, timeout_option, wait_option
 from contextloop._errors import InvalidEvent
 from contextloop._events import limits
-from contextloop._events.admission import Admission
 from contextloop._events.json_form import parse_event
 from contextloop._events.text import from_json
 from contextloop._events.types import PAYLOADS, Event
+from contextloop._events.validation import Validator
 from contextloop._wire.settings import Settings
 
 
@@ -79,7 +79,7 @@ def emit(
     contextloop emit change service/checkout '{"kind": "deploy", "version": "v2.1.3"}'
     """
     try:
-        event = Admission(redact).admit(parse_event(fields | {"id": fields["id"] or uuid.uuid4().hex}))
+        event = Validator(redact).validate(parse_event(fields | {"id": fields["id"] or uuid.uuid4().hex}))
     except InvalidEvent as error:
         raise click.ClickException(f"the event is invalid: {error}") from None
     _remark_on_typo(event)

@@ -3,11 +3,11 @@
 import click
 
 from contextloop._advice.guard_log import LIMIT, LogRow
-from contextloop._advice.lines import escape
 from contextloop._cli.options import client_options, json_option
 from contextloop._cli.output import note, print_json, say
 from contextloop._cli.reading import loaded_client, valid_subject
 from contextloop._client.impact_reads import read_guard_log
+from contextloop._memory.context.line import escape
 from contextloop._wire.settings import Settings
 
 

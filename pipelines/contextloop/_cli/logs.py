@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from contextloop._cli import output
-from contextloop._events.admission import Admission
 from contextloop._events.types import Event, Share
+from contextloop._events.validation import Validator
 from contextloop._sources import formats
 from contextloop._sources.files import Problem, name_of, read_log
 from contextloop._sources.folders import logs_under
@@ -66,7 +66,7 @@ class Logs:
         self._logs = [
             (path, list(logs_under(path)) if path != "-" and Path(path).is_dir() else None) for path in paths
         ]
-        self._admission = Admission(redact)
+        self._validator = Validator(redact)
         self._share = share
         self._problems_shown = problems_shown
         self._unshown = 0
@@ -84,7 +84,7 @@ class Logs:
         return sum(Path(file).stat().st_size for file in files)
 
     def events(self, advance: Callable[[int], None] = lambda _: None) -> Iterator[Event]:
-        """The admitted events of each file in turn. `advance` is told of the bytes that are read."""
+        """The validated events of each file in turn. `advance` is told of the bytes that are read."""
         for path, found in self._logs:
             if found is None:
                 yield from self._events_of([path], advance, is_named=True)
@@ -125,7 +125,7 @@ class Logs:
         name = name_of(log[0]) if len(log) == 1 else str(Path(log[0]).parent)
         held: list[Problem] = []
         unheld = 0
-        with contextlib.closing(read_log(log, tally, advance, self._admission)) as items:
+        with contextlib.closing(read_log(log, tally, advance, self._validator)) as items:
             for item in items:
                 if tally.formats or tally.is_unreadable:
                     self._release(held, unheld)

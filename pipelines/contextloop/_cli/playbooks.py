@@ -3,11 +3,11 @@
 import click
 
 from contextloop._advice.reports import PlaybookRow, playbook_rows
-from contextloop._advice.screen import all_screened
 from contextloop._cli.options import client_options, json_option
 from contextloop._cli.output import note, print_json, print_table
 from contextloop._cli.reading import loaded_client
 from contextloop._events.text import clip
+from contextloop._memory.procedural.screen import all_screened
 from contextloop._wire.settings import Settings
 
 _ROWS = 30
@@ -51,7 +51,7 @@ def playbooks(
     else:
         shown = rows[: limit or _ROWS]
         table = [
-            (f"{row.occurrences:,}" if row.occurrences else "", _problem(row), _cure(row)) for row in shown
+            (f"{row.occurrences:,}" if row.occurrences else "", _problem(row), _fix(row)) for row in shown
         ]
         print_table(("seen", "problem", "what works"), table, right=["seen"])
         if len(shown) < len(rows):
@@ -67,6 +67,6 @@ def _problem(row: PlaybookRow) -> str:
     return f"{problem}: {clip(row.template, 100)}" if row.template else problem
 
 
-def _cure(row: PlaybookRow) -> str:
+def _fix(row: PlaybookRow) -> str:
     fixes = [f"{fix.fix} {fix.successes}/{fix.tries}" for fix in row.fixes[:_FIXES] if fix.successes]
     return "; ".join([*(f"written: {rule}" for rule in row.rules), *fixes]) or "nothing yet"

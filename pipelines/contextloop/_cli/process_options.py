@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from contextloop._errors import InvalidSetting
-from contextloop._events.admission import Admission
+from contextloop._events.validation import Validator
 
 
 class _Pattern(click.types.StringParamType):
@@ -23,7 +23,7 @@ def option(flag: str, *names: str, **details: Any) -> Callable[[Any], Any]:
 def _patterns(_context: click.Context, _parameter: click.Parameter, given: tuple[str, ...]) -> list[str]:
     patterns = [pattern.rstrip("\r") for pattern in given if pattern.strip()]
     try:
-        Admission(patterns)
+        Validator(patterns)
     except InvalidSetting as error:
         raise click.BadParameter(str(error)) from None
     return patterns

@@ -14,7 +14,7 @@ from contextloop._client.connection import connect
 from contextloop._client.subjects import Subjects
 from contextloop._client.transport import Context, LocalTransport
 from contextloop._errors import InvalidEvent, InvalidSetting, Unavailable
-from contextloop._events.admission import check_subject
+from contextloop._events.validation import check_subject
 from contextloop._wire.records import STALE_SECONDS
 from contextloop._wire.settings import Settings
 

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import yaml
 
 from contextloop._errors import InvalidEvent, InvalidSetting
-from contextloop._events.admission import Admission
 from contextloop._events.json_form import parse_event
 from contextloop._events.types import Event, WrittenPlaybook
+from contextloop._events.validation import Validator
 from contextloop._memory.episodic.rules import place_of
 from contextloop._memory.procedural.records import Playbook
 from contextloop._memory.procedural.rules import RULES
@@ -99,7 +99,7 @@ def _file(root: Any, name: str) -> RulesFile:
         raise _BadLine(fields.get("rules", root), "expected `rules:` and a list, with `-` before each rule")
     found = RulesFile(_text(fields["name"]) if "name" in fields else name, {})
     counts: Counter[str] = Counter()
-    admission = Admission()
+    validator = Validator()
     for node in fields["rules"].value:
         given = _fields(node, _RULE)
         scope_node = given.pop("scope", fields.get("scope"))
@@ -107,7 +107,7 @@ def _file(root: Any, name: str) -> RulesFile:
         payload = {key: _READERS.get(key, _text)(value) for key, value in given.items()}
         try:
             form = {"type": "playbook", "subject": found.subject(scope), "scope": scope, "payload": payload}
-            event = admission.admit(parse_event(form))
+            event = validator.validate(parse_event(form))
         except InvalidEvent as error:
             raise _BadLine(node, str(error).removeprefix("payload.")) from None
         assert isinstance(event.payload, WrittenPlaybook)

@@ -2,10 +2,10 @@
 
 import click
 
-from contextloop._advice.stat_lines import format_number
 from contextloop._cli import output
 from contextloop._cli.options import client_options, json_option
 from contextloop._cli.reading import loaded_client, valid_subject
+from contextloop._memory.stats.lines import format_number
 from contextloop._wire.settings import Settings
 
 

@@ -29,7 +29,7 @@ from contextloop.pipeline._loading import load
     help="The replication factor of new topics. [default: 3, or as many as there are brokers]",
 )
 @click.option("--check", is_flag=True, help="Only verify; change nothing.")
-@click.option("--mend", is_flag=True, help="Also put back the topic settings that differ.")
+@click.option("--mend", "repair", is_flag=True, help="Also put back the topic settings that differ.")
 @app_option
 @json_option
 @kafka_options
@@ -37,7 +37,7 @@ def topics(
     partitions: int | None,
     replicas: int | None,
     check: bool,
-    mend: bool,
+    repair: bool,
     app: Path | None,
     as_json: bool,
     settings: Settings,
@@ -48,14 +48,14 @@ def topics(
     would lose data by it: then the exit status is 1. An app needs no topics of its own, so --app only
     checks the file, before any worker is given it.
     """
-    if check and mend:
+    if check and repair:
         raise click.UsageError("--check changes nothing, so it cannot go with --mend")
     if app:
         load(app)
     admin = TopicAdmin(settings)
     created = [] if check else admin.create(partitions, replicas)
-    if mend:
-        admin.mend()
+    if repair:
+        admin.repair()
     if not check:
         publish_schemas(settings)
 

@@ -5,12 +5,12 @@ import textwrap
 
 import click
 
-from contextloop._advice.lines import escape
 from contextloop._advice.timeline import Moment, timeline
 from contextloop._cli.options import client_options, json_option
 from contextloop._cli.output import note, print_json, say
 from contextloop._cli.reading import loaded_client, note_unknown, valid_subject
 from contextloop._events.times import format_time, to_datetime
+from contextloop._memory.context.line import escape
 from contextloop._wire.settings import Settings
 
 _MARGIN = " " * len("14:32:00.000  ") + "  | "

@@ -24,7 +24,7 @@ timeout_option = click.option(
 
 
 def deliver(settings: Settings, *events: Event, wait: bool, timeout: float) -> None:
-    """Store admitted events that have ids and, with `wait`, see them through both loops."""
+    """Store validated events that have ids and, with `wait`, see them through both loops."""
     if settings.uses_gateway:
         with loaded_client(settings, subjects=[]) as client:
             transport = client._transport

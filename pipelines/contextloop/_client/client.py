@@ -15,10 +15,10 @@ from contextloop._client.subjects import Subjects
 from contextloop._client.transport import Context, Reading, Transport, Wanted, events_were, log
 from contextloop._client.watch import Watch
 from contextloop._errors import ContextLoopError, InvalidEvent, InvalidSetting, Unavailable
-from contextloop._events.admission import Admission, check_subject
 from contextloop._events.json_form import parse_event
 from contextloop._events.text import to_json, well_formed
 from contextloop._events.types import Event, RunStarted, Share
+from contextloop._events.validation import Validator, check_subject
 from contextloop._memory.episodic import ownership
 from contextloop._recall.hits import HITS, WAIT_SECONDS, Hit, Search
 from contextloop._recall.options import Recall
@@ -66,7 +66,7 @@ class Client:
         # The default goes unsaid, since a run that is once told `common` keeps to it.
         self._share: Share | None = None if share == "common" else share
         self._source = source
-        self._admission = Admission([redact] if isinstance(redact, str) else redact)
+        self._admission = Validator([redact] if isinstance(redact, str) else redact)
         self._receipts = receipts
         self._watches: weakref.WeakSet[Watch] = weakref.WeakSet()
         self._last_time = 0
@@ -241,7 +241,7 @@ class Client:
             event.payload.holdout = self._holdout
         if event.timestamp is None:
             event.timestamp = self._tick()
-        self._admission.admit(event)
+        self._admission.validate(event)
         if event.about and not self._transport.remote:  # A gateway does this for its clients.
             ownership.claim(self._transport.snapshot, event)
         self._transport.send(event)

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from contextloop._advice.screen import screened, without_held_notes
 from contextloop._client.transport import LocalTransport, Transport
 from contextloop._errors import InvalidSetting
 from contextloop._memory.episodic.records import Snapshot
 from contextloop._memory.procedural.records import Playbook
+from contextloop._memory.procedural.screen import screened, without_held_notes
 from contextloop._recall.fallback import with_fallback
 from contextloop._recall.hits import Hit, Search
 from contextloop._recall.options import Recall

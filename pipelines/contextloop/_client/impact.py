@@ -6,10 +6,10 @@ import msgspec
 
 from contextloop._advice.guard import Verdict
 from contextloop._errors import InvalidSetting
-from contextloop._events.admission import Admission
 from contextloop._events.text import clip, to_json
 from contextloop._events.types import RULING, TOLD, Event, Signal, ToolCall
-from contextloop._memory.call import read_call
+from contextloop._events.validation import Validator
+from contextloop._memory.calls.call import read_call
 from contextloop._memory.episodic.rulings import ARGUMENT_CHARS, REASON_CHARS, Said
 
 _FIXES = "; fixed by "
@@ -26,7 +26,7 @@ def told(subject: str, tokens: int) -> Event:
 
 
 def ruling(
-    admission: Admission, subject: str, tool: str, arguments: Any, verdict: Verdict, enforced: bool
+    admission: Validator, subject: str, tool: str, arguments: Any, verdict: Verdict, enforced: bool
 ) -> Event:
     """The arguments are redacted before they are cut, which could leave half a secret."""
     call = read_call(ToolCall(tool, True, admission.json(to_json({} if arguments is None else arguments))))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from contextloop._errors import InvalidEvent, InvalidSetting
-from contextloop._events.admission import check_subject
+from contextloop._events.validation import check_subject
 
 
 class Subjects:

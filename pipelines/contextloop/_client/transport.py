@@ -9,7 +9,6 @@ from typing import Any, Literal, NamedTuple
 
 from contextloop._advice.guard import Proposed, Verdict
 from contextloop._advice.render import render
-from contextloop._advice.stat_lines import stat_numbers
 from contextloop._client.subjects import ALL, Subjects
 from contextloop._errors import InvalidSetting
 from contextloop._events.types import Event
@@ -17,6 +16,7 @@ from contextloop._memory.episodic.records import Snapshot
 from contextloop._memory.procedural.records import Playbook
 from contextloop._memory.receipts import Receipt
 from contextloop._memory.semantic.records import Semantic
+from contextloop._memory.stats.lines import stat_numbers
 from contextloop._memory.view import View
 from contextloop._recall.hits import Hit, Search
 from contextloop._record import Time

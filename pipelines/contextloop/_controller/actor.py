@@ -14,8 +14,8 @@ from contextloop._controller.policy import Policy, pauses
 from contextloop._controller.progress import Progress
 from contextloop._controller.steps import Call, Outcome, Status
 from contextloop._events.text import to_json
-from contextloop._memory.call import fingerprint
 from contextloop._memory.calls import error_kind
+from contextloop._memory.calls.call import fingerprint
 from contextloop._memory.calls.cures import stated_wait
 
 _KEY_NAMESPACE = uuid.UUID("5d0c7f0e-8a53-4f4b-9f0b-6c1f6f0c9a21")  # Changing it changes every key.

@@ -16,8 +16,8 @@ from contextloop._controller.policy import Policy, chain
 from contextloop._controller.progress import Progress, encode_state
 from contextloop._controller.steps import Decision, Result, Step
 from contextloop._errors import InvalidEvent, InvalidSetting
-from contextloop._events.admission import check_subject
 from contextloop._events.types import Share
+from contextloop._events.validation import check_subject
 
 
 class RunOptions(TypedDict, total=False):

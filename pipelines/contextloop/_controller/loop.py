@@ -5,21 +5,21 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from contextloop._advice.fixes import Trouble
 from contextloop._client.run import Run
 from contextloop._client.subjects import Subjects
 from contextloop._client.tools import copied
 from contextloop._client.transport import log
 from contextloop._controller.actor import Actor, Outdated
+from contextloop._controller.decision_inputs import UNKNOWN_CALL, DecisionInputs
 from contextloop._controller.invoker import Invoker
 from contextloop._controller.policy import Policy, pauses
 from contextloop._controller.progress import Completion, Progress, encode_state
 from contextloop._controller.steps import Call, Complete, Decision, Done, Outcome, Result, Step, Task, Wait
-from contextloop._controller.surroundings import UNKNOWN_CALL, Surroundings
 from contextloop._events import types
 from contextloop._events.text import from_json
 from contextloop._memory.keys import rule_key
 from contextloop._memory.procedural.errors import replay
+from contextloop._memory.procedural.fix_advice import Trouble
 from contextloop._memory.procedural.rules import written
 from contextloop._record import Time
 from contextloop._wire.topics import Topic
@@ -40,7 +40,7 @@ class Plan:
     budget: int
 
 
-class _Unsettled(Exception):
+class _AlwaysOutdated(Exception):
     """The context changes faster than `decide` answers."""
 
 
@@ -84,7 +84,7 @@ class Loop:
                 return Done(f"stopped at the limit of {self._plan.max_steps} steps", ok=False)
             try:
                 self._step()
-            except _Unsettled as error:
+            except _AlwaysOutdated as error:
                 return Done(str(error), ok=False)
         return self._progress.done
 
@@ -99,19 +99,19 @@ class Loop:
                 return
             except Outdated as outdated:
                 change = str(outdated)
-        raise _Unsettled(
+        raise _AlwaysOutdated(
             f"{DECISIONS} decisions in a row were outdated, the last by {change}; "
             "name it in `volatile` if it changes all the time"
         )
 
-    def _decide(self) -> tuple[Decision, Step, Surroundings]:
+    def _decide(self) -> tuple[Decision, Step, DecisionInputs]:
         """Ask `decide`, then its fallbacks, each time with a new step. Raises the last one's error."""
         tries = [(policy, pause) for policy in self._plan.decide for pause in pauses(policy)]
         while True:
             policy, pause = tries.pop(0)
             self._invoker.sleep(pause)
             # Taken before the context is read, so that no change can fall between the two unseen.
-            seen = Surroundings(self._transport, self._run.subject, self._plan.volatile)
+            seen = DecisionInputs(self._transport, self._run.subject, self._plan.volatile)
             step = Step(
                 number=self._progress.step + 1,
                 context=self._run.context(budget=self._plan.budget),
@@ -127,7 +127,7 @@ class Loop:
                     raise
                 log.warning("decide failed for %s, and will be tried again: %r", self._run.subject, error)
 
-    def _carry_out(self, decision: Decision, step: Step, seen: Surroundings) -> None:
+    def _carry_out(self, decision: Decision, step: Step, seen: DecisionInputs) -> None:
         if change := seen.change():
             raise Outdated(change)
         progress = dataclasses.replace(self._progress, state=encode_state(step.state), completed=None)
@@ -144,7 +144,7 @@ class Loop:
                 self._finish_step(progress)
 
     def _call(
-        self, call: Call, progress: Progress, seen: Surroundings | None, scratch: dict[str, Any]
+        self, call: Call, progress: Progress, seen: DecisionInputs | None, scratch: dict[str, Any]
     ) -> None:
         """`seen` is None for a call that a playbook chose."""
         change = seen.change if seen else lambda: None
@@ -205,7 +205,7 @@ class Loop:
             )
             client.flush()
 
-    def _wait(self, seen: Surroundings, timeout: float | None) -> None:
+    def _wait(self, seen: DecisionInputs, timeout: float | None) -> None:
         def hear(topic: Topic, _key: str) -> None:
             if topic is Topic.EPISODIC:
                 self._invoker.wake()

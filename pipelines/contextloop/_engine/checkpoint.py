@@ -12,7 +12,7 @@ from confluent_kafka import KafkaError, KafkaException, Message
 
 from contextloop._engine.failure import Failure
 from contextloop._engine.forwarder import Forwarder, Sent
-from contextloop._engine.producers import acquaint
+from contextloop._engine.producers import prefetch_metadata
 from contextloop._engine.table import Rows
 from contextloop._wire import clients
 from contextloop._wire.settings import Settings
@@ -50,7 +50,7 @@ class Writer:
         """Shut out the partition's last owner, and settle whatever transaction it left open."""
 
         def initialise() -> None:
-            acquaint(self.producer, topics)
+            prefetch_metadata(self.producer, topics)
             self.producer.init_transactions(self.timeout)
 
         await self._call(initialise)

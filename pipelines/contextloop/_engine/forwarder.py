@@ -5,7 +5,7 @@ import asyncio
 from confluent_kafka import KafkaError, Message
 
 from contextloop._engine.failure import Failure, fail
-from contextloop._engine.producers import acquaint
+from contextloop._engine.producers import prefetch_metadata
 from contextloop._wire import clients
 from contextloop._wire.settings import Settings
 from contextloop._wire.topics import MAX_EVENT_BYTES
@@ -53,7 +53,7 @@ class Forwarder:
                 "queue.buffering.max.messages": 0,
             },
         )
-        acquaint(self._producer, [topic])
+        prefetch_metadata(self._producer, [topic])
 
     def send(
         self, sent: Sent, partition: int, key: str, value: bytes, headers: list[tuple[str, bytes]]

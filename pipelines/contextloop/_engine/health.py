@@ -30,7 +30,7 @@ class Probed(Protocol):
 
 
 def is_live(status: Probed) -> bool:
-    """The event loop turns. Whether Kafka answers is not asked: a restart would not mend that."""
+    """The event loop turns. Whether Kafka answers is not asked: a restart would not repair that."""
     return time.monotonic() - status.turned_at < LIVENESS_SECONDS
 
 

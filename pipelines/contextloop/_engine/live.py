@@ -9,7 +9,7 @@ from typing import Any
 from confluent_kafka import KafkaException
 
 from contextloop._engine.metrics import LoopMetrics
-from contextloop._engine.producers import acquaint
+from contextloop._engine.producers import prefetch_metadata
 from contextloop._engine.table import Rows
 from contextloop._wire import clients
 from contextloop._wire.settings import Settings
@@ -34,7 +34,7 @@ class LiveTopic:
                 "delivery.report.only.error": True,
             },
         )
-        acquaint(self.producer, [self.name])
+        prefetch_metadata(self.producer, [self.name])
 
 
 class LivePublisher:

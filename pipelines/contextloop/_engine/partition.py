@@ -10,13 +10,13 @@ import time
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from contextloop._engine import marks, unreadable
+from contextloop._engine import dedup, unreadable
 from contextloop._engine.batch import Batch, LogEnd, Record
 from contextloop._engine.checkpoint import Change, Checkpoint, Output, Writer
+from contextloop._engine.dedup import Route
 from contextloop._engine.failure import Failure
 from contextloop._engine.forwarder import Sent, check_size
 from contextloop._engine.live import LivePublisher
-from contextloop._engine.marks import Route
 from contextloop._engine.progress import PROGRESS_KEY, Progress
 from contextloop._engine.quarantine import Quarantine
 from contextloop._engine.table import Rows, Table, fitting
@@ -128,15 +128,15 @@ class Partition:
         """
         check_size(value)
         for copy, key in enumerate(keys):
-            origin = marks.origin_header(self._origin, self.number, cause.offset, copy)
-            headers = [origin, (marks.ROUTE_HEADER, Route.FORWARD.value)]
+            origin = dedup.origin_header(self._origin, self.number, cause.offset, copy)
+            headers = [origin, (dedup.ROUTE_HEADER, Route.FORWARD.value)]
             self._app.forwarder.send(self._forwards, partition_of(key, self.count), key, value, headers)
         self._app.metrics.forwarded.inc(len(keys))
 
     def broadcast(self, key: str, value: bytes) -> None:
         """Send a record to every partition, this one too, at least once. Raises `TooLarge`."""
         check_size(value)
-        headers = [(marks.ROUTE_HEADER, Route.BROADCAST.value)]
+        headers = [(dedup.ROUTE_HEADER, Route.BROADCAST.value)]
         for partition in range(self.count):
             self._app.forwarder.send(self._forwards, partition, key, value, headers)
         self._app.metrics.forwarded.inc(self.count)
@@ -266,8 +266,8 @@ class Partition:
         if not record.headers:
             return True
         try:
-            is_new = marks.advance(self._progress.marks, record)
-        except marks.BadMark as error:
+            is_new = dedup.advance(self._progress.marks, record)
+        except dedup.BadMark as error:
             self.dead_letter(record, str(error))
             return False
         if not is_new:

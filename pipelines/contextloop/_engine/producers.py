@@ -10,7 +10,7 @@ from contextloop._wire import clients
 _TIMEOUT = 30.0
 
 
-def acquaint(producer: Producer, topics: Iterable[str]) -> None:
+def prefetch_metadata(producer: Producer, topics: Iterable[str]) -> None:
     """Look the topics up now. librdkafka otherwise finds brokers and topics on timers of up to a second."""
     for topic in topics:
         try:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import msgspec
 
+from contextloop._engine.dedup import Marks
 from contextloop._engine.failure import Failure
-from contextloop._engine.marks import Marks
 
 PROGRESS_KEY = "progress"
 

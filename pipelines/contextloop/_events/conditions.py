@@ -1,4 +1,4 @@
-"""What admission asks of a rule that acts before a call, and of a review of learned advice."""
+"""What validation asks of a rule that acts before a call, and of a review of learned advice."""
 
 import functools
 import re
@@ -34,7 +34,7 @@ def is_mark(error: str | None) -> bool:
     return bool(_MARK.fullmatch(error or ""))
 
 
-def admit_condition(rule: t.WrittenPlaybook) -> None:
+def validate_condition(rule: t.WrittenPlaybook) -> None:
     """Check `if` and `action`, and put a digest of the condition in the place of `error`.
 
     No error holds that text. So release 0.1.0, which reads neither field, never shows the rule, and never

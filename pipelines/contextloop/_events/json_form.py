@@ -1,4 +1,4 @@
-"""The JSON form of an event, to and from its record. Limits and redaction come after, in `admission`."""
+"""The JSON form of an event, to and from its record. Limits and redaction come after, in `validation`."""
 
 import functools
 import re

@@ -69,7 +69,7 @@ async def review(request: Request, wait: Wait = False) -> Response:
         event = inventory.review(given.id, given.scope or None, given.state, given.who, given.why)
     except LookupError as error:
         raise Refusal(404, f"id: {error}", field="id") from None
-    events = backend.admit([event], Right.ADMIN)
+    events = backend.validate([event], Right.ADMIN)
     report = stored_report(events, await backend.store(events, "/v1/advice"))
     if wait:
         await backend.settle()

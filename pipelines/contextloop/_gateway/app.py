@@ -52,14 +52,14 @@ async def page(request: Request) -> Response:
 
 @_basics.get("/healthz")
 async def healthz() -> Response:
-    """The event loop turns. Whether Kafka answers is not asked: a restart would not mend that."""
+    """The event loop turns. Whether Kafka answers is not asked: a restart would not repair that."""
     return PlainTextResponse("ok\n")
 
 
 @_basics.get("/readyz")
 async def readyz(request: Request) -> Response:
     """Stale context is still served, so a replica stays ready through an outage."""
-    if services(request).hub.closed or not services(request).backend.mirror.loaded:
+    if services(request).subscriptions.closed or not services(request).backend.mirror.loaded:
         raise Refusal(503, "the gateway is loading or stopping")
     return PlainTextResponse("ok\n")
 
@@ -91,7 +91,7 @@ def create_app(given: Services) -> FastAPI:
     async def store(event: Event, call: Call) -> None:
         right = right_of(cast(Request, call.request_context.request))
         right.require(Right.WRITE)
-        await backend.store(backend.admit([event], right), "/mcp")
+        await backend.store(backend.validate([event], right), "/mcp")
 
     mcp = mcp_server(backend.client, store, with_recall=given.recall)
     # With no sessions, any replica can take any request. The gate has checked the Host and the Origin.
@@ -106,7 +106,7 @@ def create_app(given: Services) -> FastAPI:
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS))
         async with mcp.session_manager.run():
-            pushing = asyncio.create_task(given.hub.run())
+            pushing = asyncio.create_task(given.subscriptions.run())
             yield
             pushing.cancel()
 

@@ -54,20 +54,20 @@ class Backend:
         self._settled_from = 0.0
         self._reading_receipts = asyncio.Semaphore(_RECEIPT_READERS)
 
-    def admit(self, events: Sequence[Event], right: Right) -> list[Event]:
+    def validate(self, events: Sequence[Event], right: Right) -> list[Event]:
         """The events, fit to store and each with an id. Refuses all if one is bad or needs more right."""
         for number, event in enumerate(events, 1):
             if right < Right.ADMIN and needs_admin(event):
                 reason = f"event {number}: this `{event.type}` needs a token with the admin right"
                 raise Refusal(403, reason, event=number, field="type")
             event.id = event.id or self.client._new_id()
-        admitted = numbered(self.client._admission.admit, events)
-        for event in admitted:
+        validated = numbered(self.client._admission.validate, events)
+        for event in validated:
             ownership.claim(self.transport.snapshot, event)
-        return admitted
+        return validated
 
     async def store(self, events: Sequence[Event], route: str) -> list[Position]:
-        """Return once Kafka has stored these admitted events, or raise `Unavailable`."""
+        """Return once Kafka has stored these validated events, or raise `Unavailable`."""
 
         def send(chunk: Sequence[Event]) -> None:
             for event in chunk:

@@ -10,9 +10,9 @@ from contextloop._client.remote import protocol
 from contextloop._client.remote.protocol import Answer, Parcel, Question
 from contextloop._client.subjects import Subjects
 from contextloop._errors import InvalidEvent
-from contextloop._events.admission import check_subject
 from contextloop._events.json_form import parse_event
 from contextloop._events.times import LATEST
+from contextloop._events.validation import check_subject
 from contextloop._gateway.access import Right
 from contextloop._gateway.bodies import numbered
 from contextloop._gateway.gate import needs, right_of
@@ -45,7 +45,7 @@ async def send(request: Request) -> Response:
     for receipt in parcel.receipts:
         _check_receipt(receipt)
     events = await off_loop(
-        lambda: backend.admit(numbered(parse_event, parcel.events), right_of(request)), len(parcel.events)
+        lambda: backend.validate(numbered(parse_event, parcel.events), right_of(request)), len(parcel.events)
     )
     positions = await backend.store(events, f"{protocol.PREFIX}/send")
     await backend.store_receipts(parcel.receipts)
@@ -123,4 +123,4 @@ async def changes(request: Request, patterns: Patterns) -> EventStream:
     def frame(_: object, subject: str) -> bytes:
         return b"data: %b\n\n" % msgspec.json.encode(subject)
 
-    return EventStream(services(request).hub, Subjects(patterns), frame, follows_context=False)
+    return EventStream(services(request).subscriptions, Subjects(patterns), frame, follows_context=False)

@@ -12,13 +12,13 @@ from mcp.server.mcpserver.exceptions import ResourceError, ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
-from contextloop._advice.screen import all_screened
 from contextloop._client.client import BUDGET, Client
 from contextloop._errors import ContextLoopError
 from contextloop._events.json_form import parse_event
 from contextloop._events.types import NOTE, Event
 from contextloop._gateway import fleet_reports, reports
 from contextloop._gateway.scoped import context_in
+from contextloop._memory.procedural.screen import all_screened
 from contextloop._recall import hits
 
 Call = Context[Any, Any]

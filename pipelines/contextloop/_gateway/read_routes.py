@@ -8,7 +8,6 @@ from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from starlette.convertors import PathConvertor, register_url_convertor
 
-from contextloop._advice.screen import all_screened
 from contextloop._client.client import BUDGET
 from contextloop._errors import InvalidSetting
 from contextloop._events import limits
@@ -16,6 +15,7 @@ from contextloop._gateway import cursor, fleet_reports, reports, subject_reports
 from contextloop._gateway.refusals import Refusal, documented
 from contextloop._gateway.services import Budget, Limit, Subject, json_response, model_in, services, takes
 from contextloop._memory.episodic.records import Snapshot
+from contextloop._memory.procedural.screen import all_screened
 from contextloop._recall import hits
 
 

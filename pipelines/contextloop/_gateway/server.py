@@ -17,8 +17,8 @@ from contextloop._gateway.access import Access
 from contextloop._gateway.app import create_app
 from contextloop._gateway.backend import Backend
 from contextloop._gateway.disk import Disk
-from contextloop._gateway.hub import Hub
 from contextloop._gateway.services import Services
+from contextloop._gateway.subscriptions import Subscriptions
 from contextloop._recall.options import Recall
 from contextloop._wire.admin import TopicAdmin
 from contextloop._wire.settings import Settings
@@ -61,7 +61,7 @@ class _Server(uvicorn.Server):
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         _log.info("stopping")
-        self._services.hub.close()
+        self._services.subscriptions.close()
         await super().shutdown(sockets)
 
 
@@ -79,7 +79,9 @@ def run(settings: Settings, access: Access, options: Options) -> None:
         metrics.CONTEXT_AGE.set_function(backend.transport.age)
         metrics.STORE_BYTES.set_function(disk.size)
         recalls = options.recall is not False
-        services = Services(backend, Hub(backend), access, options.max_body, recalls, options.max_traces)
+        services = Services(
+            backend, Subscriptions(backend), access, options.max_body, recalls, options.max_traces
+        )
         config = uvicorn.Config(
             create_app(services),
             log_config=None,

@@ -13,13 +13,13 @@ from starlette.requests import HTTPConnection, Request
 from starlette.responses import Response
 
 from contextloop._errors import InvalidEvent
-from contextloop._events.admission import check_subject
+from contextloop._events.validation import check_subject
 from contextloop._gateway.access import Access
 from contextloop._gateway.backend import Backend
 from contextloop._gateway.bodies import read_body
 from contextloop._gateway.event_schema import SUBJECT
-from contextloop._gateway.hub import Hub
 from contextloop._gateway.refusals import invalid
+from contextloop._gateway.subscriptions import Subscriptions
 
 Model = TypeVar("Model", bound=BaseModel)
 Result = TypeVar("Result")
@@ -45,7 +45,7 @@ Subject = Annotated[str, AfterValidator(_valid_subject), WithJsonSchema(SUBJECT)
 @dataclass(frozen=True)
 class Services:
     backend: Backend
-    hub: Hub
+    subscriptions: Subscriptions
     access: Access
     max_body: int
     recall: bool

@@ -18,9 +18,9 @@ from contextloop._gateway.access import Right
 from contextloop._gateway.backend import stored_report
 from contextloop._gateway.bodies import numbered
 from contextloop._gateway.gate import right_of
-from contextloop._gateway.hub import Hub, Subscriber
 from contextloop._gateway.refusals import Refusal, documented, refusal_of
 from contextloop._gateway.services import Budget, Subject, off_loop, services
+from contextloop._gateway.subscriptions import Subscriber, Subscriptions
 
 router = APIRouter(prefix="/v1", tags=["push"], responses=documented(401, 403, 422, 503))
 
@@ -39,19 +39,19 @@ class EventStream(StreamingResponse):
 
     def __init__(
         self,
-        hub: Hub,
+        subscriptions: Subscriptions,
         subjects: Subjects,
         frame: Callable[[Subscriber, str], bytes | None],
         *,
         follows_context: bool,
     ) -> None:
-        hub.check_room()
-        self._hub, self._subjects, self._frame = hub, subjects, frame
+        subscriptions.check_room()
+        self._subscriptions, self._subjects, self._frame = subscriptions, subjects, frame
         self._subscriber = Subscriber(follows_context=follows_context)
         super().__init__(self._frames(), headers={"X-Accel-Buffering": "no"})
 
     async def __call__(self, *call: Any) -> None:
-        with self._hub.holding(self._subscriber, self._subjects):
+        with self._subscriptions.holding(self._subscriber, self._subjects):
             await super().__call__(*call)
 
     async def _frames(self) -> AsyncIterator[bytes]:
@@ -69,13 +69,13 @@ class EventStream(StreamingResponse):
 )
 async def watch(request: Request, patterns: Patterns = ["*"], budget: Budget = BUDGET) -> EventStream:  # noqa: B006
     """Server-sent events, each a `Context`. A subject named in full is sent at once, then on each change."""
-    hub = services(request).hub
+    subscriptions = services(request).subscriptions
 
     def frame(subscriber: Subscriber, subject: str) -> bytes | None:
-        context = hub.news(subscriber, subject, budget)
+        context = subscriptions.news(subscriber, subject, budget)
         return b"data: %b\n\n" % msgspec.json.encode(context) if context else None
 
-    return EventStream(hub, Subjects(patterns), frame, follows_context=True)
+    return EventStream(subscriptions, Subjects(patterns), frame, follows_context=True)
 
 
 class _Message(msgspec.Struct, tag_field="op", tag=lambda name: name[1:].lower(), kw_only=True):
@@ -103,9 +103,9 @@ _decode = msgspec.json.Decoder(_Subscribe | _Unsubscribe | _Emit).decode
 
 @router.websocket("/ws")
 async def websocket(socket: WebSocket, patterns: Patterns = [], budget: Budget = BUDGET) -> None:  # noqa: B006
-    hub, subscriber = services(socket).hub, Subscriber(follows_context=True)
-    hub.check_room()
-    with hub.holding(subscriber, Subjects(patterns)):
+    subscriptions, subscriber = services(socket).subscriptions, Subscriber(follows_context=True)
+    subscriptions.check_room()
+    with subscriptions.holding(subscriber, Subjects(patterns)):
         await socket.accept(_SUBPROTOCOL if _SUBPROTOCOL in socket.scope["subprotocols"] else None)
         pushing = asyncio.create_task(_push(socket, subscriber, budget))
         try:
@@ -118,9 +118,11 @@ async def websocket(socket: WebSocket, patterns: Patterns = [], budget: Budget =
 
 
 async def _push(socket: WebSocket, subscriber: Subscriber, budget: int) -> None:
-    hub = services(socket).hub
+    subscriptions = services(socket).subscriptions
     while subscriber.farewell is None:
-        if (subject := await subscriber.next(None)) and (context := hub.news(subscriber, subject, budget)):
+        if (subject := await subscriber.next(None)) and (
+            context := subscriptions.news(subscriber, subject, budget)
+        ):
             await _send(socket, {"op": "context", **vars(context)})
     with contextlib.suppress(WebSocketDisconnect, RuntimeError):
         await socket.close(_TRY_AGAIN_LATER, subscriber.farewell)
@@ -151,15 +153,15 @@ async def _answer(socket: WebSocket, subscriber: Subscriber, text: str | bytes |
 async def _perform(
     socket: WebSocket, subscriber: Subscriber, message: _Subscribe | _Unsubscribe | _Emit
 ) -> dict[str, Any]:
-    backend, hub, right = services(socket).backend, services(socket).hub, right_of(socket)
+    backend, subscriptions, right = services(socket).backend, services(socket).subscriptions, right_of(socket)
     if isinstance(message, _Emit):
         right.require(Right.WRITE)
         events = await off_loop(
-            lambda: backend.admit(numbered(parse_event, message.events), right), len(message.events)
+            lambda: backend.validate(numbered(parse_event, message.events), right), len(message.events)
         )
         return vars(stored_report(events, await backend.store(events, "/v1/ws")))
     if isinstance(message, _Subscribe):
-        hub.subscribe(subscriber, Subjects(message.subjects))
+        subscriptions.subscribe(subscriber, Subjects(message.subjects))
     else:
-        hub.unsubscribe(subscriber, message.subjects)
+        subscriptions.unsubscribe(subscriber, message.subjects)
     return {}

@@ -4,11 +4,11 @@ import heapq
 import math
 from collections.abc import Iterable, Iterator
 
-from contextloop._advice.reach import HOPS
 from contextloop._advice.timeline import timeline
 from contextloop._client.transport import Context
 from contextloop._events.times import format_time
 from contextloop._gateway import reports
+from contextloop._memory.context.related import HOPS
 from contextloop._memory.episodic.records import IncidentState, Snapshot
 from contextloop._memory.receipts import Receipt
 from contextloop._memory.view import View

@@ -50,7 +50,7 @@ class Forgetting(BaseModel):
 async def ingest(request: Request, read: Callable[[bytes], list[Event]], right: Right) -> reports.Stored:
     """Store the events that `read` finds in the body."""
     backend, body = services(request).backend, await body_of(request)
-    events = await off_loop(lambda: backend.admit(read(body), right), len(body) // _EVENT_BYTES)
+    events = await off_loop(lambda: backend.validate(read(body), right), len(body) // _EVENT_BYTES)
     return stored_report(events, await backend.store(events, request.scope["route"].path_format))
 
 
@@ -87,7 +87,7 @@ async def forget(request: Request, wait: Wait = False) -> Response:
     backend, subject = services(request).backend, (await model_in(request, Forgetting)).subject
     if subject.endswith("*"):
         raise Refusal(422, "subject: takes one subject, not a pattern", field="subject")
-    events = backend.admit([Event("forget", subject, Forget())], Right.ADMIN)
+    events = backend.validate([Event("forget", subject, Forget())], Right.ADMIN)
     return await _stored(request, stored_report(events, await backend.store(events, "/v1/forget")), wait)
 
 
@@ -105,8 +105,8 @@ async def traces(request: Request) -> Response:
     if protobuf:
         await off_loop(partial(check_size, body), len(body) // _EVENT_BYTES)
     read = partial(otlp.from_otlp, body, protobuf=protobuf)
-    admit = partial(otlp.admitted, read, backend.client._admission.admit)
-    events, odd = await off_loop(admit, len(body) // _EVENT_BYTES)
+    validate = partial(otlp.validated, read, backend.client._admission.validate)
+    events, odd = await off_loop(validate, len(body) // _EVENT_BYTES)
     check_count(len(events))
     await backend.store(events, otlp_replies.PATH)
     return otlp_replies.accepted(request.headers, odd)

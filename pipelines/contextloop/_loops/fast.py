@@ -11,15 +11,15 @@ from msgspec.structs import replace
 from contextloop import pipeline
 from contextloop._engine.app import App
 from contextloop._engine.batch import Record
+from contextloop._engine.dedup import Route, route_of
 from contextloop._engine.forwarder import TooLarge, check_size
-from contextloop._engine.marks import Route, route_of
 from contextloop._engine.partition import Partition
 from contextloop._errors import InvalidEvent
-from contextloop._events.admission import Admission
 from contextloop._events.json_form import decode_event
 from contextloop._events.types import Event, Forget
+from contextloop._events.validation import Validator
 from contextloop._loops.apps import AppFeed
-from contextloop._memory.call import Call
+from contextloop._memory.calls.call import Call
 from contextloop._memory.episodic.fold import event_time
 from contextloop._memory.episodic.records import Ownership, Snapshot
 from contextloop._memory.fast import FastMemory, read_calls, targets
@@ -48,7 +48,7 @@ class FastLoop:
         self._app = app
         self._feed = AppFeed(app, user_app)
         self._shared_arguments = frozenset(shared_arguments)
-        self._admit = Admission(redact).admit
+        self._validate = Validator(redact).validate
         self._decode = app.schemas.reader(Event).decode
         self._encode = app.avro(Event, Topic.EVENTS).encode
         self._snapshots = app.table(
@@ -73,9 +73,9 @@ class FastLoop:
         """A stage at a time over the whole batch, which keeps each stage's code in the processor's cache."""
         memory = partition.local(self._memory)
         decoded = _sift(partition, self._read, zip(records, records, strict=True))
-        admitted = _sift(partition, self._admit, decoded)
-        calls = read_calls([event for _, event in admitted])
-        for (record, event), call in zip(admitted, calls, strict=True):
+        validated = _sift(partition, self._validate, decoded)
+        calls = read_calls([event for _, event in validated])
+        for (record, event), call in zip(validated, calls, strict=True):
             try:
                 self._route(partition, memory, record, event, call)
             except _REFUSALS as error:

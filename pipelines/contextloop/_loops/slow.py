@@ -55,7 +55,7 @@ class SlowLoop:
                 partition.dead_letter(record, str(error))
             else:
                 keys.add(observation.key)
-        memory.settle()
+        memory.summarise()
         partition.local(self._outages).note(keys)
         while memory.over_cap:
             kind, count = memory.over_cap.popitem()

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Sequence
 from msgspec.structs import replace
 
 from contextloop._events.types import Event, Forget, ToolCall
-from contextloop._memory.call import Call, read_call
+from contextloop._memory.calls.call import Call, read_call
 from contextloop._memory.episodic import erasure, ownership
 from contextloop._memory.episodic.fold import event_time, fold, renew
 from contextloop._memory.episodic.records import Ownership, Snapshot
@@ -32,7 +32,7 @@ def targets(event: Event) -> list[str]:
 
 
 def read_calls(events: Iterable[Event]) -> list[Call | None]:
-    """The part of folding admitted events that needs no state."""
+    """The part of folding validated events that needs no state."""
     return [read_call(event.payload) if isinstance(event.payload, ToolCall) else None for event in events]
 
 
@@ -77,7 +77,7 @@ class FastMemory:
     def apply(
         self, event: Event, subject: str, appended: Time, version: int, call: Call | None = None
     ) -> Snapshot | None:
-        """Apply an admitted event, other than `forget`, to one of its targets. `call` is from `read_calls`.
+        """Apply a validated event, other than `forget`, to one of its targets. `call` is from `read_calls`.
 
         Returns the snapshot, or None if the event is a repeat or its owner has been forgotten.
         """

@@ -9,8 +9,8 @@ from msgspec.structs import astuple, replace
 
 from contextloop._events.types import ToolCall
 from contextloop._memory import keys, sizes
-from contextloop._memory.call import Call, Error
 from contextloop._memory.calls import cures
+from contextloop._memory.calls.call import Call, Error
 from contextloop._memory.impact import cohorts
 from contextloop._memory.impact.records import Cohort, Ruled
 from contextloop._memory.lessons import habits

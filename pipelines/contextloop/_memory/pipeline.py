@@ -46,10 +46,10 @@ class Pipeline:
         self._version = -1
 
     def apply(self, event: Event, now: Time) -> list[Snapshot]:
-        """Take an admitted event through both loops. Returns the snapshots that changed."""
+        """Take a validated event through both loops. Returns the snapshots that changed."""
         changed = self.fold(event, now)
         self.learn(now)
-        self.settle()
+        self.summarise()
         return changed
 
     def fold(self, event: Event, now: Time) -> list[Snapshot]:
@@ -86,9 +86,9 @@ class Pipeline:
                 self._refuse(str(error))
         return observations
 
-    def settle(self) -> None:
+    def summarise(self) -> None:
         """The costly part of `apply`: work out the windows and summaries."""
-        self._slow.settle()
+        self._slow.summarise()
 
     def expire(self, now: Time) -> None:
         """Drop whatever has expired by `now`."""
@@ -98,7 +98,7 @@ class Pipeline:
         for row in self._owners.scan(""):
             self._fast.expire_ownership(row, now)
         self.learn(now)
-        self.settle()
+        self.summarise()
         for key in self.semantics.scan("") + self.playbooks.scan(""):
             self._slow.expire(key, now)
         if self.app:

@@ -50,11 +50,11 @@ class SlowMemory:
         self._playbooks = playbooks
         self._partitions = partitions
         self._rooms: dict[str, Room] = {}
-        self._unsettled: dict[str, Semantic] = {}
+        self._unsummarised: dict[str, Semantic] = {}
         self.over_cap: Counter[str] = Counter()
 
     def apply(self, observation: Observation, now: Time, version: int) -> None:
-        """Merge the observation. Call `settle` before the tables are next read or written out.
+        """Merge the observation. Call `summarise` before the tables are next read or written out.
 
         Raises `NoRoom`.
         """
@@ -98,31 +98,31 @@ class SlowMemory:
             case IncidentStats() as incident, IncidentDelta():
                 incidents.merge(incident, delta)
         self._semantic.put(record.key, record)
-        self._unsettled[record.key] = record
+        self._unsummarised[record.key] = record
 
-    def settle(self) -> None:
+    def summarise(self) -> None:
         """Work out the figures and summaries of what has changed: once, however many deltas came."""
-        for record in self._unsettled.values():
+        for record in self._unsummarised.values():
             record.expires = Time(record.updated + IDLE)
             match stats := record.stats:
                 case ToolStats():
-                    record.summary = tools.settle(stats, record.updated)
+                    record.summary = tools.summarise(stats, record.updated)
                     record.last_failure = tools.last_failure(stats)
                     record.expires = Time(record.updated + TOOL_IDLE)
                 case Suspects():
-                    record.summary = suspects.settle(stats, record.updated)
+                    record.summary = suspects.summarise(stats, record.updated)
                     record.expires = Time(record.updated + suspects.LIFE)
                 case IntentStats():
                     sizes.keep_last(stats.runs)
-                    record.summary = intents.settle(stats)
+                    record.summary = intents.summarise(stats)
                 case IncidentStats():
                     sizes.keep_last(stats.cases)
-                    record.summary = incidents.settle(stats)
+                    record.summary = incidents.summarise(stats)
                     playbook = Playbook(record.key, record.version, record.expires, scope=record.scope)
                     incident_playbooks.rebuild(playbook, stats)
                     self._playbooks.put(playbook.key, playbook)
             self._semantic.put(record.key, record)
-        self._unsettled.clear()
+        self._unsummarised.clear()
 
     def expire(self, key: str, now: Time) -> None:
         """Delete whichever records with this key have expired."""
@@ -145,7 +145,7 @@ class SlowMemory:
         if record is not None and isinstance(record.stats, Suspects) and suspects.merge(record.stats, delta):
             record.version, record.updated = version, max(now, record.updated)
             self._semantic.put(key, record)
-            self._unsettled[key] = record
+            self._unsummarised[key] = record
 
     def _apply_to_playbook(
         self, observation: Observation, delta: ErrorDelta, now: Time, version: int
@@ -197,7 +197,7 @@ class SlowMemory:
                 continue
             table.delete(key)
             room.remove(key)
-            self._unsettled.pop(key, None)
+            self._unsummarised.pop(key, None)
             if kind == "incident":
                 self._playbooks.delete(key)
 

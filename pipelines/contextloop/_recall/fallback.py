@@ -5,8 +5,8 @@ import logging
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from contextloop._advice.lines import escape
 from contextloop._errors import InvalidSetting, Unavailable
+from contextloop._memory.context.line import escape
 from contextloop._recall.hits import Hit, Search
 
 log = logging.getLogger("contextloop.recall")

@@ -13,8 +13,8 @@ from hashlib import blake2b
 from msgspec.structs import replace
 
 from contextloop._advice.entries import describe_entry, history, joined
-from contextloop._advice.lines import escape
 from contextloop._events.text import as_text, from_json, to_json
+from contextloop._memory.context.line import escape
 from contextloop._memory.episodic.incidents import CAUSE_WINDOW, as_told
 from contextloop._memory.episodic.ownership import SUMMARY, Audience, Lookup, served_by
 from contextloop._memory.episodic.records import Entry, IncidentState, RunState, Snapshot

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from contextloop._errors import InvalidEvent
-from contextloop._events.admission import Admission
 from contextloop._events.types import Event
+from contextloop._events.validation import Validator
 from contextloop._sources.documents import VALUE_CHARS, documents
 from contextloop._sources.formats import Batch, Formats
 from contextloop._sources.tally import Tally
@@ -44,29 +44,29 @@ class Problem(NamedTuple):
 
 
 def read_file(
-    path: str, advance: Callable[[int], None] = lambda _: None, admission: Admission | None = None
+    path: str, advance: Callable[[int], None] = lambda _: None, validator: Validator | None = None
 ) -> Iterator[Event | Problem]:
-    """Each event in the file, admitted, or the problem that stands in its place. "-" is standard input.
+    """Each event in the file, validated, or the problem that stands in its place. "-" is standard input.
 
     `advance` is told the number of bytes each time that more of the file, as stored, has been read.
     """
-    return read_log([path], Tally(), advance, admission)
+    return read_log([path], Tally(), advance, validator)
 
 
 def read_log(
     paths: Sequence[str],
     tally: Tally,
     advance: Callable[[int], None] = lambda _: None,
-    admission: Admission | None = None,
+    validator: Validator | None = None,
 ) -> Generator[Event | Problem, None, None]:
     """As `read_file`, for a log that may be spread over several files. `tally` is kept up to date."""
-    formats, admit = Formats(tally), (admission or Admission()).admit
+    formats, validate = Formats(tally), (validator or Validator()).validate
     for path in paths:
         for batch in _batches_at(path, formats, advance):
-            yield from _admitted(batch, path, admit)
+            yield from _validated(batch, path, validate)
     # What was read before a file broke off still counts.
     for batch in formats.close():
-        yield from _admitted(batch, paths[-1], admit)
+        yield from _validated(batch, paths[-1], validate)
     if tally.not_understood:
         kinds = ", ".join(f"{count:,} of type {kind}" for kind, count in tally.not_understood.most_common())
         yield Problem(name_of(paths[-1]), 0, "", f"has tool calls that were not understood: {kinds}")
@@ -76,11 +76,11 @@ def name_of(path: str) -> str:
     return "<stdin>" if path == "-" else path
 
 
-def _admitted(batch: Batch, path: str, admit: Callable[[Event], Event]) -> Iterator[Event | Problem]:
+def _validated(batch: Batch, path: str, validate: Callable[[Event], Event]) -> Iterator[Event | Problem]:
     line, found = batch
     for event in [found] if isinstance(found, InvalidEvent) else found:
         try:
-            result = admit(event) if isinstance(event, Event) else event
+            result = validate(event) if isinstance(event, Event) else event
         except InvalidEvent as error:
             result = error
         yield (

@@ -58,7 +58,7 @@ def time_at(value: object, field: str) -> Time | None:
 
 
 def identifier(text: str, limit: int = limits.SUBJECT_CHARS) -> str:
-    """Foreign text made fit to be a subject or a scope, which its sender cannot be asked to mend."""
+    """Foreign text made fit to be a subject or a scope, which its sender cannot be asked to repair."""
     printable = "".join(char if char.isprintable() else " " for char in well_formed(text))
     return cut(printable.strip().lstrip("_ "), limit) or "unknown"
 

@@ -123,8 +123,8 @@ def from_otlp_json(request: object) -> list[Event]:
     return from_spans(spans)
 
 
-def admitted(
-    read: Callable[[], list[Event]], admit: Callable[[Event], Event]
+def validated(
+    read: Callable[[], list[Event]], validate: Callable[[Event], Event]
 ) -> tuple[list[Event], OddSpans | None]:
     """Those events of a batch that can be stored, and what was wrong with the rest.
 
@@ -137,7 +137,7 @@ def admitted(
     kept: list[Event] = []
     for event in events:
         try:
-            kept.append(admit(event))
+            kept.append(validate(event))
         except InvalidEvent as fault:
             odd = OddSpans(odd or fault, odd.count + 1 if odd else 1, kept)
     return kept, odd

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Self
 
 from contextloop._advice.entries import describe_entry, history
-from contextloop._advice.lines import escape
-from contextloop._memory.episodic.parts import CAPS
+from contextloop._memory.context.line import escape
+from contextloop._memory.episodic.bounded_lists import CAPS
 from contextloop._memory.episodic.records import Entry, Snapshot
 from contextloop._record import Time
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
 
-from contextloop._advice.tokens import estimate, shorten
 from contextloop._errors import InvalidSetting, Unavailable
 from contextloop._events.text import clip, well_formed
+from contextloop._memory.context.tokens import estimate, shorten
 
 _LEAST_BUDGET = 20
 _INSTRUCTIONS = (

@@ -145,7 +145,7 @@ class TopicAdmin:
             raise InvalidSetting("\n".join(fatal))
         return states
 
-    def mend(self) -> None:
+    def repair(self) -> None:
         """Put back every topic setting that `problems` reports, as far as the brokers allow."""
         for topic, config in self._configs(self.describe()).items():
             if wanted := differences(config, CONFIGS[topic]):

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
-from contextloop._record import Record, Sealed
+from contextloop._record import Immutable, Record
 from contextloop._wire import varint
 from contextloop._wire.shapes import Shape, fields_of
 
@@ -46,7 +46,7 @@ def writer_of(cls: type[Record], lenient: bool = False) -> Write:
     body = _joined(
         [part for field in fields_of(cls) for part in code.parts(field.shape, f"record.{field.name}")]
     )
-    if issubclass(cls, Sealed):
+    if issubclass(cls, Immutable):
         code.add(f"record._encoding = body = {body}", "return body")
     else:
         code.add(f"return {body}")
@@ -60,8 +60,8 @@ def reader_of(cls: type[Record]) -> Read:
     On bad data it raises `ValueError`, `IndexError` or `struct.error`, or returns a position past the end.
     """
     code = ReadCode("read(data, at)")
-    sealed = issubclass(cls, Sealed)
-    if sealed:
+    is_immutable = issubclass(cls, Immutable)
+    if is_immutable:
         code.add("start = at")
     values = code.read_fields(cls, len(fields_of(cls)))
     arguments = [
@@ -69,7 +69,7 @@ def reader_of(cls: type[Record]) -> Read:
         for name, parameter in inspect.signature(cls).parameters.items()
     ]
     code.add(f"record = {code.bind(cls)}({', '.join(arguments)})")
-    if sealed:
+    if is_immutable:
         code.add("record._encoding = data[start:at]")
     code.add("return record, at")
     return code.compile(cls)
@@ -154,7 +154,7 @@ class _WriteCode(_Code):
                 return [self._union(shape, value)]
             case "record":
                 write = f"{self.bind(writer_of(shape.record, self._lenient))}({value})"
-                return [f"({value}._encoding or {write})" if issubclass(shape.record, Sealed) else write]
+                return [f"({value}._encoding or {write})" if issubclass(shape.record, Immutable) else write]
 
     def _union(self, shape: Shape, value: str) -> str:
         optional = sum(branch.kind != "null" for branch in shape.parts) == 1

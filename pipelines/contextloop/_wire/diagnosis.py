@@ -1,4 +1,4 @@
-"""The checks of `contextloop doctor`. Each says what it found and, unless all is well, how to mend it."""
+"""The checks of `contextloop doctor`. Each says what it found and, unless all is well, how to repair it."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -161,7 +161,7 @@ def _dead_letters(admin: TopicAdmin) -> Iterator[Finding]:
     with SchemaStore(admin.settings) as store:
         count = sum(1 for _ in DeadLetters(admin, store).waiting())
     if count:
-        cure = "`contextloop dead-letters` gives the reasons; mend the cause, then add --resend"
+        cure = "`contextloop dead-letters` gives the reasons; repair the cause, then add --resend"
         yield Finding("dead letters", "warning", f"{count:,} waiting", cure)
     else:
         yield Finding("dead letters", "ok", "none")

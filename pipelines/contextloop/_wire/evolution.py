@@ -106,7 +106,7 @@ class _Generator:
             raise _Unsupported
 
     def _nested_reader(self, theirs: Any, cls: type[Record] | None) -> Read:
-        """An unchanged record is read by its own reader, which also keeps a `Sealed` record's bytes."""
+        """An unchanged record is read by its own reader, which also keeps a `Immutable` record's bytes."""
         key = theirs["name"], cls
         if key not in self._readers:
             is_same = cls is not None and self._is_same(theirs, Shape("record", record=cls))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from contextloop._wire.topic_settings import ESSENTIAL, Config, differences
 from contextloop._wire.topics import SINGLE_PARTITION, Topic
 
-_MEND = "run `contextloop topics --mend`"
+_REPAIR = "run `contextloop topics --mend`"
 _SLOWER_ERASURE = "forgotten data may stay longer on their disks"
 _COSTS = {
     "max.message.bytes": "a record over their limit stops a worker",
@@ -53,7 +53,7 @@ def config_problems(name: str, config: Config, expected: Config, refused: Config
     for setting, wanted in differences(config, expected).items():
         if setting not in refused:
             found = f"has {setting}={config[setting]}, expected {wanted}"
-            yield Problem(name, found, _MEND, fatal=setting == ESSENTIAL)
+            yield Problem(name, found, _REPAIR, fatal=setting == ESSENTIAL)
     if refused:
         lacks = ", ".join(
             f"{setting}={value} (it has {config.get(setting, 'their own')})"

@@ -10,15 +10,15 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
 
-from contextloop._advice.lines import escape
-from contextloop._advice.tokens import estimate
 from contextloop._client import impact
 from contextloop._client.client import BUDGET, Client, check_budget
 from contextloop._client.run import Blocked, GuardMode, check_guard, check_share
 from contextloop._errors import InvalidEvent, InvalidSetting
-from contextloop._events.admission import Admission
 from contextloop._events.text import to_json
 from contextloop._events.types import USER_TURN, Event, RunStarted, Share, Signal, ToolCall
+from contextloop._events.validation import Validator
+from contextloop._memory.context.line import escape
+from contextloop._memory.context.tokens import estimate
 from contextloop._memory.episodic.arms import arm_of
 from contextloop._memory.keys import digest
 from contextloop._memory.receipts import Receipt
@@ -57,7 +57,9 @@ class HookOptions:
         if self.share is not None:
             check_share(self.share)
         try:
-            Admission().admit(Event(USER_TURN, "run/any", Signal(), about=list(self.about), scope=self.scope))
+            Validator().validate(
+                Event(USER_TURN, "run/any", Signal(), about=list(self.about), scope=self.scope)
+            )
         except InvalidEvent as error:
             raise InvalidSetting(str(error)) from None
 
@@ -126,8 +128,8 @@ class _Exchange:
         verdict = self._client._check(hook.subject, tool, hook.arguments, hook.dependency, self._scope)
         enforced = verdict._stops(self._options.guard)
         if verdict.action != "allow":
-            admission = self._client._admission
-            self._report(impact.ruling(admission, hook.subject, tool, hook.arguments, verdict, enforced))
+            validator = self._client._admission
+            self._report(impact.ruling(validator, hook.subject, tool, hook.arguments, verdict, enforced))
         if enforced:
             call = ToolCall(tool, False, to_json(hook.arguments), error=verdict.reason, blocked=True)
             call.dependency = hook.dependency

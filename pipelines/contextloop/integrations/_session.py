@@ -8,13 +8,13 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, Literal, NamedTuple, TypeVar, cast, get_args
 
-from contextloop._advice.tokens import estimate
 from contextloop._client import tools
 from contextloop._client.client import BUDGET, Client, check_budget
 from contextloop._client.run import Blocked, GuardMode, OpenCall, Run, check_guard, check_share
 from contextloop._controller.controller import RunOptions
 from contextloop._errors import InvalidSetting
 from contextloop._events.types import USER_TURN, Event, Signal
+from contextloop._memory.context.tokens import estimate
 from contextloop._sources.outcome import text_of, tool_call
 from contextloop.integrations._goals import latest_goal
 

@@ -12,7 +12,7 @@ from typing import Any, Generic, NamedTuple, Self, TypeVar
 import msgspec
 
 from contextloop._errors import InvalidEvent
-from contextloop._events.admission import check_subject
+from contextloop._events.validation import check_subject
 
 P = TypeVar("P")
 

@@ -9,8 +9,8 @@ from contextloop._advice.guard import Proposed, Verdict
 from contextloop._advice.timeline import first_receipt_time, retold
 from contextloop._client.subjects import ALL, Subjects
 from contextloop._client.transport import Listener, Listeners, LocalTransport, Reading, Wanted, log
-from contextloop._events.admission import Admission
 from contextloop._events.types import Event
+from contextloop._events.validation import Validator
 from contextloop._memory.episodic.records import Snapshot
 from contextloop._memory.pipeline import Pipeline
 from contextloop._memory.procedural.records import Playbook
@@ -83,7 +83,7 @@ class MemoryTransport(LocalTransport):
         self.dead_letters: list[str] = []
         self._app = InMemory(app, self._refuse)
         self._pipeline = Pipeline(frozenset(shared_arguments), self._app, self.dead_letters.append)
-        self._admission = Admission()
+        self._validator = Validator()
         self._lock = threading.RLock()
         self._view = _Copies(self._pipeline, self._lock)
         self._listeners = Listeners()
@@ -113,7 +113,7 @@ class MemoryTransport(LocalTransport):
         return self.stale_for
 
     def send(self, event: Event) -> None:
-        event = self._admission.admit(_through_avro(event))
+        event = self._validator.validate(_through_avro(event))
         with self._lock:
             tables = (Topic.SEMANTIC, Topic.PROCEDURAL) if self._listeners else ()
             before = self._versions(tables)

@@ -13,7 +13,6 @@ from typing import TypeVar
 import msgspec
 
 from contextloop._advice.guard import Proposed, Verdict
-from contextloop._advice.stat_lines import stat_numbers
 from contextloop._client.lookups import Key, Lookups
 from contextloop._client.own_writes import Write
 from contextloop._client.remote.cache import Cache
@@ -29,6 +28,7 @@ from contextloop._memory.episodic.records import Snapshot
 from contextloop._memory.procedural.records import Playbook
 from contextloop._memory.receipts import Receipt
 from contextloop._memory.semantic.records import Semantic
+from contextloop._memory.stats.lines import stat_numbers
 from contextloop._memory.view import View
 from contextloop._recall.hits import Hit, Search
 from contextloop._wire.settings import Settings

@@ -127,7 +127,7 @@ def names_an_error(error: str) -> bool:
 
 
 def with_cause_kept(error: str) -> str:
-    """The error, with its cause repeated at the top if admission would cut it out of the middle."""
+    """The error, with its cause repeated at the top if validation would cut it out of the middle."""
     if len(error) <= limits.ERROR_CHARS:
         return error
     line, _, by_rule = _cause(error)

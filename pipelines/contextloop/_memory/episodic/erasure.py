@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from contextloop._memory.episodic import ownership
-from contextloop._memory.episodic.parts import CAPS
+from contextloop._memory.episodic.bounded_lists import CAPS
 from contextloop._memory.episodic.records import Item, Snapshot
 from contextloop._memory.episodic.rules import withdraw_rule
 from contextloop._memory.keys import digest

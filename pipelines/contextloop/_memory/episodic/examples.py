@@ -7,11 +7,11 @@ from msgspec.structs import replace
 from contextloop._events.text import clip, describe, from_json
 from contextloop._events.types import Signal, ToolCall
 from contextloop._memory import calls, keys
-from contextloop._memory.call import Call
 from contextloop._memory.calls import conduct
+from contextloop._memory.calls.call import Call
 from contextloop._memory.calls.conduct import Role
 from contextloop._memory.episodic.authors import author_of
-from contextloop._memory.episodic.parts import Arrival
+from contextloop._memory.episodic.bounded_lists import Arrival
 from contextloop._memory.episodic.records import RunState, Snapshot, Work
 from contextloop._memory.lessons import cues, deeds, risks, shelves, words
 from contextloop._memory.lessons.habits import habit

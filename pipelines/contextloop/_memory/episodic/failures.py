@@ -7,10 +7,10 @@ from msgspec.structs import replace
 from contextloop._events.text import clip, from_json
 from contextloop._events.types import PRECHECK_FAILED, ToolCall
 from contextloop._memory import calls
-from contextloop._memory.call import Call
 from contextloop._memory.calls import conduct, cures
+from contextloop._memory.calls.call import Call
 from contextloop._memory.episodic import recoveries
-from contextloop._memory.episodic.parts import CAPS, Arrival, append
+from contextloop._memory.episodic.bounded_lists import CAPS, Arrival, append
 from contextloop._memory.episodic.records import Failure, Reading, Snapshot
 from contextloop._memory.keys import digest
 from contextloop._memory.lessons import attempts, deeds

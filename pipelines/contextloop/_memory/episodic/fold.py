@@ -5,7 +5,7 @@ import copy
 from contextloop._events import types as t
 from contextloop._events.limits import LABELS
 from contextloop._events.text import clip, describe, from_json
-from contextloop._memory.call import Call, read_call
+from contextloop._memory.calls.call import Call, read_call
 from contextloop._memory.episodic import (
     arms,
     authors,
@@ -20,7 +20,7 @@ from contextloop._memory.episodic import (
     signals,
     state,
 )
-from contextloop._memory.episodic.parts import CAPS, FIT_EVERY, LAST_ACTIONS, Arrival, append, fit
+from contextloop._memory.episodic.bounded_lists import CAPS, FIT_EVERY, LAST_ACTIONS, Arrival, append, fit
 from contextloop._memory.episodic.records import Entry, Snapshot
 from contextloop._memory.keys import digest
 from contextloop._memory.observations import Observations
@@ -58,7 +58,7 @@ def fork(snapshot: Snapshot) -> Snapshot:
 def fold(
     snapshot: Snapshot, event: t.Event, appended: Time, observations: Observations, call: Call | None = None
 ) -> bool:
-    """Apply an admitted event, other than `forget`, in place. Returns False if its id has been seen.
+    """Apply a validated event, other than `forget`, in place. Returns False if its id has been seen.
 
     The snapshot is that of the event's subject or of one that it is `about`. Only the first counts the
     event in `observations`. The version is the caller's to set. `call` is the event's, if it has been read.

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from contextloop._events.text import clip
 from contextloop._events.types import Change, Incident
 from contextloop._memory import calls
-from contextloop._memory.episodic.parts import CAPS, Arrival, drop, make_room, take
+from contextloop._memory.episodic.bounded_lists import CAPS, Arrival, drop, make_room, take
 from contextloop._memory.episodic.records import ChangeState, IncidentState, Remark, Snapshot
 from contextloop._memory.keys import digest
 from contextloop._memory.observations import Observations

@@ -6,10 +6,10 @@ from contextloop._events.types import ErrorKind, RunCheckpoint, Share
 from contextloop._memory.calls.cures import Cure
 from contextloop._memory.impact.records import Arm
 from contextloop._memory.procedural.records import Argument, Step
-from contextloop._record import Record, Sealed, Time
+from contextloop._record import Immutable, Record, Time
 
 
-class Item(Sealed):
+class Item(Immutable):
     """What every part of a snapshot says of the event that put it there."""
 
     time: Annotated[Time, "The time of the latest event behind it."]
@@ -139,7 +139,7 @@ class Work(Item):
     again: Annotated[bool, "For a step of a fix: the run had also taken it before the failure."] = False
 
 
-class Snag(Sealed):
+class Snag(Immutable):
     """A failed call, as a fix is compared with it."""
 
     error_class: Annotated[str, "The id of the error class."]
@@ -148,7 +148,7 @@ class Snag(Sealed):
     call: Annotated[str, "The arguments as JSON text, with long values shortened."]
 
 
-class Move(Sealed):
+class Move(Immutable):
     """A call made on the way from a failure to its fix."""
 
     step: Annotated[Step, "The step that it stands for."]

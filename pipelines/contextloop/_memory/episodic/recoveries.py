@@ -8,12 +8,12 @@ from contextloop._events.redaction import REDACTED
 from contextloop._events.text import from_json, to_json
 from contextloop._events.types import RunEnded
 from contextloop._memory import calls, keys
-from contextloop._memory.call import Call, Error
 from contextloop._memory.calls import conduct
+from contextloop._memory.calls.call import Call, Error
 from contextloop._memory.calls.conduct import Role
 from contextloop._memory.episodic import exact_fixes
+from contextloop._memory.episodic.bounded_lists import Arrival, append
 from contextloop._memory.episodic.examples import as_work
-from contextloop._memory.episodic.parts import Arrival, append
 from contextloop._memory.episodic.records import Move, Recovery, Snag, Snapshot, Work
 from contextloop._memory.keys import digest
 from contextloop._memory.lessons import attempts, deeds, words

@@ -2,7 +2,7 @@
 
 from contextloop._events.conditions import read_review
 from contextloop._events.types import Signal, When, WrittenPlaybook
-from contextloop._memory.episodic.parts import Arrival, append, take
+from contextloop._memory.episodic.bounded_lists import Arrival, append, take
 from contextloop._memory.episodic.records import RuleMark, Snapshot
 from contextloop._memory.keys import digest, rule_key
 from contextloop._memory.observations import Observations
@@ -12,7 +12,7 @@ from contextloop._record import Time
 
 
 def place_of(subject: str, when: When, scope: str | None) -> tuple[str, str]:
-    """The key of a rule's row, and its id there. Admission has put a condition's digest in `error`."""
+    """The key of a rule's row, and its id there. Validation has put a condition's digest in `error`."""
     kind = "error" if when.tool else "incident" if when.incident else "signal"
     key = rule_key(kind, when.tool or when.incident or when.signal or "", scope)
     return key, digest(subject, (when.error or "").lower()).hex()

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from contextloop._events.text import clip
 from contextloop._events.types import Signal
-from contextloop._memory.call import Call
-from contextloop._memory.episodic.parts import Arrival, append
+from contextloop._memory.calls.call import Call
+from contextloop._memory.episodic.bounded_lists import Arrival, append
 from contextloop._memory.episodic.records import Ruling, Snapshot
 from contextloop._memory.impact.records import Ruled
 from contextloop._memory.observations import Observations

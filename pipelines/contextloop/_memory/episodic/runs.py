@@ -4,9 +4,9 @@ from msgspec.structs import replace
 
 from contextloop._events.text import clip
 from contextloop._events.types import RunCheckpoint, RunEnded, RunStarted
-from contextloop._memory.call import Call
+from contextloop._memory.calls.call import Call
 from contextloop._memory.episodic import arms, ownership
-from contextloop._memory.episodic.parts import Arrival
+from contextloop._memory.episodic.bounded_lists import Arrival
 from contextloop._memory.episodic.records import RunState, Snapshot
 from contextloop._memory.keys import digest
 from contextloop._memory.lessons.cues import tool_mark

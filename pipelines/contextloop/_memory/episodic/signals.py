@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from contextloop._events.text import clip, describe, from_json, prose
 from contextloop._events.types import Signal
 from contextloop._memory import calls
+from contextloop._memory.episodic.bounded_lists import CAPS, Arrival, append, make_room, take
 from contextloop._memory.episodic.failures import note_change
-from contextloop._memory.episodic.parts import CAPS, Arrival, append, make_room, take
 from contextloop._memory.episodic.records import Entry, LogGroup, Snapshot
 from contextloop._memory.stats import metrics
 from contextloop._record import MINUTE

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from contextloop._events.types import Fact, Link, Task
-from contextloop._memory.episodic.parts import CAPS, Arrival, make_room, take
+from contextloop._memory.episodic.bounded_lists import CAPS, Arrival, make_room, take
 from contextloop._memory.episodic.records import FactState, LinkState, Snapshot, TaskState
 from contextloop._record import SECOND, Time
 

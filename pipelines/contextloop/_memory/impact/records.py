@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from contextloop._record import DAY, Record, Sealed, Time
+from contextloop._record import DAY, Immutable, Record, Time
 
 MEASURES = ("calls", "failed_calls", "success", "blocked_calls", "tokens")
 """What is measured of a run. Stored lists are in this order, so a new one goes at the end."""
@@ -10,7 +10,7 @@ KEPT_DAYS = 90
 COHORT_LIFE = KEPT_DAYS * DAY
 
 
-class Arm(Sealed):
+class Arm(Immutable):
     """A run's place in a holdout, which its first `run_started` fixes."""
 
     held_out: Annotated[bool, "The run gets nothing that was learned."]

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from contextloop._events.text import as_text, from_json
 from contextloop._memory import calls
-from contextloop._memory.call import Call, Error
 from contextloop._memory.calls import conduct
+from contextloop._memory.calls.call import Call, Error
 from contextloop._memory.lessons import deeds, words
 from contextloop._memory.lessons.changes import Change, changes
 

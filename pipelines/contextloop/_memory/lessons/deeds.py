@@ -6,8 +6,8 @@ from typing import Any
 
 from contextloop._events.text import as_text, cut, from_json, to_json
 from contextloop._memory import calls
-from contextloop._memory.call import Call
 from contextloop._memory.calls import conduct
+from contextloop._memory.calls.call import Call
 from contextloop._memory.calls.vocabulary import word_set
 from contextloop._memory.keys import digest
 from contextloop._memory.lessons import risks, words

@@ -3,13 +3,13 @@
 from typing import Annotated
 
 from contextloop._memory.impact.records import Cohort, Ruled
-from contextloop._record import DAY, Record, Sealed, Time
+from contextloop._record import DAY, Immutable, Record, Time
 
 LIFE = 60 * DAY
 """A lesson is dropped this long after the last run that taught it."""
 
 
-class Wording(Sealed):
+class Wording(Immutable):
     """A text from a run, in the forms that the run shared."""
 
     text: Annotated[str | None, "The text itself, if the run shared its values and had one owner at most."]
@@ -17,7 +17,7 @@ class Wording(Sealed):
     words: Annotated[bytes, "Four bytes for each shape, by which a vocabulary finds the word."] = b""
 
 
-class Deed(Sealed):
+class Deed(Immutable):
     """A call in a lesson, or the change to one."""
 
     tool: Annotated[str, "The tool."]
@@ -39,7 +39,7 @@ class Deed(Sealed):
     risks: Annotated[list[str], "How it turns a check off or takes more privilege, if it does."] = []
 
 
-class Case(Sealed):
+class Case(Immutable):
     """One run's part in a lesson."""
 
     time: Annotated[Time, "When the run taught it."]

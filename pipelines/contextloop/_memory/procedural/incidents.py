@@ -34,8 +34,8 @@ def _attempts(case: IncidentCase) -> Iterator[Attempt]:
     assert case.resolved is not None
     actions = case.actions
     last = next((action for action in reversed(actions) if action.ok), None)
-    cure = last.name if last and case.resolved - last.time <= TAKES_EFFECT else None
+    last_fix = last.name if last and case.resolved - last.time <= TAKES_EFFECT else None
     if not actions or actions[0].time - case.opened >= LEFT_ALONE:
         yield Attempt(case.resolved, [], not actions)
     for name in dict.fromkeys(action.name for action in actions):
-        yield Attempt(case.resolved, [Step(name, name)], name == cure)
+        yield Attempt(case.resolved, [Step(name, name)], name == last_fix)

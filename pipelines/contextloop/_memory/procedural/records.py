@@ -4,10 +4,10 @@ from typing import Annotated, Literal
 
 from contextloop._events.types import Review, WrittenPlaybook
 from contextloop._memory.lessons.records import Lessons
-from contextloop._record import Record, Sealed, Time
+from contextloop._record import Immutable, Record, Time
 
 
-class Step(Sealed):
+class Step(Immutable):
     """One step of a fix."""
 
     tool: Annotated[str, "The tool."]
@@ -19,7 +19,7 @@ class Step(Sealed):
     changed: Annotated[list[str], "With `change`: the names of the arguments that differed."] = []
 
 
-class Argument(Sealed):
+class Argument(Immutable):
     """An argument of a step: a constant, or a copy from the failed call."""
 
     name: Annotated[str, "Its name."]
@@ -55,7 +55,7 @@ class Fix(Record):
     misses: Annotated[int, "How often it has failed since it last worked."] = 0
 
 
-class Rule(Sealed):
+class Rule(Immutable):
     """A playbook that a person wrote."""
 
     id: Annotated[str, "Identifies the rule within its record."]
@@ -63,7 +63,7 @@ class Rule(Sealed):
     written: Annotated[WrittenPlaybook | None, "The rule; null once removed."]
 
 
-class Reviewed(Sealed):
+class Reviewed(Immutable):
     """A review as it is kept."""
 
     time: Annotated[Time, "When it was made; the newest wins."]

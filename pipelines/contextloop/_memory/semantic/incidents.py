@@ -26,7 +26,7 @@ def merge(stats: IncidentStats, delta: IncidentDelta) -> None:
     stats.cases.sort(key=lambda case: case.opened)
 
 
-def settle(stats: IncidentStats) -> str:
+def summarise(stats: IncidentStats) -> str:
     """Work out the figures that follow from the cases, and return the summary."""
     cases = stats.cases
     stats.after_change = sum(case.changed is not None for case in cases)

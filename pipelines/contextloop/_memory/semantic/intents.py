@@ -15,7 +15,7 @@ def merge(stats: IntentStats, delta: IntentDelta) -> None:
     stats.runs = [outcome for outcome in by_time if newest[outcome.run] is outcome][-RUNS:]
 
 
-def settle(stats: IntentStats) -> str:
+def summarise(stats: IntentStats) -> str:
     """Work out the figures that follow from the runs, and return the summary."""
     stats.successes = sum(outcome.ok for outcome in stats.runs)
     chains = Counter(tuple(outcome.chain) for outcome in stats.runs if outcome.ok and outcome.chain)

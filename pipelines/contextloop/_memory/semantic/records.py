@@ -3,7 +3,7 @@
 from typing import Annotated, Literal
 
 from contextloop._events.types import ErrorKind
-from contextloop._record import Record, Sealed, Time
+from contextloop._record import Immutable, Record, Time
 
 Health = Literal["healthy", "degraded", "down"]
 
@@ -19,7 +19,7 @@ class Bucket(Record):
     latencies: Annotated[dict[str, int], "Calls by duration: bin `n` ends at 1.25 to the power n ms."] = {}
 
 
-class Sample(Sealed):
+class Sample(Immutable):
     """One call."""
 
     time: Annotated[Time, "When it was made."]
@@ -31,7 +31,7 @@ class Sample(Sealed):
     source: Annotated[bytes | None, "For a failure: a digest of its source, if that names a producer."] = None
 
 
-class Hold(Sealed):
+class Hold(Immutable):
     """A wait that a service asked for."""
 
     time: Annotated[Time, "When it asked."]
@@ -40,7 +40,7 @@ class Hold(Sealed):
     owner: Annotated[bytes | None, "A digest of that call's owner."]
 
 
-class ErrorClass(Sealed):
+class ErrorClass(Immutable):
     """An operation and the masked template of its error."""
 
     id: Annotated[str, "A digest of the two."]
@@ -99,7 +99,7 @@ class ToolDelta(Record):
     holds: Annotated[list[Hold], "The waits that the calls were told of."] = []
 
 
-class Suspect(Sealed):
+class Suspect(Immutable):
     """A call that failed, or a name that an error blamed."""
 
     time: Annotated[Time, "When it last failed."]
@@ -144,7 +144,7 @@ class SuspectDelta(Record):
     trials: Annotated[list[Trial], "The calls, in order."] = []
 
 
-class RunOutcome(Sealed):
+class RunOutcome(Immutable):
     """How one run went."""
 
     time: Annotated[Time, "When it ended."]
@@ -178,7 +178,7 @@ class IntentDelta(Record):
     runs: Annotated[list[RunOutcome], "The runs."] = []
 
 
-class IncidentAction(Sealed):
+class IncidentAction(Immutable):
     """Something done while an incident was open."""
 
     name: Annotated[str, "The tool, or the kind of change."]

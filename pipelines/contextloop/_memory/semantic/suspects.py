@@ -82,7 +82,7 @@ def merge(stats: Suspects, delta: SuspectDelta) -> bool:
     return changed
 
 
-def settle(stats: Suspects, now: int) -> str:
+def summarise(stats: Suspects, now: int) -> str:
     """Drop the suspects that are too old, and return the summary."""
     for suspects in (stats.calls, stats.names):
         while suspects and suspects[oldest := next(iter(suspects))].time <= now - LIFE:

@@ -65,7 +65,7 @@ def merge(stats: ToolStats, delta: ToolDelta, now: Time) -> None:
     windows.add(stats, delta.buckets.values(), now)
 
 
-def settle(stats: ToolStats, now: Time) -> str:
+def summarise(stats: ToolStats, now: Time) -> str:
     """Work out the figures that follow from the buckets, and return the summary."""
     stats.health = health(stats, now)
     stats.windows = [windows.window(stats, name, now) for name in windows.NAMES]

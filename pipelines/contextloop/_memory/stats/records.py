@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from contextloop._record import Record, Sealed, Time
+from contextloop._record import Immutable, Record, Time
 
 MEASURES = ("count", "ratio", "sum", "mean", "min", "max", "distinct", "p50", "p95", "p99")
 METRIC = "metric"
@@ -14,7 +14,7 @@ OTHERS = "_others"
 """The owner of the row that pools the owners past a key's cap. No reader can have this name."""
 
 
-class StatBucket(Sealed):
+class StatBucket(Immutable):
     """The events of one step of a window."""
 
     time: Annotated[Time, "The time of the latest. The bucket counts while that is within the window."]

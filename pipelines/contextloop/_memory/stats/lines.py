@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator
 
-from contextloop._advice.lines import Line, named
-from contextloop._advice.reach import Reached, reach
+from contextloop._memory.context.line import Line, named
+from contextloop._memory.context.related import Related, related_subjects
 from contextloop._memory.episodic.records import Snapshot
 from contextloop._memory.stats import windows
 from contextloop._memory.stats.records import METRIC, Stat
@@ -15,61 +15,61 @@ MAX_SHOWN = 20
 
 def stat_numbers(view: View, subject: str, now: int) -> dict[str, float]:
     """The subject's own statistics, as the reader of its context may see them."""
-    root = reach(view, view.snapshot(subject) or Snapshot(subject))[0]
+    root = related_subjects(view, view.snapshot(subject) or Snapshot(subject))[0]
     found = windows.windows(view.stats(subject), _allows(view, root), now)
     return {name: number for window in found for name, number in window.numbers().items()}
 
 
-def numbers_in_reach(view: View, root: Snapshot, now: int) -> dict[str, float]:
+def related_numbers(view: View, root: Snapshot, now: int) -> dict[str, float]:
     """The statistics of every subject in a context. Of two with one name, the nearer stands."""
     numbers: dict[str, float] = {}
-    for reached in reach(view, root):
-        bare = [(name, hops) for name, hops in _neighbours(reached) if view.snapshot(name) is None]
-        for name, hops in [(reached.snapshot.subject, reached.hops), *bare]:
-            for window in windows.windows(view.stats(name), _allows(view, reached._replace(hops=hops)), now):
+    for related in related_subjects(view, root):
+        bare = [(name, hops) for name, hops in _neighbours(related) if view.snapshot(name) is None]
+        for name, hops in [(related.snapshot.subject, related.hops), *bare]:
+            for window in windows.windows(view.stats(name), _allows(view, related._replace(hops=hops)), now):
                 numbers = window.numbers() | numbers
     return numbers
 
 
-def stat_lines(view: View, reached: Reached, now: int) -> Iterator[Line]:
-    yield from _lines(view, reached, now)
+def stat_lines(view: View, related: Related, now: int) -> Iterator[Line]:
+    yield from _lines(view, related, now)
     # A subject that events were only regrouped to has statistics but no snapshot, so nothing has reached it.
-    for subject, hops in _neighbours(reached):
+    for subject, hops in _neighbours(related):
         if view.stats(subject) and view.snapshot(subject) is None:
-            yield from _lines(view, reached._replace(snapshot=Snapshot(subject), hops=hops), now)
+            yield from _lines(view, related._replace(snapshot=Snapshot(subject), hops=hops), now)
 
 
-def _allows(view: View, reached: Reached) -> Callable[[Stat], bool]:
+def _allows(view: View, related: Related) -> Callable[[Stat], bool]:
     """A reader with a scope sees that scope's records and those with none. Any other reader sees all."""
-    root = view.snapshot(reached.root)
+    root = view.snapshot(related.root)
     scope = root.scope if root else None
-    return lambda stat: reached.allows(stat.owner) and (scope is None or stat.scope in (None, scope))
+    return lambda stat: related.allows(stat.owner) and (scope is None or stat.scope in (None, scope))
 
 
-def _neighbours(reached: Reached) -> Iterator[tuple[str, int]]:
-    snapshot = reached.snapshot
-    if snapshot.subject == reached.root and snapshot.run:
+def _neighbours(related: Related) -> Iterator[tuple[str, int]]:
+    snapshot = related.snapshot
+    if snapshot.subject == related.root and snapshot.run:
         yield from ((subject, 0) for subject in (*snapshot.run.about, *snapshot.run.reads))
-    if not reached.hops:
+    if not related.hops:
         yield from (
-            (link.target, 1) for link in snapshot.links if not link.removed and reached.allows(link.owner)
+            (link.target, 1) for link in snapshot.links if not link.removed and related.allows(link.owner)
         )
 
 
-def _lines(view: View, reached: Reached, now: int) -> Iterator[Line]:
-    subject = reached.snapshot.subject
+def _lines(view: View, related: Related, now: int) -> Iterator[Line]:
+    subject = related.snapshot.subject
     if not (stats := view.stats(subject)):
         return
-    allows = _allows(view, reached)
-    place = "" if subject == reached.root else f" for {named(subject)}"
+    allows = _allows(view, related)
+    place = "" if subject == related.root else f" for {named(subject)}"
     for index, line in enumerate(windows.lines(stats, allows, now)[:MAX_SHOWN]):
         text = f"APP {line.name}{place}: {line.text}"
-        yield Line("stat", text, 2 + reached.hops + 0.5 * index, 0, text)
+        yield Line("stat", text, 2 + related.hops + 0.5 * index, 0, text)
     for index, window in enumerate(windows.windows(stats, allows, now)[:MAX_SHOWN]):
         stat = window.stat
         name = named(stat.part) if stat.measure == METRIC else stat.name
         text = f"STAT {name} {stat.window_name}: {_reading(window)}{place}"
-        yield Line("stat", text, (4 if stat.measure == METRIC else 3) + reached.hops + 0.25 * index, 1)
+        yield Line("stat", text, (4 if stat.measure == METRIC else 3) + related.hops + 0.25 * index, 1)
 
 
 def _reading(window: windows.Window) -> str:

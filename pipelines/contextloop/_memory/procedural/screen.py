@@ -6,14 +6,13 @@ from typing import Any, Literal
 
 from msgspec.structs import replace
 
-from contextloop._advice import gists, written
-from contextloop._advice.gists import Gist
 from contextloop._events.conditions import WHOLE_SCOPE
 from contextloop._events.types import NOTE
 from contextloop._memory.episodic.records import Entry, Snapshot
 from contextloop._memory.keys import rule_key
 from contextloop._memory.lessons import deeds, risks
-from contextloop._memory.procedural import errors, incidents, rules
+from contextloop._memory.procedural import errors, gists, incidents, rules, written
+from contextloop._memory.procedural.gists import Gist
 from contextloop._memory.procedural.records import Fix, Playbook, Reviewed
 from contextloop._memory.procedural.reviews import reviews_key
 

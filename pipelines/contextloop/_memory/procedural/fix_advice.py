@@ -4,17 +4,16 @@ import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from contextloop._advice import gists
-from contextloop._advice.reader import Reader
 from contextloop._events.text import as_text, from_json, to_json
 from contextloop._memory import calls
 from contextloop._memory.calls import conduct
 from contextloop._memory.episodic.records import Failure
 from contextloop._memory.episodic.runs import has_tool
 from contextloop._memory.lessons import deeds, habits, traps, words
+from contextloop._memory.lessons.reader import Reader
 from contextloop._memory.lessons.records import Case, Deed, Trap
 from contextloop._memory.lessons.sharing import PROSE, Told
-from contextloop._memory.procedural import errors
+from contextloop._memory.procedural import errors, gists
 from contextloop._memory.procedural.fixes import name_of
 from contextloop._memory.procedural.records import Fix, Playbook, Step
 from contextloop._memory.semantic.tools import LIVE

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from contextloop._advice.lines import Line, clock, named, quoted
-from contextloop._advice.reach import Reached
 from contextloop._events.text import clip, from_json
 from contextloop._events.types import NOTE, USER_TURN
+from contextloop._memory.context.line import Line, clock, named, quoted
+from contextloop._memory.context.related import Related
 from contextloop._memory.episodic import incidents, signals, state
-from contextloop._memory.episodic.parts import LAST_ACTIONS
+from contextloop._memory.episodic.bounded_lists import LAST_ACTIONS
 from contextloop._memory.episodic.records import Entry, Failure, Item
 from contextloop._record import DAY, HOUR
 
@@ -17,29 +17,29 @@ _PREVIOUS_CHARS = 80
 _SHOWN_ELSEWHERE = frozenset({"fact", "link", "task", "change", "incident", "playbook", USER_TURN})
 
 
-def subject_lines(reached: Reached, now: int) -> Iterator[Line]:
+def subject_lines(related: Related, now: int) -> Iterator[Line]:
     """Through a link only standing state shows: a shared subject's calls and messages are other people's."""
     parts = [_incidents, _changes, _facts, _links, _tasks, _logs, _losses]
-    for part in parts if reached.hops else [*parts, _history]:
-        for line in part(reached, now):
-            yield line._replace(rank=line.rank + reached.hops) if reached.hops else line
+    for part in parts if related.hops else [*parts, _history]:
+        for line in part(related, now):
+            yield line._replace(rank=line.rank + related.hops) if related.hops else line
 
 
-def failure_line(reached: Reached, failure: Failure, index: int, now: int) -> Line:
+def failure_line(related: Related, failure: Failure, index: int, now: int) -> Line:
     """`index` counts back from the subject's latest failure."""
     times = f" {failure.count}x" if failure.count > 1 else ""
-    call = f"{failure.tool}({failure.arguments}){times}{_in(reached, failure)}"
+    call = f"{failure.tool}({failure.arguments}){times}{_in(related, failure)}"
     text = f"FAILED {clock(failure.time, now)} {call}: {quoted(failure.error)}"
     rank = 2 + 1.2 * index + (4 if now - failure.time > DAY else 0)
-    return Line("failure", text, rank, failure.time, _news(reached, failure, text), _is_own(reached, failure))
+    return Line("failure", text, rank, failure.time, _news(related, failure, text), _is_own(related, failure))
 
 
-def _incidents(reached: Reached, now: int) -> Iterator[Line]:
-    for incident in reached.visible(reached.snapshot.incidents):
+def _incidents(related: Related, now: int) -> Iterator[Line]:
+    for incident in related.visible(related.snapshot.incidents):
         if incident.resolved is not None and now - incident.resolved >= HOUR:
             continue
-        incident = incidents.as_told(incident, reached.visible(incident.remarks))
-        what = f"{_of(reached, incident)}{incident.kind or incident.id}"
+        incident = incidents.as_told(incident, related.visible(incident.remarks))
+        what = f"{_of(related, incident)}{incident.kind or incident.id}"
         cause = f" (cause: {incident.cause})" if incident.cause else ""
         if incident.resolved is None:
             summary = f": {incident.summary}" if incident.summary else ""
@@ -50,10 +50,10 @@ def _incidents(reached: Reached, now: int) -> Iterator[Line]:
             yield Line("incident", text, 5.5, incident.time, text)
 
 
-def _changes(reached: Reached, now: int) -> Iterator[Line]:
-    for index, change in enumerate(reversed(reached.visible(reached.snapshot.changes)[-_CHANGES:])):
+def _changes(related: Related, now: int) -> Iterator[Line]:
+    for index, change in enumerate(reversed(related.visible(related.snapshot.changes)[-_CHANGES:])):
         versions = " -> ".join(filter(None, (change.previous, change.version)))
-        what = f"{_of(reached, change)}{change.kind} {versions}".rstrip()
+        what = f"{_of(related, change)}{change.kind} {versions}".rstrip()
         text = f"CHANGE {clock(change.time, now)} {what}" + (f": {change.summary}" if change.summary else "")
         if index == 0 or now - change.time < 6 * HOUR:
             yield Line(
@@ -61,10 +61,10 @@ def _changes(reached: Reached, now: int) -> Iterator[Line]:
             )
 
 
-def _facts(reached: Reached, now: int) -> Iterator[Line]:
-    facts = sorted(reached.visible(reached.snapshot.facts), key=lambda fact: -fact.time)
+def _facts(related: Related, now: int) -> Iterator[Line]:
+    facts = sorted(related.visible(related.snapshot.facts), key=lambda fact: -fact.time)
     for index, fact in enumerate(facts):
-        name = f"{_of(reached, fact)}{fact.name}"
+        name = f"{_of(related, fact)}{fact.name}"
         if fact.value is not None and state.holds(fact, now):
             text = f"FACT {name}: {_value(fact.value)}"
             was = f" (was {clip(_value(fact.previous), _PREVIOUS_CHARS)})" if fact.previous else ""
@@ -75,50 +75,50 @@ def _facts(reached: Reached, now: int) -> Iterator[Line]:
             yield Line("fact", text, 6, 0, text)
 
 
-def _links(reached: Reached, now: int) -> Iterator[Line]:
-    links = [link for link in reached.visible(reached.snapshot.links) if not link.removed]
+def _links(related: Related, now: int) -> Iterator[Line]:
+    links = [link for link in related.visible(related.snapshot.links) if not link.removed]
     for index, link in enumerate(reversed(links)):
-        text = f"LINK {_of(reached, link)}{link.relation} {named(link.target)}"
+        text = f"LINK {_of(related, link)}{link.relation} {named(link.target)}"
         yield Line("link", text, 5 + 0.3 * index, 0, text)
 
 
-def _tasks(reached: Reached, now: int) -> Iterator[Line]:
-    for index, task in enumerate(reached.visible(state.pending_tasks(reached.snapshot))):
-        text = f"TASK {_of(reached, task)}{task.name}"
+def _tasks(related: Related, now: int) -> Iterator[Line]:
+    for index, task in enumerate(related.visible(state.pending_tasks(related.snapshot))):
+        text = f"TASK {_of(related, task)}{task.name}"
         text += f", priority {task.priority:g}" if task.priority else ""
         if task.due is not None:
             text += f", {'overdue since' if task.due < now else 'due'} {clock(task.due, now)}"
         yield Line("task", text, 3.5 + 0.5 * index, 0, text)
 
 
-def _logs(reached: Reached, now: int) -> Iterator[Line]:
-    counted = [(signals.recent_count(group, now), group) for group in reached.visible(reached.snapshot.logs)]
+def _logs(related: Related, now: int) -> Iterator[Line]:
+    counted = [(signals.recent_count(group, now), group) for group in related.visible(related.snapshot.logs)]
     for index, (count, group) in enumerate(sorted(counted, key=lambda pair: -pair[0])):
         if count:
-            text = f"LOG {_of(reached, group)}last 5m: {count}x {quoted(group.text)}"
+            text = f"LOG {_of(related, group)}last 5m: {count}x {quoted(group.text)}"
             yield Line("log", text, 4.5 + index, 0, (group.origin, group.template))
 
 
-def _losses(reached: Reached, now: int) -> Iterator[Line]:
-    snapshot = reached.snapshot
+def _losses(related: Related, now: int) -> Iterator[Line]:
+    snapshot = related.snapshot
     parts = [part for part in ("facts", "links", "tasks", "incidents") if part in snapshot.dropped]
     if parts:
         lost = ", ".join(f"{snapshot.dropped[part]} {part}" for part in parts)
         yield Line("fact", f"DROPPED from {named(snapshot.subject)}, past its caps: {lost}", 4, 1)
 
 
-def _history(reached: Reached, now: int) -> Iterator[Line]:
+def _history(related: Related, now: int) -> Iterator[Line]:
     """Messages and actions whatever their age, then the rest, where the last 5 minutes come first."""
-    snapshot = reached.snapshot
-    messages, actions = reached.visible(snapshot.messages), reached.visible(snapshot.actions)[-LAST_ACTIONS:]
+    snapshot = related.snapshot
+    messages, actions = related.visible(snapshot.messages), related.visible(snapshot.actions)[-LAST_ACTIONS:]
     shown = {(entry.time, entry.type) for entry in messages}
     shown.update((failure.time, "tool_call") for failure in snapshot.failures)
     for index, entry in enumerate(reversed(messages)):
-        yield _entry_line(reached, entry, "MESSAGE", 3 + 1.2 * index, now)
-    own_run = snapshot.subject == reached.root
+        yield _entry_line(related, entry, "MESSAGE", 3 + 1.2 * index, now)
+    own_run = snapshot.subject == related.root
     rest = [
         entry
-        for entry in reached.visible(snapshot.recent)
+        for entry in related.visible(snapshot.recent)
         if entry.type not in _SHOWN_ELSEWHERE
         and (entry.type != "run_started" or (entry.origin is not None and own_run))
         # Another run's reads change nothing here.
@@ -128,48 +128,48 @@ def _history(reached: Reached, now: int) -> Iterator[Line]:
         for index, entry in enumerate(reversed(entries)):
             if (entry.time, entry.type) not in shown or entry.ok:
                 old = entries is not actions and now - entry.time > signals.RECENT
-                yield _entry_line(reached, entry, "EVENT", base + 0.4 * index + 3 * old, now)
+                yield _entry_line(related, entry, "EVENT", base + 0.4 * index + 3 * old, now)
 
 
-def _entry_line(reached: Reached, entry: Entry, word: str, rank: float, now: int) -> Line:
+def _entry_line(related: Related, entry: Entry, word: str, rank: float, now: int) -> Line:
     if entry.type == "tool_call":
         word = "BLOCKED" if entry.blocked else "CALL"
-        what = f"{entry.name}({entry.text}){_in(reached, entry)}"
+        what = f"{entry.name}({entry.text}){_in(related, entry)}"
         what += "" if entry.blocked else " ok" if entry.ok else " failed"
         detail = entry.outcome
     else:
         outcome = None if entry.ok is None else "ok" if entry.ok else "failed"
-        what = " ".join(filter(None, (entry.type, entry.name, outcome))) + _in(reached, entry)
+        what = " ".join(filter(None, (entry.type, entry.name, outcome))) + _in(related, entry)
         detail = entry.text
     text = f"{word} {clock(entry.time, now)} {what}" + (f": {quoted(detail)}" if detail else "")
     return Line(
-        "history", text, rank, entry.time, _news(reached, entry, (entry.time, text)), _is_own(reached, entry)
+        "history", text, rank, entry.time, _news(related, entry, (entry.time, text)), _is_own(related, entry)
     )
 
 
-def _news(reached: Reached, item: Failure | Entry, identity: object) -> object:
+def _news(related: Related, item: Failure | Entry, identity: object) -> object:
     """A run's own calls are no news to it."""
-    return None if _is_own(reached, item) else identity
+    return None if _is_own(related, item) else identity
 
 
-def _is_own(reached: Reached, item: Failure | Entry) -> bool:
+def _is_own(related: Related, item: Failure | Entry) -> bool:
     """Whether the run itself did this, so that its transcript holds it."""
     is_deed = isinstance(item, Failure) or item.type in ("tool_call", "run_ended", NOTE)
-    return is_deed and reached.is_own(item)
+    return is_deed and related.is_own(item)
 
 
-def _source(reached: Reached, item: Item) -> str:
-    return item.origin or reached.snapshot.subject
+def _source(related: Related, item: Item) -> str:
+    return item.origin or related.snapshot.subject
 
 
-def _of(reached: Reached, item: Item) -> str:
-    source = _source(reached, item)
-    return "" if source == reached.root else f"{named(source)} "
+def _of(related: Related, item: Item) -> str:
+    source = _source(related, item)
+    return "" if source == related.root else f"{named(source)} "
 
 
-def _in(reached: Reached, item: Item) -> str:
-    source = _source(reached, item)
-    return "" if source == reached.root else f" in {named(source)}"
+def _in(related: Related, item: Item) -> str:
+    source = _source(related, item)
+    return "" if source == related.root else f" in {named(source)}"
 
 
 def _value(text: str) -> str:

@@ -1,6 +1,6 @@
 """The one gate for events, whatever form they came in: refuse what is invalid, redact, and cut.
 
-Admitting an event twice gives what admitting it once did, so the client and the fast loop both do it.
+Validating an event twice gives what validating it once did, so the client and the fast loop both do it.
 Redaction comes before cutting, which could leave half a secret that no pattern matches.
 """
 
@@ -43,7 +43,7 @@ def check_subject(subject: str, field: str = "subject") -> None:
         raise InvalidEvent("starts or ends with white space; remove it", field)
 
 
-class Admission:
+class Validator:
     """Admits events, redacting the built-in secrets and whatever matches `patterns`."""
 
     def __init__(self, patterns: Sequence[str] = ()) -> None:
@@ -67,7 +67,7 @@ class Admission:
             t.Signal: self._signal,
         }
 
-    def admit(self, event: t.Event) -> t.Event:
+    def validate(self, event: t.Event) -> t.Event:
         """Make the event fit to store, in place, and return it. Raises `InvalidEvent`."""
         kind = type(event.payload)
         if kind is not t.PAYLOADS.get(event.type):
@@ -114,12 +114,12 @@ class Admission:
         if may_be_deep(text):
             value = pruned(value, limits.EVENT_BYTES)
         value = self._redactor.value(value)
-        admitted = to_json(value)
-        if len(admitted) > limits.JSON_CHARS:
-            admitted = cut_json(value, limits.JSON_CHARS)
-        if admitted == text:
+        validated = to_json(value)
+        if len(validated) > limits.JSON_CHARS:
+            validated = cut_json(value, limits.JSON_CHARS)
+        if validated == text:
             _remember(self._clean_json, text)
-        return admitted
+        return validated
 
     def _text(self, text: str | None, limit: int = limits.SUMMARY_CHARS) -> str | None:
         if not text:
@@ -132,12 +132,12 @@ class Admission:
         return text if len(text) <= limit else cut(text, limit)
 
     def _name(self, name: str, field: str) -> str:
-        admitted = self._text(name.strip(), limits.NAME_CHARS)
-        if admitted is None:
+        validated = self._text(name.strip(), limits.NAME_CHARS)
+        if validated is None:
             raise InvalidEvent("is empty", f"payload.{field}")
-        if admitted == name:
+        if validated == name:
             _remember(self._clean_names, name)
-        return admitted
+        return validated
 
     def _run_started(self, run: t.RunStarted) -> None:
         run.intent = self._text(run.intent, limits.NAME_CHARS)
@@ -230,7 +230,7 @@ class Admission:
             raise InvalidEvent(reason, "payload.when")
         if when.condition and self._redactor.text(well_formed(when.condition)) != when.condition:
             raise InvalidEvent("holds what looks like a secret, which no rule can see", "payload.when.if")
-        conditions.admit_condition(playbook)
+        conditions.validate_condition(playbook)
         playbook.advice = self._text(playbook.advice)
         if not (playbook.advice or playbook.steps or playbook.removed):
             raise InvalidEvent("is required where there are no `steps`", "payload.advice")

@@ -5,19 +5,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 
-from contextloop._advice import fixes
-from contextloop._advice.lines import Line, fix_text, quoted
-from contextloop._advice.reader import Reader
-from contextloop._advice.tokens import estimate
 from contextloop._events.text import clip, from_json
 from contextloop._memory import calls, keys
 from contextloop._memory.calls import conduct
+from contextloop._memory.context.line import Line, fix_text, quoted
+from contextloop._memory.context.tokens import estimate
 from contextloop._memory.episodic.examples import purpose_cues
 from contextloop._memory.episodic.records import RunState
 from contextloop._memory.episodic.runs import has_tool
 from contextloop._memory.lessons import cues, deeds, postings, shelves, traps, words
+from contextloop._memory.lessons.reader import Reader
 from contextloop._memory.lessons.records import Case, Trap
 from contextloop._memory.lessons.sharing import PROSE
+from contextloop._memory.procedural import fix_advice
 
 NEAR = 0.25
 """The least score of a goal that is near enough for its example or note to be shown."""
@@ -222,7 +222,7 @@ def _traps(reader: Reader, run: RunState, found: list[int], used: set[str]) -> I
     for trap in reader.pinned_first([trap for _, trap in ranked])[: 2 * _SHOWN]:
         if len(shown) == _SHOWN - (not near and bool(found)) or room < 0:
             return
-        advice = fixes.for_trap(reader, trap) if (trap.error_class, trap.needs) not in shown else None
+        advice = fix_advice.for_trap(reader, trap) if (trap.error_class, trap.needs) not in shown else None
         if advice and advice.error and not calls.is_wordless(advice.error):
             where = "" if trap.operation in used else f" in {trap.operation}"
             text = fix_text(advice.error, [advice[:3]]) + where

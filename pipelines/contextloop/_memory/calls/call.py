@@ -47,13 +47,13 @@ class Call(msgspec.Struct, gc=False):
     operation: str
     read_only: bool
     json: str
-    """The arguments as admitted."""
+    """The arguments as validated."""
     role: conduct.Role
     error: Error | None = None
 
 
 def fingerprint(tool: str, arguments: str) -> bytes:
-    """The same for identical calls. `arguments` is admitted JSON text."""
+    """The same for identical calls. `arguments` is validated JSON text."""
     return digest(tool, arguments)
 
 

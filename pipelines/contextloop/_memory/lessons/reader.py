@@ -4,15 +4,15 @@ import copy
 from functools import partial
 from typing import Any
 
-from contextloop._advice import gists, told_calls, written
-from contextloop._advice.screen import Screen
 from contextloop._memory import keys
 from contextloop._memory.episodic import ownership
 from contextloop._memory.episodic.records import Snapshot
-from contextloop._memory.lessons import sharing
+from contextloop._memory.lessons import sharing, told_calls
 from contextloop._memory.lessons.records import LIFE, Case, Deed, Habits, Lessons, Trap, Wording
 from contextloop._memory.lessons.sharing import Told
+from contextloop._memory.procedural import gists, written
 from contextloop._memory.procedural.records import Playbook
+from contextloop._memory.procedural.screen import Screen
 from contextloop._memory.view import View
 
 _NOTHING = Lessons()

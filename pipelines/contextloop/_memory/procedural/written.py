@@ -2,16 +2,16 @@
 
 from typing import Any, NamedTuple
 
-from contextloop._advice.lines import escape
-from contextloop._advice.reach import reach
-from contextloop._advice.stat_lines import numbers_in_reach
 from contextloop._events.conditions import compiled
 from contextloop._events.text import from_json
 from contextloop._events.types import RuleAction, WrittenPlaybook
+from contextloop._memory.context.line import escape
+from contextloop._memory.context.related import related_subjects
 from contextloop._memory.episodic.records import Snapshot
 from contextloop._memory.episodic.state import holds
 from contextloop._memory.procedural import rules
 from contextloop._memory.procedural.records import Playbook
+from contextloop._memory.stats.lines import related_numbers
 from contextloop._memory.view import View
 
 _REASONS = 3
@@ -47,11 +47,11 @@ def fits(rule: WrittenPlaybook, document: Any) -> bool | None:
 def known_to(view: View, root: Snapshot, now: int) -> dict[str, Any]:
     """The facts and statistics of a context. Of two with one name, that of the nearer subject stands."""
     facts: dict[str, Any] = {}
-    for reached in reversed(reach(view, root)):
-        for fact in reached.visible(reached.snapshot.facts):
+    for related in reversed(related_subjects(view, root)):
+        for fact in related.visible(related.snapshot.facts):
             if fact.value is not None and holds(fact, now):
                 facts[fact.name] = from_json(fact.value)
-    return {"facts": facts, "stats": numbers_in_reach(view, root, now)}
+    return {"facts": facts, "stats": related_numbers(view, root, now)}
 
 
 def _apply(playbook: Playbook, rule: WrittenPlaybook, tool: str, document: Any) -> Ruling | None:

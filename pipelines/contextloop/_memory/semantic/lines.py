@@ -1,45 +1,24 @@
-"""The lines that the fleet's memory offers to a context: health, fixes, causes and written rules."""
+"""The lines that semantic memory offers to a run: its tools' health, others' errors and its intent."""
 
 from collections.abc import Iterator
 
-from contextloop._advice import fixes
-from contextloop._advice.episodic_lines import failure_line
-from contextloop._advice.example_lines import opening_lines
-from contextloop._advice.lines import Line, clock, fix_text, quoted
-from contextloop._advice.reach import Reached
-from contextloop._advice.reader import Reader
 from contextloop._events.text import clip
-from contextloop._events.types import PAYLOADS
 from contextloop._memory import calls, keys
 from contextloop._memory.calls.templates import terse
-from contextloop._memory.episodic.records import Failure, RunState, Snapshot
+from contextloop._memory.context.line import Line, clock, quoted
+from contextloop._memory.episodic.records import RunState, Snapshot
 from contextloop._memory.episodic.runs import has_tool
-from contextloop._memory.episodic.signals import RECENT
+from contextloop._memory.lessons.lines import opening_lines
+from contextloop._memory.lessons.reader import Reader
 from contextloop._memory.lessons.vocabulary import OWNERS
-from contextloop._memory.procedural import rules
-from contextloop._memory.procedural.fixes import describe_fixes
+from contextloop._memory.procedural import fix_advice
 from contextloop._memory.semantic import tools
 from contextloop._memory.semantic.records import ErrorClass, IntentStats, ToolStats
 from contextloop._memory.view import View
 
-_FAILURES = 6
 _FLEET_FAILURES = 4
 _LEAST_RUNS = 3
 _TEMPLATE_CHARS = 120
-
-
-def lesson_lines(reader: Reader, reached: Reached) -> Iterator[Line]:
-    """A subject's failed calls, incidents and signals, each with what is known about its kind."""
-    view, now = reader.view, reader.now
-    yield from _incident_lessons(reader, reached)
-    if not reached.hops:
-        yield from _failures(reader, reached)
-        snapshot = reached.snapshot
-        recent = [entry.type for entry in reached.visible(snapshot.recent) if now - entry.time < RECENT]
-        recent += [group.type for group in reached.visible(snapshot.logs) if now - group.time < RECENT]
-        for name in dict.fromkeys(name for name in recent if name not in PAYLOADS):
-            for _, rule in rules.matching(view, "signal", name, snapshot.scope):
-                yield Line("lesson", f"RULE for {name}: {rules.describe_rule(rule)}", 3)
 
 
 def run_lines(reader: Reader) -> Iterator[Line]:
@@ -63,13 +42,13 @@ def run_lines(reader: Reader) -> Iterator[Line]:
     latest = [each for stats in ours for each in _latest_errors(stats, root, now) if each[1].id not in known]
     latest.sort(key=lambda each: (each[0], each[1].id), reverse=True)
     for index, (time, error, tool, evidence) in enumerate(latest[:_FLEET_FAILURES]):
-        advice = fixes.for_class(reader, tool, error.id)
+        advice = fix_advice.for_class(reader, tool, error.id)
         if advice or not calls.is_wordless(error.template):
             said = quoted(
                 clip((advice and advice[0].error) or _wording(reader, ours, error), _TEMPLATE_CHARS)
             )
             text = f"FLEET {clock(time, now)} {error.operation} failed ({evidence}): {said}"
-            text += f"; {fixes.fixed_by(advice)}" if advice else ""
+            text += f"; {fix_advice.fixed_by(advice)}" if advice else ""
             yield Line("fleet", text, (4 if advice else 4.8) + 1.2 * index, time, (error.id, bool(advice)))
     if run and run.intent and not reader.screen.approved_only:
         yield from _intent_lesson(reader.view, run.intent, root.scope)
@@ -91,44 +70,6 @@ def _intent_lesson(view: View, intent: str, scope: str | None) -> Iterator[Line]
     record = view.semantic(keys.intent_key(intent, scope))
     if record and isinstance(record.stats, IntentStats) and len(record.stats.runs) >= _LEAST_RUNS:
         yield Line("lesson", record.summary.removesuffix("."), 5.5, 1)
-
-
-def _failures(reader: Reader, reached: Reached) -> Iterator[Line]:
-    advised = set()
-    unsolved = [failure for failure in reached.visible(reached.snapshot.failures) if not failure.solved]
-    unsolved = [each for each in unsolved if has_tool(reader.root.run, each.tool) or reached.is_own(each)]
-    for index, failure in enumerate(reversed(unsolved[-_FAILURES:])):
-        line = failure_line(reached, failure, index, reader.now)
-        yield line
-        if (error := (failure.error_class, *sorted(fixes.Trouble.of(failure).names))) not in advised:
-            advised.add(error)
-            for text in _fixes(reader.within(failure.scope), failure):
-                yield Line("failure", text, line.rank + 0.01, line.order)
-
-
-def _fixes(reader: Reader, failure: Failure) -> Iterator[str]:
-    for _, rule in rules.matching(reader.view, "error", failure.tool, failure.scope, failure.error):
-        yield f"RULE for {failure.tool}: {rules.describe_rule(rule)}"
-    if advice := fixes.for_trouble(reader, fixes.Trouble.of(failure)):
-        yield fix_text(advice[0].error or failure.error, [each[:3] for each in advice])
-
-
-def _incident_lessons(reader: Reader, reached: Reached) -> Iterator[Line]:
-    view = reader.view
-    for incident in reached.visible(reached.snapshot.incidents):
-        if incident.resolved is not None or incident.kind is None:
-            continue
-        rank = 2.8 + reached.hops
-        for _, rule in rules.matching(view, "incident", incident.kind, incident.scope):
-            yield Line("lesson", f"RULE for {incident.kind}: {rules.describe_rule(rule)}", rank - 0.5)
-        key = keys.incident_key(incident.kind, incident.subject_class, incident.scope)
-        playbook, record = reader.within(incident.scope).screened(view.playbook(key)), view.semantic(key)
-        if playbook and playbook.fixes:
-            if record:
-                yield Line("lesson", record.summary.removesuffix("."), rank + 0.1)
-            yield Line(
-                "lesson", f"Resolved {incident.kind} after: {describe_fixes(playbook.fixes[:4])}", rank
-            )
 
 
 def _health(stats: ToolStats, now: int) -> Iterator[Line]:

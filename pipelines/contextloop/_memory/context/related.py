@@ -14,7 +14,7 @@ LINKED = 16
 """The most subjects that links add."""
 
 
-class Reached(NamedTuple):
+class Related(NamedTuple):
     """A subject in a context. `hops` is 0 for the root and for what a run is about or reads."""
 
     snapshot: Snapshot
@@ -43,7 +43,7 @@ class Reached(NamedTuple):
         return owner is None or owner == self.root or self.reader.sees(owner, named=not self.hops)
 
 
-def reach(view: View, root: Snapshot) -> list[Reached]:
+def related_subjects(view: View, root: Snapshot) -> list[Related]:
     """The root first, then what its run names, then what they link to. Links are never followed backwards."""
     names = [*root.run.about, *root.run.reads] if root.run else []
     known = {root.subject, *names}
@@ -53,21 +53,21 @@ def reach(view: View, root: Snapshot) -> list[Reached]:
         if name != root.subject and (snapshot := view.snapshot(name))
     ]
     reader = ownership.audience({each.subject: each for each in named}.get, root)
-    reached = [Reached(snapshot, 0, root.subject, reader) for snapshot in (root, *named)]
-    limit = len(reached) + LINKED
-    for source in reached:  # The list grows as it is walked, which makes this breadth first.
+    related = [Related(snapshot, 0, root.subject, reader) for snapshot in (root, *named)]
+    limit = len(related) + LINKED
+    for source in related:  # The list grows as it is walked, which makes this breadth first.
         for name in _targets(source) if source.hops < HOPS else ():
-            if name in known or len(reached) == limit:
+            if name in known or len(related) == limit:
                 continue
             known.add(name)
             if snapshot := view.snapshot(name):
-                target = Reached(snapshot, source.hops + 1, root.subject, reader)
+                target = Related(snapshot, source.hops + 1, root.subject, reader)
                 if target.allows(snapshot.owner):
-                    reached.append(target)
-    return reached
+                    related.append(target)
+    return related
 
 
-def _targets(source: Reached) -> list[str]:
+def _targets(source: Related) -> list[str]:
     """What its open incidents are about, since a change there may be the cause, and then its links."""
     snapshot = source.snapshot
     about = [

@@ -50,7 +50,7 @@ class Subscriber:
         self._pending: OrderedDict[str, None] = OrderedDict()
         self._wake = asyncio.Event()
 
-    def mark(self, subject: str) -> None:
+    def note_change(self, subject: str) -> None:
         if len(self._pending) >= MAX_PENDING and subject not in self._pending:
             self.end(
                 f"this subscriber fell {MAX_PENDING:,} subjects behind; read them again, and resubscribe"
@@ -77,7 +77,7 @@ class Subscriber:
         return self._pending.popitem(last=False)[0] if self._pending else None
 
 
-class Hub:
+class Subscriptions:
     """Lives on the event loop. Only `_hear` runs on the mirror's thread."""
 
     def __init__(self, backend: Backend) -> None:
@@ -138,7 +138,7 @@ class Hub:
             table, name = self._table(pattern)
             table.setdefault(name, set()).add(subscriber)
             if table is self._exact and subscriber.follows_context:
-                subscriber.mark(name)
+                subscriber.note_change(name)
 
     def unsubscribe(self, subscriber: Subscriber, patterns: Iterable[str]) -> None:
         for pattern in subscriber.patterns.intersection(patterns):
@@ -187,7 +187,7 @@ class Hub:
             groups = [self._exact.get(subject, ()), *map(self._prefixes.get, self._prefixes_of(subject))]
             for group in groups:
                 for subscriber in group or ():
-                    subscriber.mark(subject)
+                    subscriber.note_change(subject)
         keys = [(topic, name) for name in names]
         if topic is Topic.SEMANTIC:
             scopes = [scope for scope in set(map(scope_of, names)) if _failing(scope) in self._readers]
@@ -200,7 +200,7 @@ class Hub:
             self._renders.pop(subject, None)
             for subscriber in self._exact.get(subject, ()):
                 if subscriber.follows_context:
-                    subscriber.mark(subject)
+                    subscriber.note_change(subject)
 
     def _render(self, subject: str, budget: int) -> _Render:
         """One render for each change, however many subscribers it goes to."""
