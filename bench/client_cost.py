@@ -23,9 +23,9 @@ def client_round(brokers, workload):
         rig.start_worker("all")
         with contextloop.connect(rig.settings.brokers, namespace=rig.settings.namespace) as client:
             client.emit("ping", "warm-up")
-            client._transport.settle(60)
+            client._transport.wait_until_processed(60)
             emit = _median_us(forms, lambda form: client.emit(**form))
-            client._transport.settle(60)
+            client._transport.wait_until_processed(60)
             check = _median_us(
                 calls,
                 lambda form: client.check(
@@ -80,7 +80,7 @@ def _import_ms():
     """Everything that `connect` loads, since the package itself imports its parts on first use."""
     program = (
         "import time; start = time.perf_counter(); import contextloop; contextloop.connect;"
-        "import contextloop._client.kafka; print(time.perf_counter() - start)"
+        "import contextloop._client.kafka.transport; print(time.perf_counter() - start)"
     )
     return (
         statistics.median(float(subprocess.check_output([sys.executable, "-c", program])) for _ in range(5))

@@ -20,7 +20,7 @@ from bench.draining import our_position
 from bench.rig import Rig, quantile, require_running
 from bench.systems.relay import QUICK_PRODUCER, quick_consumer
 from bench.throughput import framed
-from contextloop._client.kafka import KafkaTransport
+from contextloop._client.kafka.transport import KafkaTransport
 from contextloop._client.subjects import Subjects
 from contextloop._events.json_form import format_event
 from contextloop._memory import keys

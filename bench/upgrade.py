@@ -43,9 +43,10 @@ _TICKS_PER_SECOND = 20
 _READER = f"""
 import sys, time, contextloop
 transport = contextloop.connect(timeout={PATIENCE})._transport
+catch_up = getattr(transport, "wait_until_processed", None) or transport.settle  # The name in 0.1.0.
 since = time.process_time()
 for _ in sys.stdin:
-    transport.settle({PATIENCE})
+    catch_up({PATIENCE})
     used = time.process_time() - since
     print(used, sum(each.events for each in transport.mirror.snapshots.values()), flush=True)
     since = time.process_time()

@@ -16,9 +16,9 @@ if TYPE_CHECKING:
     from contextloop._advice.guard import Verdict
     from contextloop._client.client import Client
     from contextloop._client.connection import connect
+    from contextloop._client.reading import Context
     from contextloop._client.run import Blocked, Run
     from contextloop._client.tools import tool
-    from contextloop._client.transport import Context
     from contextloop._client.watch import Watch
     from contextloop._controller.checkpoints import RunLost
     from contextloop._controller.controller import Controller
@@ -63,7 +63,7 @@ _HOMES = {
     "Call": "_controller.steps",
     "Client": "_client.client",
     "Complete": "_controller.steps",
-    "Context": "_client.transport",
+    "Context": "_client.reading",
     "Controller": "_controller.controller",
     "Done": "_controller.steps",
     "Hit": "_recall.hits",

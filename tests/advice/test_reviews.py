@@ -4,7 +4,7 @@ import pytest
 
 from contextloop import testing
 from contextloop._advice.inventory import Inventory
-from contextloop._client.extras import _Memories
+from contextloop._client.background import RecallSource
 from contextloop._memory.lessons import risks
 from contextloop._memory.procedural.screen import all_screened
 from contextloop._recall import passages
@@ -30,7 +30,7 @@ def everything(client, failed, **options):
     options = OPTIONS | options
     run = record(client.run(**options), failed)
     verdict = run.check(*failed[:2])
-    memories = _Memories(client._transport)
+    memories = RecallSource(client._transport)
     texts = [*told(client, **options), *told(client), run.context().text, verdict.reason or ""]
     texts += [verdict.playbook.summary] if verdict.playbook else []
     texts += [each.summary for each in all_screened(client._transport.playbooks())]
@@ -106,7 +106,7 @@ def test_notes_are_held_back_and_retired_also_on_a_shared_subject():
     run.end(True)
     assert "wiki" in str(told(client, **options))
     decide(client, inventory(client).listed(text="wiki").advice[0].id, "retired")
-    recalled = _Memories(client._transport).snapshot(run.subject).recent
+    recalled = RecallSource(client._transport).snapshot(run.subject).recent
     for text in (str(told(client, **options)), str(recalled)):
         assert "wiki" not in text
         assert "disable" not in text

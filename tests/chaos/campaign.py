@@ -182,7 +182,7 @@ class Campaign:
     def _judge(self):
         report, ledger = self._report, self.load.ledger
         findings, committed = report.findings, self.observer.rows
-        self._client._transport.settle(HANG_SECONDS)
+        self._client._transport.wait_until_processed(HANG_SECONDS)
         with self._connect() as late:
             oracle.check_view(findings, "a late client", _view(late), committed)
         oracle.check_view(findings, "the live client", _view(self._client), committed)

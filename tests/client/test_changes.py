@@ -5,9 +5,9 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from urllib.parse import parse_qs, urlsplit
 
-from contextloop._client.remote.changes import ChangeStream
-from contextloop._client.remote.link import Link
-from contextloop._client.remote.protocol import MAX_PATTERNS
+from contextloop._client.http.change_stream import ChangeStream
+from contextloop._client.http.connection import GatewayConnection
+from contextloop._client.http.protocol import MAX_PATTERNS
 from contextloop._client.subjects import Subjects
 from contextloop._wire.settings import Settings
 from tests.support.kafka import PATIENCE
@@ -25,8 +25,8 @@ def test_a_watch_of_more_subjects_than_a_gateway_takes_hears_of_just_those():
     subjects = Subjects(f"ticket/{number}" for number in range(MAX_PATTERNS + 1))
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.handle_request, daemon=True).start()
-        link = Link(Settings(brokers=f"http://127.0.0.1:{server.server_port}"), None)
-        stream = ChangeStream(link, subjects, heard.put)
+        connection = GatewayConnection(Settings(brokers=f"http://127.0.0.1:{server.server_port}"), None)
+        stream = ChangeStream(connection, subjects, heard.put)
         try:
             assert heard.get(timeout=PATIENCE) == "ticket/7"
         finally:

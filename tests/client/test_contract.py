@@ -385,7 +385,7 @@ def test_receipts_can_be_turned_off(fleet):
 
 def test_confirm_returns_once_the_loop_has_folded_own_writes(alice):
     set_fact(alice, "doc/confirmed", 1)
-    alice._transport.confirm("doc/confirmed", PATIENCE)
+    alice._transport.wait_until_folded("doc/confirmed", PATIENCE)
     assert alice.context("doc/confirmed").snapshot.version >= 0
 
 

@@ -10,9 +10,9 @@ import pytest
 
 import contextloop
 from contextloop import InvalidSetting, aio
-from contextloop._client import follower
-from contextloop._client.kafka import KafkaTransport
-from contextloop._client.loader import Loader
+from contextloop._client.kafka import mirror_consumer
+from contextloop._client.kafka.loader import Loader
+from contextloop._client.kafka.transport import KafkaTransport
 from contextloop._events.types import Event, Fact
 from contextloop._wire.partitioner import partition_of
 from contextloop._wire.topics import Topic
@@ -94,7 +94,7 @@ def test_a_mirror_that_was_away_too_long_is_loaded_again(loops, caplog):
         rows["doc/deleted"] = rows["doc/survivor"]
 
         def sleep_for_a_day():
-            client._transport._follower.bookmark.heard -= follower.REBUILD_SECONDS
+            client._transport._consumer.bookmark.heard -= mirror_consumer.REBUILD_SECONDS
             return "too far behind" in caplog.text
 
         wait_until(sleep_for_a_day, "a rebuild")
@@ -103,12 +103,12 @@ def test_a_mirror_that_was_away_too_long_is_loaded_again(loops, caplog):
 
 
 def test_the_loader_waits_for_room_and_then_for_the_context(loops, monkeypatch):
-    monkeypatch.setattr("contextloop._client.loader.BUFFER_EVENTS", 100)
+    monkeypatch.setattr("contextloop._client.kafka.loader.BUFFER_EVENTS", 100)
     left = []
     with Loader(loops, PATIENCE) as loader:
         for number in range(1000):
             loader.send(Event("fact", f"bulk/{number % 7}", Fact("n", str(number)), about=["bulk/all"]))
-        loader.settle(left.append)
+        loader.wait_until_processed(left.append)
     assert left[-1] == 0
     with connect(loops) as client:
         assert client.context("bulk/all").snapshot.events == 1000
@@ -120,7 +120,7 @@ def test_asyncio_connects_by_await_and_by_async_with(loops):
         await client.emit("fact", "doc/awaited", {"name": "n", "value": 1})
         await client.close()
         async with aio.connect(loops.brokers, namespace=loops.namespace) as client:
-            await asyncio.to_thread(settle, client._plain)
+            await asyncio.to_thread(settle, client._sync)
             return await client.context("doc/awaited")
 
     assert "n: 1" in asyncio.run(main()).text
@@ -137,7 +137,7 @@ def test_a_client_works_on_both_sides_of_a_fork(loops):
 
         client = contextloop.connect(timeout=60)
         client.emit("fact", "doc/forked", {"name": "before", "value": 1})
-        client._transport.settle(60)
+        client._transport.wait_until_processed(60)
         stop = threading.Event()
 
         def chatter():
@@ -157,12 +157,12 @@ def test_a_client_works_on_both_sides_of_a_fork(loops):
                 assert "before" in client.context("doc/forked").text
                 client.emit("note", "doc/forked")
                 client.emit("fact", f"doc/child-{child}", {"name": "n", "value": child})
-                client._transport.settle(60)
+                client._transport.wait_until_processed(60)
                 assert client.context(f"doc/child-{child}").snapshot.version >= 0
             sys.exit(0)
         print([os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) for pid in children])
         stop.set()
-        client._transport.settle(60)
+        client._transport.wait_until_processed(60)
         print(client.context("doc/forked").snapshot.events)
     """
     assert run_script(loops, script).splitlines() == ["[0, 0, 0, 0]", "8"]

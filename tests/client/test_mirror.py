@@ -6,9 +6,9 @@ import time
 import pytest
 
 from contextloop import Unavailable
-from contextloop._client.mirror import COMMITTED, Mirror
+from contextloop._client.kafka.mirror import COMMITTED, Mirror
+from contextloop._client.outbox import Position
 from contextloop._client.own_writes import OwnWrites
-from contextloop._client.sender import Position
 from contextloop._client.subjects import ALL, Subjects
 from contextloop._events.types import Event, Fact
 from contextloop._memory import keys

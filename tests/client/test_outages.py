@@ -4,7 +4,7 @@ import pytest
 
 import contextloop
 from contextloop import Unavailable
-from contextloop._client.loader import Loader
+from contextloop._client.kafka.loader import Loader
 from contextloop._events.types import Event, Signal
 from contextloop._local.kafka import LocalKafka
 from contextloop._local.process import free_ports
@@ -88,13 +88,13 @@ def test_with_no_worker_events_are_stored_and_own_writes_stay_bounded(settings, 
         assert facts(client, "doc/999") == {"n": "999"}
         assert (client.context("doc/999").status, client.context("doc/999").age) == ("stale", float("inf"))
         with pytest.raises(Unavailable, match="fast loop has not folded them"):
-            client._transport.confirm("doc/999", 0.1)
+            client._transport.wait_until_folded("doc/999", 0.1)
     with (
         Loader(settings, 0.1) as loader,
         pytest.raises(Unavailable, match="Is `contextloop worker fast` running"),
     ):
         loader.send(Event("note", "doc/waiting", Signal()))
-        loader.settle()
+        loader.wait_until_processed()
 
 
 def test_an_event_that_kafka_refuses_is_reported_once_and_leaves_the_context(settings):

@@ -65,7 +65,7 @@ def deaths(offset):
 
 def supervise(brokers, namespace, directory):
     """Forking from a warm parent spares each process its start. Each makes its own connection and mirror."""
-    importlib.import_module("contextloop._client.kafka")
+    importlib.import_module("contextloop._client.kafka.transport")
     run(testing.connect(), Path(directory) / "warm-up")
     exits = []
     for fatal in deaths(0):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import httpx
 
-from contextloop._client.loader import Loader
+from contextloop._client.kafka.loader import Loader
 from contextloop._local.process import free_ports
 from contextloop._local.stack import LocalStack
 from tests.support.commands import run
@@ -44,7 +44,7 @@ class Shell:
                 output = subprocess.run([sys.executable, file], stdout=subprocess.PIPE, text=True, check=True)
                 assert shows(output.stdout, expected), output.stdout
                 with Loader(self._settings, PATIENCE) as loader:  # A person takes a moment to type.
-                    loader.settle()
+                    loader.wait_until_processed()
             case ["curl", "-s", address]:
                 url = address.replace("localhost:8080", f"http://127.0.0.1:{self._port}")
                 wait_until(lambda: shows(httpx.get(url, trust_env=False).text, expected), expected)

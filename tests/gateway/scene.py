@@ -23,9 +23,9 @@ def play(client, seed=7):
     dice, now = random.Random(seed), time.time()
     _incidents(client, dice, now)
     _traffic(client, dice, now)
-    client._transport.settle(120)
+    client._transport.wait_until_processed(120)
     _one_run(client)
-    client._transport.settle(120)
+    client._transport.wait_until_processed(120)
 
 
 def _call(client, run, when, tool, arguments, error=None, duration_ms=None, **envelope):
@@ -93,7 +93,7 @@ def _one_run(client):
     client.emit("link", "ticket/42", {"relation": "opened_by", "target": "user/alice"})
     client.emit("link", "ticket/42", {"relation": "concerns", "target": "service/payments"})
     client.emit("user_message_sent", "ticket/42", {"text": "I was charged twice for order 7."})
-    client._transport.settle(120)
+    client._transport.wait_until_processed(120)
     run = client.run("4711", intent="refund", about=["ticket/42"], reads=["doc/refunds"])
     run.context()
     run.record("get_order", {"order_id": 7}, ok=True, result="2 charges of $49", duration_ms=41)

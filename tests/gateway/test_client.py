@@ -49,7 +49,7 @@ def test_a_refused_event_is_reported_and_takes_no_other_with_it(gateway, name):
         with pytest.raises(Unavailable, match=r"1 event was not stored.*admin right"):
             client.flush(PATIENCE)
         assert len(facts(client, name)) == 20
-        client._transport.confirm(name, PATIENCE)
+        client._transport.wait_until_folded(name, PATIENCE)
         assert client.context(name).snapshot.events == 20
 
 
@@ -58,7 +58,7 @@ def test_recall_is_answered_by_the_gateways_index(gateway, replica, name):
         client.emit(
             "fact", f"doc/{name}", {"name": "returns", "value": "Shoes can be sent back within 30 days."}
         )
-        client._transport.settle(PATIENCE)
+        client._transport.wait_until_processed(PATIENCE)
         (hit,) = client.recall(
             "how long do I have to return footwear", limit=1, kinds=["document"], timeout=PATIENCE
         )
@@ -70,10 +70,10 @@ def test_recall_is_answered_by_the_gateways_index(gateway, replica, name):
 def test_a_gateway_that_hangs_is_waited_for_only_once(replica, name):
     with replica.connect() as client:
         client.emit("fact", name, {"name": "size", "value": "xl"})
-        client._transport.confirm(name, PATIENCE)
+        client._transport.wait_until_folded(name, PATIENCE)
         wait_until(lambda: client.context(name).status == "fresh")
         with frozen(replica.process.pid), pytest.MonkeyPatch.context() as patch:
-            patch.setattr("contextloop._client.remote.transport.READ_SECONDS", 0.2)
+            patch.setattr("contextloop._client.http.transport.READ_SECONDS", 0.2)
             assert client.context(name).status == "stale"
             patch.setattr(client._transport, "_refresh", lambda *_: pytest.fail("it asked again"))
             assert "size: xl" in client.context(name).text

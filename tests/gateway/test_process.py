@@ -20,7 +20,7 @@ def test_sigterm_ends_open_streams_and_an_agent_carries_on_until_the_gateway_is_
     with Gateway(loops, tmp_path / "data").wait_fresh() as gateway, gateway.connect(buffer=5) as client:
         run = client.run(name)
         client.emit("fact", name, {"name": "before", "value": 1})
-        client._transport.confirm(name, PATIENCE)
+        client._transport.wait_until_folded(name, PATIENCE)
         watch = client.watch(f"{name}/watched")
         with gateway.http() as http, watching(http, name) as updates, websocket(gateway, None) as link:
             next(updates)

@@ -2,7 +2,7 @@ from urllib.parse import quote
 
 import pytest
 
-from contextloop._client.sender import Position
+from contextloop._client.outbox import Position
 from contextloop._events.json_form import parse_event
 from contextloop._gateway.cursor import Cursor
 from tests.gateway.samples import call, emit, fact, link

@@ -31,7 +31,7 @@ def settle(*clients):
     for client in clients:
         client.flush(PATIENCE)
     for client in clients:
-        client._transport.settle(PATIENCE)
+        client._transport.wait_until_processed(PATIENCE)
 
 
 def wait_fresh(client):

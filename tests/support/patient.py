@@ -10,9 +10,9 @@ from contextloop._cli.main import main
 SECONDS = 60.0
 _LIMITS = (
     ("_client.client", "CLOSE_SECONDS"),
-    ("_client.transport", "STALE_SECONDS"),
-    ("_client.remote.changes", "_OPEN_SECONDS"),
-    ("_client.remote.transport", "READ_SECONDS"),
+    ("_client.reading", "STALE_SECONDS"),
+    ("_client.http.change_stream", "_OPEN_SECONDS"),
+    ("_client.http.transport", "READ_SECONDS"),
     ("_wire.diagnosis", "STALE_SECONDS"),
 )
 

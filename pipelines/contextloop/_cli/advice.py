@@ -14,9 +14,9 @@ from contextloop._cli.output import note, print_json, print_table, say
 from contextloop._cli.reading import loaded_client
 from contextloop._cli.writing import deliver, timeout_option
 from contextloop._client.client import Client
-from contextloop._client.kafka import KafkaTransport
-from contextloop._client.remote.link import Link
-from contextloop._client.remote.transport import GatewayTransport
+from contextloop._client.http.connection import GatewayConnection
+from contextloop._client.http.transport import GatewayTransport
+from contextloop._client.kafka.transport import KafkaTransport
 from contextloop._events.conditions import WHOLE_SCOPE
 from contextloop._events.text import clip
 from contextloop._events.types import ReviewState
@@ -133,7 +133,7 @@ def _decide(
     decision = {"id": name, "state": state, "who": who, "why": why, "scope": scope}
     with loaded_client(settings, subjects=[]) as client:
         if settings.uses_gateway:
-            _link(client).call(f"{_ROUTE}?wait=true", decision, dict[str, Any], _SECONDS)
+            _connection(client).call(f"{_ROUTE}?wait=true", decision, dict[str, Any], _SECONDS)
         else:
             try:
                 event = Validator().validate(_inventory(client).review(name, scope, state, who, why))
@@ -161,7 +161,7 @@ def _listed(
         if not settings.uses_gateway:
             return _inventory(client).listed(scope, kind, state, text)
         query = {"scope": scope or "", "kind": kind or "", "state": state or "", "text": text}
-        return _link(client).call(f"{_ROUTE}?{urlencode(query)}", None, AdviceList, _SECONDS)
+        return _connection(client).call(f"{_ROUTE}?{urlencode(query)}", None, AdviceList, _SECONDS)
 
 
 def _inventory(client: Client) -> Inventory:
@@ -170,9 +170,9 @@ def _inventory(client: Client) -> Inventory:
     return Inventory(transport.mirror.all_playbooks(), transport.now())
 
 
-def _link(client: Client) -> Link:
+def _connection(client: Client) -> GatewayConnection:
     assert isinstance(client._transport, GatewayTransport)
-    return client._transport._link
+    return client._transport._connection
 
 
 def _cells(row: AdviceRow) -> list[str]:

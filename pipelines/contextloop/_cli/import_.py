@@ -10,8 +10,8 @@ from contextloop._cli import output
 from contextloop._cli.logs import Logs, counted
 from contextloop._cli.options import json_option, kafka_options, share_option
 from contextloop._cli.process_options import redact_option
-from contextloop._client.loader import Loader
-from contextloop._client.repeats import Repeats
+from contextloop._client.kafka.loader import Loader
+from contextloop._client.kafka.repeats import Repeats
 from contextloop._events.types import Event, Share
 from contextloop._sources.formats import RUN_SOURCES
 from contextloop._wire.settings import Settings
@@ -43,7 +43,7 @@ def import_(
             for event in _without_repeats(logs.events(advance), Repeats(settings)):
                 loader.send(event)
         with output.progress("Waiting for the loops"):
-            loader.settle()
+            loader.wait_until_processed()
     counts = logs.counts
     if as_json:
         output.print_json(counts)

@@ -11,8 +11,9 @@ import click
 from contextloop._cli.output import note, progress
 from contextloop._client.client import BUDGET, Client
 from contextloop._client.connection import connect
+from contextloop._client.reading import Context
 from contextloop._client.subjects import Subjects
-from contextloop._client.transport import Context, LocalTransport
+from contextloop._client.transport import LocalTransport
 from contextloop._errors import InvalidEvent, InvalidSetting, Unavailable
 from contextloop._events.validation import check_subject
 from contextloop._wire.records import STALE_SECONDS

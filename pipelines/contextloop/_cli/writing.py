@@ -4,7 +4,7 @@ import click
 
 from contextloop._cli.output import progress
 from contextloop._cli.reading import loaded_client
-from contextloop._client.loader import PATIENCE, Loader
+from contextloop._client.kafka.loader import PATIENCE, Loader
 from contextloop._events.types import Event
 from contextloop._wire.settings import Settings
 
@@ -30,12 +30,12 @@ def deliver(settings: Settings, *events: Event, wait: bool, timeout: float) -> N
             transport = client._transport
             for event in events:
                 transport.send(event)
-            (transport.settle if wait else transport.flush)(timeout)
+            (transport.wait_until_processed if wait else transport.flush)(timeout)
         return
     with Loader(settings, timeout) as loader, progress("Sending"):
         for event in events:
             loader.send(event)
         if wait:
-            loader.settle()
+            loader.wait_until_processed()
         else:
             loader.flush()

@@ -8,11 +8,14 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 from contextloop._advice.guard import Proposed, Verdict
-from contextloop._client.extras import Extras
-from contextloop._client.impact import check_holdout
+from contextloop._client.background import Background
+from contextloop._client.impact_events import check_holdout
+from contextloop._client.log import log
+from contextloop._client.outbox import events_were
+from contextloop._client.reading import Context, Reading, RenderOptions
 from contextloop._client.run import GuardMode, Run, check_share
 from contextloop._client.subjects import Subjects
-from contextloop._client.transport import Context, Reading, Transport, Wanted, events_were, log
+from contextloop._client.transport import Transport
 from contextloop._client.watch import Watch
 from contextloop._errors import ContextLoopError, InvalidEvent, InvalidSetting, Unavailable
 from contextloop._events.json_form import parse_event
@@ -71,7 +74,7 @@ class Client:
         self._watches: weakref.WeakSet[Watch] = weakref.WeakSet()
         self._last_time = 0
         self._lost = 0
-        self._extras = Extras(transport, recall, summariser)
+        self._background = Background(transport, recall, summariser)
         self._closed = False
 
     def emit(self, type: str, subject: str, payload: Any = None, **envelope: Any) -> str:
@@ -138,7 +141,7 @@ class Client:
         scopes' items. It waits up to `timeout` seconds for the index, and needs the `recall` extra.
         """
         self._check_open()
-        return self._extras.recall(Search.checked(query, limit, owner, scope, kinds), timeout)
+        return self._background.recall(Search.checked(query, limit, owner, scope, kinds), timeout)
 
     def forget(self, subject: str) -> None:
         """Erase the subject, the subjects that it owns, and its entries elsewhere. This does not wait."""
@@ -192,7 +195,7 @@ class Client:
         atexit.unregister(self.close)
         for watch in list(self._watches):
             watch.close()
-        self._extras.close()
+        self._background.close()
         try:
             self._transport.flush(CLOSE_SECONDS)
         except Unavailable as error:
@@ -217,8 +220,8 @@ class Client:
         self._check_open()
         _check_subject(subject)
         check_budget(budget)
-        summary = None if news_only else self._extras.summary(subject)
-        return self._transport.read(subject, Wanted(budget, seen, warnings, summary, news_only))
+        summary = None if news_only else self._background.summary(subject)
+        return self._transport.read(subject, RenderOptions(budget, seen, warnings, summary, news_only))
 
     def _check(
         self, subject: str, tool: str, arguments: Any, dependency: str | None, scope: str | None
@@ -245,7 +248,7 @@ class Client:
         if event.about and not self._transport.remote:  # A gateway does this for its clients.
             ownership.claim(self._transport.snapshot, event)
         self._transport.send(event)
-        self._extras.changed(Topic.EPISODIC, event.subject)
+        self._background.changed(Topic.EPISODIC, event.subject)
         return identity
 
     def _send_or_drop(self, event: Event) -> None:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from contextloop._client.client import Client
-from contextloop._client.impact import check_holdout
+from contextloop._client.impact_events import check_holdout
+from contextloop._client.outbox import BUFFER_EVENTS
 from contextloop._client.run import check_share
 from contextloop._client.subjects import ALL, Subjects
-from contextloop._client.transport import BUFFER_EVENTS
 from contextloop._errors import InvalidSetting
 from contextloop._events.types import Share
 from contextloop._recall.options import Recall
@@ -16,8 +16,8 @@ from contextloop._summaries.summariser import Summariser
 from contextloop._wire.settings import Settings
 
 if TYPE_CHECKING:
-    from contextloop._client.kafka import KafkaTransport
-    from contextloop._client.remote.transport import GatewayTransport
+    from contextloop._client.http.transport import GatewayTransport
+    from contextloop._client.kafka.transport import KafkaTransport
 
 CONNECT_SECONDS = 30.0
 
@@ -87,11 +87,11 @@ def _transport(
     settings: Settings, token: str | None, subjects: Subjects, buffer: int
 ) -> "KafkaTransport | GatewayTransport":
     if settings.uses_gateway:
-        from contextloop._client.remote.transport import GatewayTransport
+        from contextloop._client.http.transport import GatewayTransport
 
         return GatewayTransport(settings, token, buffer)
     if token is not None:
         raise InvalidSetting("token is for a gateway's URL; for Kafka, use the sasl_* or tls_* settings")
-    from contextloop._client.kafka import KafkaTransport
+    from contextloop._client.kafka.transport import KafkaTransport
 
     return KafkaTransport(settings, subjects, buffer)

@@ -9,8 +9,8 @@ import threading
 from collections import defaultdict, deque
 from dataclasses import dataclass, field
 
-from contextloop._client.mirror import Mirror
-from contextloop._client.sender import Position
+from contextloop._client.kafka.mirror import Mirror
+from contextloop._client.outbox import Position
 from contextloop._errors import Unavailable
 from contextloop._events.types import Event, Forget
 from contextloop._memory.episodic.fold import fold, fork

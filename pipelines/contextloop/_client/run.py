@@ -7,8 +7,9 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Literal, ParamSpec, Self, TypeVar, cast, get_args
 
 from contextloop._advice.guard import Verdict
-from contextloop._client import impact, tools
-from contextloop._client.transport import Context, log
+from contextloop._client import impact_events, tools
+from contextloop._client.log import log
+from contextloop._client.reading import Context
 from contextloop._errors import ContextLoopError, InvalidEvent, InvalidSetting
 from contextloop._events.json_form import parse_event
 from contextloop._events.types import NOTE, ErrorKind, Event, Share
@@ -260,7 +261,9 @@ class Run:
         enforced = verdict._stops(self._guard_mode)
         if verdict.action != "allow":
             self._report(
-                impact.ruling(self._client._admission, self.subject, tool, arguments, verdict, enforced)
+                impact_events.ruling(
+                    self._client._admission, self.subject, tool, arguments, verdict, enforced
+                )
             )
         if enforced:
             self._record(tool, arguments, ok=False, blocked=True, error=verdict.reason, dependency=dependency)
@@ -286,7 +289,7 @@ class Run:
     def _count_tokens(self) -> None:
         tokens, self._uncounted_tokens = self._uncounted_tokens, 0
         if tokens:
-            self._report(impact.told(self.subject, tokens))
+            self._report(impact_events.told(self.subject, tokens))
 
     def _report(self, event: Event) -> None:
         """Send an event that concerns this run alone, and not the subjects that it is about."""

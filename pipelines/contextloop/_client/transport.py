@@ -1,14 +1,12 @@
 """What a `Client` needs of the place where its context is kept: Kafka, a gateway or memory."""
 
-import logging
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from collections.abc import Callable, Iterable
 
 from contextloop._advice.guard import Proposed, Verdict
-from contextloop._advice.render import render
+from contextloop._client.listeners import Listener
+from contextloop._client.reading import Freshness, Reading, RenderOptions, read_view
 from contextloop._client.subjects import ALL, Subjects
 from contextloop._errors import InvalidSetting
 from contextloop._events.types import Event
@@ -20,101 +18,6 @@ from contextloop._memory.stats.lines import stat_numbers
 from contextloop._memory.view import View
 from contextloop._recall.hits import Hit, Search
 from contextloop._record import Time
-from contextloop._wire.records import STALE_SECONDS
-from contextloop._wire.topics import Topic
-
-BUFFER_EVENTS = 50_000
-
-log = logging.getLogger("contextloop")
-
-Status = Literal["fresh", "stale", "loading", "empty"]
-Listener = Callable[[Topic, str], None]
-"""Takes the context topic and the key of a record that changed or went."""
-BY_SUBJECT = (Topic.EPISODIC, Topic.STATS)
-"""The topics whose changes are told by subject."""
-
-
-def events_were(count: int) -> str:
-    return "1 event was" if count == 1 else f"{count:,} events were"
-
-
-@dataclass(frozen=True, slots=True)
-class Context:
-    """What an agent is told about a subject.
-
-    `age` is the seconds since the loops were last known to be caught up, and infinite if they never were.
-    `snapshot` is None for an unknown subject. It is shared with other readers, so do not change it.
-    """
-
-    subject: str
-    text: str
-    tokens: int
-    status: Status
-    age: float
-    snapshot: Snapshot | None = field(repr=False)
-
-    def __str__(self) -> str:
-        return self.text
-
-
-class Wanted(NamedTuple):
-    """What a reader asks of `render`."""
-
-    budget: int
-    seen: Any = None
-    warnings: Sequence[str] = ()
-    summary: str | None = None
-    news_only: bool = False
-
-
-class Reading(NamedTuple):
-    """A context, with the `seen` and `versions` of its render."""
-
-    context: Context
-    seen: Any
-    versions: dict[str, int]
-
-
-class Freshness(NamedTuple):
-    status: Literal["fresh", "stale", "loading"]
-    age: float
-
-    @classmethod
-    def of(cls, age: float, loaded: bool) -> "Freshness":
-        return cls("loading" if not loaded else "stale" if age > STALE_SECONDS else "fresh", age)
-
-
-def read_view(view: View, freshness: Freshness, subject: str, now: int, wanted: Wanted) -> Reading:
-    fresh = freshness.status == "fresh"
-    stale_for = None if fresh else freshness.age
-    rendered = render(view, subject, now, stale_for=stale_for, **wanted._asdict())
-    snapshot = view.snapshot(subject)
-    status: Status = "empty" if fresh and snapshot is None and not rendered.text else freshness.status
-    context = Context(subject, rendered.text, rendered.tokens, status, freshness.age, snapshot)
-    return Reading(context, rendered.seen, rendered.versions)
-
-
-class Listeners:
-    """Those who want to hear of changes. Adding and removing are safe while `notify` runs."""
-
-    def __init__(self) -> None:
-        self._listeners: dict[object, tuple[Listener, Subjects]] = {}
-
-    def __bool__(self) -> bool:
-        return bool(self._listeners)
-
-    def add(self, listener: Listener, subjects: Subjects) -> Callable[[], object]:
-        ticket = object()
-        self._listeners[ticket] = (listener, subjects)
-        return lambda: self._listeners.pop(ticket, None)
-
-    def notify(self, topic: Topic, key: str) -> None:
-        for listener, subjects in self._listeners.copy().values():
-            if topic not in BY_SUBJECT or key in subjects:
-                try:
-                    listener(topic, key)
-                except Exception:
-                    log.exception("a listener failed")
 
 
 class Transport(ABC):
@@ -139,18 +42,18 @@ class Transport(ABC):
         """Wait until all that was sent is stored. Raises if an event was lost since the last flush."""
 
     @abstractmethod
-    def confirm(self, subject: str, timeout: float) -> None:
+    def wait_until_folded(self, subject: str, timeout: float) -> None:
         """Flush, and wait until the fast loop has folded all that was sent to this subject."""
 
     @abstractmethod
-    def settle(self, timeout: float) -> None:
+    def wait_until_processed(self, timeout: float) -> None:
         """Flush, and wait until every event stored so far is in all three memories, as read here.
 
         The time-out starts again whenever the loops make progress.
         """
 
     @abstractmethod
-    def read(self, subject: str, wanted: Wanted) -> Reading:
+    def read(self, subject: str, options: RenderOptions) -> Reading:
         """Render the subject, own writes included. It answers `stale` rather than raise."""
 
     @abstractmethod
@@ -222,11 +125,11 @@ class LocalTransport(Transport):
     def freshness(self) -> Freshness:
         return Freshness.of(self.age(), self.loaded)
 
-    def read(self, subject: str, wanted: Wanted) -> Reading:
-        return read_view(self.view, self.freshness(), subject, self.now(), wanted)
+    def read(self, subject: str, options: RenderOptions) -> Reading:
+        return read_view(self.view, self.freshness(), subject, self.now(), options)
 
     def check(self, subject: str, call: Proposed) -> Verdict:
-        view, stale = self.view, self.age() > STALE_SECONDS
+        view, stale = self.view, self.freshness().status != "fresh"
         return call.check(view, subject, self.now(), stale)
 
     def snapshot(self, subject: str) -> Snapshot | None:

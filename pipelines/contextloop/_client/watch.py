@@ -6,8 +6,10 @@ from collections import OrderedDict
 from collections.abc import Callable
 from typing import Self
 
+from contextloop._client.listeners import BY_SUBJECT
+from contextloop._client.reading import Context
 from contextloop._client.subjects import Subjects
-from contextloop._client.transport import BY_SUBJECT, Context, Transport
+from contextloop._client.transport import Transport
 from contextloop._wire.topics import Topic
 
 

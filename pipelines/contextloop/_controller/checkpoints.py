@@ -56,7 +56,7 @@ class Checkpoints:
     def _write(self, step: int, state: str) -> RunCheckpoint | None:
         checkpoint = RunCheckpoint(step, state, self._attempt, self._holder)
         self._client._send(Event("run_checkpoint", self._subject, checkpoint, owner=self._run))
-        self._client._transport.confirm(self._subject, FLUSH_SECONDS)
+        self._client._transport.wait_until_folded(self._subject, FLUSH_SECONDS)
         return self._read()
 
     def _read(self) -> RunCheckpoint | None:

@@ -6,9 +6,9 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Any, TypedDict, Unpack
 
 from contextloop._client.client import BUDGET, check_budget
-from contextloop._client.plain import AnyClient, plain
 from contextloop._client.run import GuardMode, check_guard
 from contextloop._client.tools import describe
+from contextloop._client.unwrap import AnyClient, unwrap_client
 from contextloop._controller.checkpoints import Checkpoints
 from contextloop._controller.invoker import Invoker, in_thread
 from contextloop._controller.loop import Loop, Plan, result_of
@@ -61,7 +61,7 @@ class Controller:
             raise InvalidSetting(f"max_steps is {max_steps!r}; expected a whole number, 1 or more")
         check_guard(guard)
         check_budget(budget)
-        self._client = plain(client)
+        self._client = unwrap_client(client)
         self._guard = guard
         self._checkpoints = checkpoints
         self._plan = Plan(chain(decide), _by_name(tools), _names(replay), _names(volatile), max_steps, budget)

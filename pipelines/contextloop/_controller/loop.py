@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from contextloop._client.log import log
 from contextloop._client.run import Run
 from contextloop._client.subjects import Subjects
 from contextloop._client.tools import copied
-from contextloop._client.transport import log
 from contextloop._controller.actor import Actor, Outdated
 from contextloop._controller.decision_inputs import UNKNOWN_CALL, DecisionInputs
 from contextloop._controller.invoker import Invoker

@@ -5,8 +5,8 @@ from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
+from contextloop._client.reading import Context
 from contextloop._client.tools import describe
-from contextloop._client.transport import Context
 from contextloop._errors import InvalidSetting
 
 Status = Literal["ok", "failed", "blocked", "unknown"]

@@ -8,8 +8,8 @@ from functools import partial
 from typing import TypeVar
 
 from contextloop._client.client import Client
-from contextloop._client.sender import Position
-from contextloop._client.settling import settle
+from contextloop._client.kafka.progress import wait_until_processed
+from contextloop._client.outbox import Position
 from contextloop._errors import Unavailable
 from contextloop._events.types import Event
 from contextloop._gateway import deliveries, metrics, reports
@@ -48,7 +48,7 @@ class Backend:
         self.index = SubjectIndex(disk, self.mirror.snapshots.reader)
         self.transport.listen(self._changed)
         self.client = Client(self.transport, redact=redact, recall=recall if index_now else None)
-        self.client._extras.options = recall
+        self.client._background.options = recall
         self._overdue: Delivery | None = None
         self._settling = asyncio.Lock()
         self._settled_from = 0.0
@@ -128,7 +128,7 @@ class Backend:
             if self._settled_from < asked:
                 if began - asked > WAIT_SECONDS:
                     raise _behind()
-                await asyncio.to_thread(settle, self.settings, self.mirror, WAIT_SECONDS)
+                await asyncio.to_thread(wait_until_processed, self.settings, self.mirror, WAIT_SECONDS)
                 self._settled_from = began
 
     async def receipts(self, subject: str) -> list[Receipt]:

@@ -5,9 +5,9 @@ from typing import Any, TypeVar
 import msgspec
 from fastapi import APIRouter, Depends, Request, Response
 
-from contextloop._client.mirror import Mirror
-from contextloop._client.remote import protocol
-from contextloop._client.remote.protocol import Answer, Parcel, Question
+from contextloop._client.http import protocol
+from contextloop._client.http.protocol import ReadRequest, ReadResponse, SendRequest
+from contextloop._client.kafka.mirror import Mirror
 from contextloop._client.subjects import Subjects
 from contextloop._errors import InvalidEvent
 from contextloop._events.json_form import parse_event
@@ -41,7 +41,7 @@ async def _decoded(request: Request, kind: type[Body]) -> Body:
 
 @router.post("/send", dependencies=[Depends(needs(Right.WRITE))])
 async def send(request: Request) -> Response:
-    backend, parcel = services(request).backend, await _decoded(request, Parcel)
+    backend, parcel = services(request).backend, await _decoded(request, SendRequest)
     for receipt in parcel.receipts:
         _check_receipt(receipt)
     events = await off_loop(
@@ -62,7 +62,7 @@ def _check_receipt(receipt: Receipt) -> None:
 
 @router.post("/read")
 async def read(request: Request) -> Response:
-    mirror, question = services(request).backend.mirror, await _decoded(request, Question)
+    mirror, question = services(request).backend.mirror, await _decoded(request, ReadRequest)
     keys = len(question.held) + len(question.stats)
     if keys > _MAX_KEYS:
         raise Refusal(413, f"the request asks for over {_MAX_KEYS:,} records")
@@ -70,9 +70,9 @@ async def read(request: Request) -> Response:
     return json_response(await off_loop(lambda: _answer(mirror, question), size))
 
 
-def _answer(mirror: Mirror, question: Question) -> Answer:
+def _answer(mirror: Mirror, question: ReadRequest) -> ReadResponse:
     """Positions and freshness are read before the records, which are then at least as new as they claim."""
-    answer = Answer(mirror.loaded, age_report(mirror.age()))
+    answer = ReadResponse(mirror.loaded, age_report(mirror.age()))
     if not answer.loaded:
         return answer
     tables: dict[Topic, Any] = {

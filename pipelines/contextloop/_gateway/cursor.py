@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from contextloop._client.sender import Position
+from contextloop._client.outbox import Position
 from contextloop._events.types import Event, Forget
 from contextloop._memory.keys import digest
 

@@ -4,8 +4,8 @@ import asyncio
 from contextvars import ContextVar
 from functools import partial
 
-from contextloop._client.kafka import KafkaTransport
-from contextloop._client.sender import Done, Position
+from contextloop._client.kafka.transport import KafkaTransport
+from contextloop._client.outbox import Done, Position
 from contextloop._errors import Unavailable
 from contextloop._events.types import Event
 

@@ -8,7 +8,7 @@ from pydantic import Field
 from contextloop._advice.guard import Action
 from contextloop._advice.reports import PlaybookRow, ToolRow
 from contextloop._advice.timeline import Outcome
-from contextloop._client.transport import Status
+from contextloop._client.reading import Status
 
 Instant = Annotated[str, Field(json_schema_extra={"format": "date-time"})]
 Age = Annotated[float | None, Field(description="Seconds since the loops were caught up; null if never.")]

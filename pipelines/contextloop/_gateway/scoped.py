@@ -6,8 +6,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from contextloop._client.client import Client
-from contextloop._client.remote.transport import GatewayTransport
-from contextloop._client.transport import Context, Freshness, LocalTransport, Wanted, read_view
+from contextloop._client.http.transport import GatewayTransport
+from contextloop._client.reading import Context, Freshness, RenderOptions, read_view
+from contextloop._client.transport import LocalTransport
 from contextloop._memory.episodic.records import Snapshot
 from contextloop._memory.view import View
 
@@ -19,7 +20,7 @@ def context_in(client: Client, subject: str, budget: int, scope: str) -> Context
 
     def read(view: View, freshness: Freshness) -> Context:
         scoped = _Scoped(view, subject, scope)
-        return read_view(scoped, freshness, subject, transport.now(), Wanted(budget)).context
+        return read_view(scoped, freshness, subject, transport.now(), RenderOptions(budget)).context
 
     if isinstance(transport, GatewayTransport):
         return transport._evaluate(subject, read)

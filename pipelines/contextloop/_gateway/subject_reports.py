@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Iterator
 
 from contextloop._advice.timeline import timeline
-from contextloop._client.transport import Context
+from contextloop._client.reading import Context
 from contextloop._events.times import format_time
 from contextloop._gateway import reports
 from contextloop._memory.context.related import HOPS

@@ -11,10 +11,11 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+from contextloop._client.http.protocol import MAX_PATTERNS
+from contextloop._client.listeners import BY_SUBJECT
 from contextloop._client.lookups import Key, Lookups
-from contextloop._client.remote.protocol import MAX_PATTERNS
+from contextloop._client.reading import RenderOptions, read_view
 from contextloop._client.subjects import Subjects
-from contextloop._client.transport import BY_SUBJECT, Wanted, read_view
 from contextloop._gateway import metrics, reports
 from contextloop._gateway.backend import Backend
 from contextloop._gateway.refusals import Refusal
@@ -208,7 +209,7 @@ class Subscriptions:
             return render
         transport = self._backend.transport
         view = Lookups(transport.view)
-        reading = read_view(view, transport.freshness(), subject, transport.now(), Wanted(budget))
+        reading = read_view(view, transport.freshness(), subject, transport.now(), RenderOptions(budget))
         context = context_report(reading.context)
         render = _Render(context, hash((context.version, context.status, context.text.partition("\n")[2])))
         if subject in self._exact:

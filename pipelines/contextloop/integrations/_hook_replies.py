@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
 
-from contextloop._client import impact
+from contextloop._client import impact_events
 from contextloop._client.client import BUDGET, Client, check_budget
 from contextloop._client.run import Blocked, GuardMode, check_guard, check_share
 from contextloop._errors import InvalidEvent, InvalidSetting
@@ -53,7 +53,7 @@ class HookOptions:
     def __post_init__(self) -> None:
         check_guard(self.guard)
         check_budget(self.budget)
-        impact.check_holdout(self.holdout)
+        impact_events.check_holdout(self.holdout)
         if self.share is not None:
             check_share(self.share)
         try:
@@ -129,7 +129,9 @@ class _Exchange:
         enforced = verdict._stops(self._options.guard)
         if verdict.action != "allow":
             validator = self._client._admission
-            self._report(impact.ruling(validator, hook.subject, tool, hook.arguments, verdict, enforced))
+            self._report(
+                impact_events.ruling(validator, hook.subject, tool, hook.arguments, verdict, enforced)
+            )
         if enforced:
             call = ToolCall(tool, False, to_json(hook.arguments), error=verdict.reason, blocked=True)
             call.dependency = hook.dependency
@@ -178,7 +180,7 @@ class _Exchange:
             return {}
         client, text = self._client, "\n".join([PREAMBLE, *lines])
         if arm_of(client._transport.snapshot(self._hook.subject)):
-            self._report(impact.told(self._hook.subject, estimate(text)))
+            self._report(impact_events.told(self._hook.subject, estimate(text)))
         if client._receipts:
             receipt = Receipt(
                 client._new_id(), self._hook.subject, client._tick(), text, estimate(text), "fresh", {}

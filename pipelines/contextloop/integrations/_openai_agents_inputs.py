@@ -16,7 +16,7 @@ from agents import (
 )
 from agents.tool_guardrails import ToolInputGuardrailResult
 
-from contextloop._client.transport import log
+from contextloop._client.log import log
 from contextloop.integrations._session import Conversation, Place
 
 _MARK = ToolInputGuardrail[Any](lambda _data: ToolGuardrailFunctionOutput.allow(), "contextloop run")

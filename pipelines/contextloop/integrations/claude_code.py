@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from contextloop._client.client import BUDGET
-from contextloop._client.plain import AnyClient, plain
 from contextloop._client.run import GuardMode
+from contextloop._client.unwrap import AnyClient, unwrap_client
 from contextloop._events.text import to_json
 from contextloop._events.types import Share
 from contextloop._sources.claude_code import parse_hook
@@ -44,7 +44,7 @@ def hooks(
     options = HookOptions(
         guard, budget, share, scope, [about] if isinstance(about, str) else about, is_local=True
     )
-    plain_client = plain(client)
+    plain_client = unwrap_client(client)
 
     async def callback(payload: Any, _tool_use_id: str | None, _context: object) -> Any:
         hook = parse_hook(to_json(payload).encode())

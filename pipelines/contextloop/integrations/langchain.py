@@ -21,8 +21,8 @@ from langgraph.prebuilt.tool_node import ToolCallRequest, ToolNode
 from langgraph.runtime import Runtime
 from langgraph.types import Command
 
-from contextloop._client.plain import AnyClient, plain
 from contextloop._client.run import Blocked
+from contextloop._client.unwrap import AnyClient, unwrap_client
 from contextloop.integrations._anthropic_cache import keeping_cache
 from contextloop.integrations._langchain_messages import (
     answer_in,
@@ -67,7 +67,7 @@ class ContextLoopMiddleware(AgentMiddleware[_State, Any]):
 
     def __init__(self, client: AnyClient, **options: Unpack[Options]) -> None:
         super().__init__()
-        self._sessions = Sessions(plain(client), checked(options))
+        self._sessions = Sessions(unwrap_client(client), checked(options))
         self._tools_of_nodes: list[str] = []
 
     def wrap_model(self, model: Runnable[LanguageModelInput, Any]) -> Runnable[LanguageModelInput, Any]:

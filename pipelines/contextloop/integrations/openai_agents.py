@@ -37,8 +37,8 @@ from agents.run_config import CallModelData, ModelInputData, ToolErrorFormatterA
 from agents.tool_context import ToolContext
 
 from contextloop._client.client import Client
-from contextloop._client.plain import AnyClient, plain
 from contextloop._client.run import Blocked
+from contextloop._client.unwrap import AnyClient, unwrap_client
 from contextloop._sources.outcome import arguments_of
 from contextloop.integrations._models import fields_of
 from contextloop.integrations._openai_agents_inputs import (
@@ -65,7 +65,7 @@ class ContextLoopRunner:
     """
 
     def __init__(self, client: AnyClient, **options: Unpack[Options]) -> None:
-        self._client = plain(client)
+        self._client = unwrap_client(client)
         self._options = checked(options)
 
     async def run(self, starting_agent: Agent[Any], input: Any, **arguments: Any) -> RunResult:

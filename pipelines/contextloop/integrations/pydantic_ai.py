@@ -31,8 +31,8 @@ from pydantic_ai.messages import (
 )
 from pydantic_ai.models import ModelRequestContext
 
-from contextloop._client.plain import AnyClient, plain
 from contextloop._client.run import Blocked
+from contextloop._client.unwrap import AnyClient, unwrap_client
 from contextloop._sources.outcome import arguments_of
 from contextloop.integrations._models import fields_of
 from contextloop.integrations._session import Conversation, Options, Session, checked, refusal
@@ -50,7 +50,7 @@ class ContextLoopCapability(AbstractCapability[Any]):
     """
 
     def __init__(self, client: AnyClient, **options: Unpack[Options]) -> None:
-        self._client = plain(client)
+        self._client = unwrap_client(client)
         self._options = checked(options)
         self._session: Session
 

@@ -7,8 +7,11 @@ from typing import Any
 
 from contextloop._advice.guard import Proposed, Verdict
 from contextloop._advice.timeline import first_receipt_time, retold
+from contextloop._client.listeners import Listener, Listeners
+from contextloop._client.log import log
+from contextloop._client.reading import Reading, RenderOptions
 from contextloop._client.subjects import ALL, Subjects
-from contextloop._client.transport import Listener, Listeners, LocalTransport, Reading, Wanted, log
+from contextloop._client.transport import LocalTransport
 from contextloop._events.types import Event
 from contextloop._events.validation import Validator
 from contextloop._memory.episodic.records import Snapshot
@@ -131,15 +134,15 @@ class MemoryTransport(LocalTransport):
     def flush(self, timeout: float) -> None:
         """Nothing is ever waiting."""
 
-    def confirm(self, subject: str, timeout: float) -> None:
+    def wait_until_folded(self, subject: str, timeout: float) -> None:
         """An event is folded as it is sent."""
 
-    def settle(self, timeout: float) -> None:
+    def wait_until_processed(self, timeout: float) -> None:
         """An event is learned from as it is sent."""
 
-    def read(self, subject: str, wanted: Wanted) -> Reading:
+    def read(self, subject: str, options: RenderOptions) -> Reading:
         with self._lock:
-            return super().read(subject, wanted)
+            return super().read(subject, options)
 
     def check(self, subject: str, call: Proposed) -> Verdict:
         with self._lock:

@@ -4,7 +4,7 @@ from collections import deque
 
 from confluent_kafka import KafkaException, TopicPartition
 
-from contextloop._client.transport import log
+from contextloop._client.log import log
 from contextloop._errors import Unavailable
 from contextloop._memory.receipts import Receipt
 from contextloop._record import MILLISECOND, MINUTE, Time

@@ -13,15 +13,18 @@ from typing import TypeVar
 import msgspec
 
 from contextloop._advice.guard import Proposed, Verdict
+from contextloop._client.http.cache import Cache
+from contextloop._client.http.change_stream import ChangeStream
+from contextloop._client.http.connection import GatewayConnection, Refused
+from contextloop._client.http.protocol import PREFIX, ReadRequest, ReadResponse, record_of
+from contextloop._client.http.sender import HttpSender
+from contextloop._client.listeners import Listener
+from contextloop._client.log import log
 from contextloop._client.lookups import Key, Lookups
 from contextloop._client.own_writes import Write
-from contextloop._client.remote.cache import Cache
-from contextloop._client.remote.changes import ChangeStream
-from contextloop._client.remote.courier import Courier
-from contextloop._client.remote.link import Link, Refused
-from contextloop._client.remote.protocol import PREFIX, Answer, Question, record_of
+from contextloop._client.reading import Freshness, Reading, RenderOptions, read_view
 from contextloop._client.subjects import ALL, Subjects
-from contextloop._client.transport import Freshness, Listener, Reading, Transport, Wanted, log, read_view
+from contextloop._client.transport import Transport
 from contextloop._errors import InvalidSetting, Unavailable
 from contextloop._events.types import Event
 from contextloop._memory.episodic.records import Snapshot
@@ -62,7 +65,7 @@ class GatewayTransport(Transport):
 
     def __init__(self, settings: Settings, token: str | None, buffer: int) -> None:
         self._namespace = settings.namespace
-        self._new_link = partial(Link, settings, token)
+        self._new_connection = partial(GatewayConnection, settings, token)
         self._buffer = buffer
         self._loaded = False
         self._age = math.inf
@@ -85,18 +88,18 @@ class GatewayTransport(Transport):
         cache, write = self._cache, Write(event, self.now())
         cache.add(write)
         try:
-            self._courier.send(event, partial(cache.settle, write))
+            self._sender.send(event, partial(cache.settle, write))
         except Unavailable as full:
             cache.settle(write, full)
             raise
 
     def send_receipt(self, receipt: Receipt) -> None:
-        self._courier.send_receipt(receipt)
+        self._sender.send_receipt(receipt)
 
     def flush(self, timeout: float) -> None:
-        self._courier.flush(timeout)
+        self._sender.flush(timeout)
 
-    def confirm(self, subject: str, timeout: float) -> None:
+    def wait_until_folded(self, subject: str, timeout: float) -> None:
         self.flush(timeout)
         write = self._cache.last_stored(subject)
         deadline, (pause, longest) = time.monotonic() + timeout, _POLL_SECONDS
@@ -111,12 +114,12 @@ class GatewayTransport(Transport):
             time.sleep(pause)
             pause = min(longest, pause * 2)
 
-    def settle(self, timeout: float) -> None:
+    def wait_until_processed(self, timeout: float) -> None:
         self.flush(timeout)
         deadline = time.monotonic() + timeout
         while True:
             try:
-                self._link.call(f"{PREFIX}/settle", {}, object, max(0.1, deadline - time.monotonic()))
+                self._connection.call(f"{PREFIX}/settle", {}, object, max(0.1, deadline - time.monotonic()))
             except Unavailable as error:
                 if time.monotonic() + _PROBE_SECONDS > deadline:
                     raise Unavailable(
@@ -127,10 +130,10 @@ class GatewayTransport(Transport):
                 self._online.set()
                 return
 
-    def read(self, subject: str, wanted: Wanted) -> Reading:
+    def read(self, subject: str, options: RenderOptions) -> Reading:
         return self._evaluate(
             subject,
-            lambda view, freshness: read_view(view, freshness, subject, self.now(), wanted),
+            lambda view, freshness: read_view(view, freshness, subject, self.now(), options),
         )
 
     def check(self, subject: str, call: Proposed) -> Verdict:
@@ -157,11 +160,11 @@ class GatewayTransport(Transport):
         return [each for each in records if isinstance(each, Playbook) and each.key.startswith(prefix)]
 
     def receipts(self, subject: str) -> list[Receipt]:
-        return self._link.call(f"{PREFIX}/receipts", subject, list[Receipt], _REPORT_SECONDS)
+        return self._connection.call(f"{PREFIX}/receipts", subject, list[Receipt], _REPORT_SECONDS)
 
     def recall(self, search: Search, timeout: float) -> list[Hit]:
         try:
-            return self._link.call(
+            return self._connection.call(
                 "/v1/recall", dataclasses.asdict(search), _Hits, timeout + READ_SECONDS
             ).hits
         except Refused as refused:
@@ -169,7 +172,7 @@ class GatewayTransport(Transport):
 
     def listen(self, listener: Listener, subjects: Subjects = ALL) -> Callable[[], object]:
         """Only subjects' changes are heard. It waits for the stream to open, so that none is missed."""
-        stream = ChangeStream(self._link, subjects, partial(listener, Topic.EPISODIC))
+        stream = ChangeStream(self._connection, subjects, partial(listener, Topic.EPISODIC))
         self._streams.add(stream)
         if self._online.is_set():
             stream.wait_until_open()
@@ -178,16 +181,16 @@ class GatewayTransport(Transport):
     def close(self) -> None:
         _open.discard(self)
         self._closed.set()
-        self._courier.close()
+        self._sender.close()
         for stream in list(self._streams):
             stream.close()
-        self._link.close()
+        self._connection.close()
 
     def _assemble(self) -> None:
         """Make all that has a thread, a socket or a lock, as the child of a fork must again."""
-        self._link = self._new_link()
+        self._connection = self._new_connection()
         self._cache = Cache()
-        self._courier = Courier(self._link, self._buffer)
+        self._sender = HttpSender(self._connection, self._buffer)
         self._streams: weakref.WeakSet[ChangeStream] = weakref.WeakSet()
         self._closed = threading.Event()
         self._probing = threading.Lock()
@@ -221,7 +224,7 @@ class GatewayTransport(Transport):
     ) -> None:
         exchange = self._cache.ask(keys, failing_since, list(scopes))
         try:
-            answer = self._link.call(f"{PREFIX}/read", exchange.question, Answer, READ_SECONDS)
+            answer = self._connection.call(f"{PREFIX}/read", exchange.question, ReadResponse, READ_SECONDS)
         except Unavailable as error:
             self._go_offline(error)
             return
@@ -232,16 +235,16 @@ class GatewayTransport(Transport):
             self._cache.take(exchange, answer)
 
     def _all_of(self, topic: Topic, under: str = "") -> list[object]:
-        answer = self._link.call(
-            f"{PREFIX}/read", Question(all_of=topic, under=under), Answer, _REPORT_SECONDS
+        answer = self._connection.call(
+            f"{PREFIX}/read", ReadRequest(all_of=topic, under=under), ReadResponse, _REPORT_SECONDS
         )
         return [record_of(change) for change in answer.changes]
 
     def _probe(self, timeout: float) -> str:
-        status = self._link.call("/v1/status", None, _Status, timeout)
+        status = self._connection.call("/v1/status", None, _Status, timeout)
         if self._namespace not in (Settings.namespace, status.namespace):
             raise InvalidSetting(
-                f"the gateway at {self._link.url} serves the namespace {status.namespace!r}, "
+                f"the gateway at {self._connection.url} serves the namespace {status.namespace!r}, "
                 f"not {self._namespace!r}; use that namespace's own gateway"
             )
         self._loaded |= status.status != "loading"

@@ -7,13 +7,13 @@ that fitted in the buffer.
 
 import threading
 from collections import OrderedDict
-from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
-from contextloop._client.transport import events_were, log
+from contextloop._client.log import log
+from contextloop._client.outbox import BUFFER_BYTES, Done, Position, events_were
 from contextloop._errors import ContextLoopError, Unavailable
 from contextloop._events.types import Event
 from contextloop._memory.receipts import Receipt
@@ -22,8 +22,6 @@ from contextloop._wire import clients, codec
 from contextloop._wire.settings import Settings
 from contextloop._wire.store import SchemaStore
 from contextloop._wire.topics import Topic
-
-BUFFER_BYTES = 64 << 20
 
 _RECORDS: dict[Topic, type[Record]] = {Topic.EVENTS: Event, Topic.RECEIPTS: Receipt}
 _PROMPT = {"linger.ms": 0}
@@ -34,23 +32,13 @@ _OPEN_SECONDS = 4.0
 _JOIN_SECONDS = 1.0
 
 
-class Position(NamedTuple):
-    """Where an event is stored in `events`."""
-
-    partition: int
-    offset: int
-
-
-Done = Callable[[Position | Unavailable], object]
-
-
 class _Parcel(NamedTuple):
     topic: Topic
     size: int
     done: Done | None
 
 
-class Sender:
+class KafkaSender:
     """Holds up to `limit` records, and 64 MiB, that Kafka has not stored yet. It connects on first use."""
 
     def __init__(self, settings: Settings, store: SchemaStore, limit: int, *, bulk: bool = False) -> None:

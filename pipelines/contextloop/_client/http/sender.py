@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import msgspec
 
-from contextloop._client.remote.link import Link, Refused
-from contextloop._client.remote.protocol import PREFIX
-from contextloop._client.sender import BUFFER_BYTES, Done, Position
-from contextloop._client.transport import events_were, log
+from contextloop._client.http.connection import GatewayConnection, Refused
+from contextloop._client.http.protocol import PREFIX
+from contextloop._client.log import log
+from contextloop._client.outbox import BUFFER_BYTES, Done, Position, events_were
 from contextloop._errors import Unavailable
 from contextloop._events.json_form import format_event
 from contextloop._events.types import Event
@@ -35,11 +35,11 @@ class _Item(NamedTuple):
     """None for a receipt."""
 
 
-class Courier:
+class HttpSender:
     """Holds up to `limit` records, and 64 MiB, that are not stored yet. Its thread starts on first use."""
 
-    def __init__(self, link: Link, limit: int) -> None:
-        self._link = link
+    def __init__(self, connection: GatewayConnection, limit: int) -> None:
+        self._connection = connection
         self._limit = limit
         self._condition = threading.Condition()
         self._stopping = threading.Event()
@@ -83,7 +83,7 @@ class Courier:
             self._finish([Unavailable("the client was closed")] * len(self._queue))
 
     def _waiting(self) -> str:
-        return f"{len(self._queue):,} records wait to be stored ({self._trouble or self._link.url})"
+        return f"{len(self._queue):,} records wait to be stored ({self._trouble or self._connection.url})"
 
     def _take(self, item: _Item) -> None:
         self._queue.append(item)
@@ -107,7 +107,7 @@ class Courier:
             with self._condition:
                 if not self._stopping.is_set():
                     self._finish(outcomes)
-        self._link.close()
+        self._connection.close()
 
     def _next_batch(self) -> list[_Item]:
         with self._condition:
@@ -122,7 +122,7 @@ class Courier:
         receipts = [msgspec.Raw(item.body) for item in batch if not item.done]
         try:
             parcel = {"events": events, "receipts": receipts}
-            positions = iter(self._link.call(f"{PREFIX}/send", parcel, list[Position], _SEND_SECONDS))
+            positions = iter(self._connection.call(f"{PREFIX}/send", parcel, list[Position], _SEND_SECONDS))
         except Refused as refused:
             if refused.status not in _FINAL_STATUSES:
                 raise

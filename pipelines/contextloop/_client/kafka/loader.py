@@ -2,11 +2,11 @@
 
 from typing import Self
 
-from contextloop._client.follower import Follower
-from contextloop._client.mirror import Mirror
-from contextloop._client.sender import Sender
-from contextloop._client.settling import Advance, settle
-from contextloop._client.transport import BUFFER_EVENTS
+from contextloop._client.kafka.mirror import Mirror
+from contextloop._client.kafka.mirror_consumer import MirrorConsumer
+from contextloop._client.kafka.progress import Advance, wait_until_processed
+from contextloop._client.kafka.sender import KafkaSender
+from contextloop._client.outbox import BUFFER_EVENTS
 from contextloop._events.types import Event
 from contextloop._wire.admin import TopicAdmin
 from contextloop._wire.settings import Settings
@@ -29,7 +29,7 @@ class Loader:
         self._patience = patience
         self._kafka_patience = max(patience, PATIENCE)
         self._store = SchemaStore(settings)
-        self._sender = Sender(settings, self._store, BUFFER_EVENTS, bulk=True)
+        self._sender = KafkaSender(settings, self._store, BUFFER_EVENTS, bulk=True)
 
     def send(self, event: Event) -> None:
         """Send an admitted event, once the buffer has room."""
@@ -41,16 +41,16 @@ class Loader:
         """Wait until Kafka has stored every event."""
         self._sender.flush(self._kafka_patience)
 
-    def settle(self, advance: Advance = lambda _: None) -> None:
+    def wait_until_processed(self, advance: Advance = lambda _: None) -> None:
         """Wait until every event is in the context. `advance` is told how many records are left."""
         self.flush()
         heartbeats = Mirror(self._store, subjects=None)
-        follower = Follower(self._settings, self._store, heartbeats, tail=True)
+        consumer = MirrorConsumer(self._settings, self._store, heartbeats, tail=True)
         try:
-            follower.start(self._kafka_patience)
-            settle(self._settings, heartbeats, self._patience, advance)
+            consumer.start(self._kafka_patience)
+            wait_until_processed(self._settings, heartbeats, self._patience, advance)
         finally:
-            follower.close()
+            consumer.close()
 
     def __enter__(self) -> Self:
         return self

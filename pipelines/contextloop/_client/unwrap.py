@@ -6,13 +6,13 @@ from contextloop._client.client import Client
 
 
 class _Wrapper(Protocol):
-    _plain: Client
+    _sync: Client
 
 
 AnyClient = Client | _Wrapper
 
 
-def plain(client: AnyClient) -> Client:
-    if isinstance(found := getattr(client, "_plain", client), Client):
+def unwrap_client(client: AnyClient) -> Client:
+    if isinstance(found := getattr(client, "_sync", client), Client):
         return found
     raise TypeError(f"expected a client from `contextloop.connect`, not {client!r}")

@@ -14,8 +14,8 @@ from confluent_kafka import (
     TopicPartition,
 )
 
-from contextloop._client.mirror import COMMITTED, Mirror
-from contextloop._client.transport import log
+from contextloop._client.kafka.mirror import COMMITTED, Mirror
+from contextloop._client.log import log
 from contextloop._errors import ContextLoopError, Unavailable
 from contextloop._wire import clients
 from contextloop._wire.admin import TopicAdmin
@@ -54,7 +54,7 @@ class Bookmark:
     heard: float = 0.0
 
 
-class Follower:
+class MirrorConsumer:
     """Feeds the mirror. With `tail`, it starts at the last heartbeats, and skips the live topic.
 
     `failure` is why the last try to connect or read failed, and None once one has worked.

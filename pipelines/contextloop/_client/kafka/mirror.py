@@ -10,9 +10,10 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Generic, Protocol
 
-from contextloop._client.sender import Position
+from contextloop._client.listeners import Listeners
+from contextloop._client.log import log
+from contextloop._client.outbox import Position
 from contextloop._client.subjects import Subjects
-from contextloop._client.transport import Listeners, log
 from contextloop._memory.episodic.records import Snapshot
 from contextloop._memory.keys import LESSON, scope_of
 from contextloop._memory.procedural.records import Playbook

@@ -8,7 +8,7 @@ from typing import Any, get_args, get_type_hints
 
 import msgspec
 
-from contextloop._client.transport import log
+from contextloop._client.log import log
 from contextloop._memory.episodic.records import Snapshot
 from contextloop._memory.keys import digest
 from contextloop._memory.procedural.records import Playbook
@@ -37,14 +37,14 @@ class Stats(msgspec.Struct):
 Stored = Snapshot | semantic.Semantic | Playbook | Stats
 
 
-class Parcel(msgspec.Struct):
+class SendRequest(msgspec.Struct):
     """For `send`, which answers with the partition and offset of each event."""
 
     events: list[Any] = []
     receipts: list[Receipt] = []
 
 
-class Question(msgspec.Struct):
+class ReadRequest(msgspec.Struct):
     """For `read`. `held` gives each key wanted, with the version that the client has of it."""
 
     held: list[tuple[Topic, str, int | None]] = []
@@ -67,7 +67,7 @@ class Change(msgspec.Struct):
     record: Any
 
 
-class Answer(msgspec.Struct):
+class ReadResponse(msgspec.Struct):
     """`folded` gives, for each subject asked for, the last offset that its snapshot is known to cover."""
 
     loaded: bool

@@ -9,10 +9,10 @@ from urllib.parse import urlencode
 
 import msgspec
 
-from contextloop._client.remote.link import NETWORK_ERRORS, Link
-from contextloop._client.remote.protocol import KEEP_ALIVE_SECONDS, MAX_PATTERNS, PREFIX
+from contextloop._client.http.connection import NETWORK_ERRORS, GatewayConnection
+from contextloop._client.http.protocol import KEEP_ALIVE_SECONDS, MAX_PATTERNS, PREFIX
+from contextloop._client.log import log
 from contextloop._client.subjects import Subjects
-from contextloop._client.transport import log
 
 _OPEN_SECONDS = 2.0
 _RETRY_SECONDS = 0.5
@@ -24,8 +24,10 @@ class ChangeStream:
     Changes under a prefix during the break are not known, and so not reported.
     """
 
-    def __init__(self, link: Link, subjects: Subjects, changed: Callable[[str], object]) -> None:
-        self._link = link
+    def __init__(
+        self, connection: GatewayConnection, subjects: Subjects, changed: Callable[[str], object]
+    ) -> None:
+        self._connection = connection
         self._subjects = subjects
         self._changed = changed
         self._socket: socket.socket | None = None
@@ -62,12 +64,12 @@ class ChangeStream:
         # The gateway refuses more patterns than this, so then hear of everything, and choose here.
         patterns = self._subjects.patterns if len(self._subjects.patterns) <= MAX_PATTERNS else ["*"]
         query = urlencode({"subject": patterns}, doseq=True)
-        with contextlib.closing(self._link.connect(3 * KEEP_ALIVE_SECONDS)) as connection:
+        with contextlib.closing(self._connection.connect(3 * KEEP_ALIVE_SECONDS)) as connection:
             connection.connect()
             self._socket = connection.sock
             if self._stopping.is_set():
                 return
-            with self._link.request(connection, f"{PREFIX}/changes?{query}") as response:
+            with self._connection.request(connection, f"{PREFIX}/changes?{query}") as response:
                 response.readline()  # The gateway writes its first line once it has subscribed.
                 if self._tried.is_set():
                     for pattern in self._subjects.patterns:

@@ -8,10 +8,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple, cast
 
+from contextloop._client.http.protocol import ReadRequest, ReadResponse, Stats, Stored, record_of
 from contextloop._client.lookups import Key
+from contextloop._client.outbox import Position
 from contextloop._client.own_writes import PER_SUBJECT, STORED, Write, folded
-from contextloop._client.remote.protocol import Answer, Question, Stats, Stored, record_of
-from contextloop._client.sender import Position
 from contextloop._errors import Unavailable
 from contextloop._memory.episodic.records import Snapshot
 from contextloop._memory.keys import scope_of
@@ -39,7 +39,7 @@ class _Trail:
 class Exchange(NamedTuple):
     """A question, and the records that it says are held, which the cache may drop before the answer comes."""
 
-    question: Question
+    question: ReadRequest
     held: dict[Key, Stored | None]
     asked: float
 
@@ -88,10 +88,10 @@ class Cache:
         stats = {name: version for topic, name, version in versions if topic is Topic.STATS}
         others = [each for each in versions if each[0] is not Topic.STATS]
         return Exchange(
-            Question(others, failing_since, stats=stats, failing_in=scopes), held, time.monotonic()
+            ReadRequest(others, failing_since, stats=stats, failing_in=scopes), held, time.monotonic()
         )
 
-    def take(self, exchange: Exchange, answer: Answer) -> None:
+    def take(self, exchange: Exchange, answer: ReadResponse) -> None:
         records = exchange.held | {(each.topic, each.key): record_of(each) for each in answer.changes}
         with self._lock:
             for scope in exchange.question.failing_in or ():
@@ -136,7 +136,7 @@ class Cache:
         held = self._held.get(key)
         return held.record if held else None
 
-    def _supersedes(self, key: Key, new: _Held, answer: Answer) -> bool:
+    def _supersedes(self, key: Key, new: _Held, answer: ReadResponse) -> bool:
         """An older record is from a replica that lags. If it persists, the topics were made anew."""
         held = self._held.get(key)
         if held is None or held.record is None or new.asked - held.asked > STALE_SECONDS:
@@ -147,7 +147,7 @@ class Cache:
             return key[0] is not Topic.EPISODIC or answer.folded[key[1]] >= held.record.version
         return new.record.version >= held.record.version
 
-    def _put(self, key: Key, held: _Held, answer: Answer) -> None:
+    def _put(self, key: Key, held: _Held, answer: ReadResponse) -> None:
         topic, name = key
         if topic is Topic.EPISODIC and (trail := self._trails.get(name)):
             if held.record is not self._record(key):

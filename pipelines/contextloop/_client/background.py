@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from contextloop._summaries.keeper import Summaries
 
 
-class _Memories:
+class RecallSource:
     def __init__(self, transport: LocalTransport) -> None:
         self._transport = transport
 
@@ -56,7 +56,7 @@ class _Workers:
         return [worker for worker in (self.recaller, self.summaries) if worker is not None]
 
 
-class Extras:
+class Background:
     """Safe with threads and after `fork`."""
 
     def __init__(self, transport: Transport, recall: Recall | None, summariser: Summariser | None) -> None:
@@ -128,7 +128,7 @@ class Extras:
                 # The stored index stays with the process that opened it.
                 forked = os.getpid() != self._first_process
                 options = replace(self.options, directory=None) if forked else self.options
-                workers.recaller = Recaller(options, _Memories(transport), transport.now)
+                workers.recaller = Recaller(options, RecallSource(transport), transport.now)
                 self._listen()
                 workers.recaller.start()
             return workers.recaller

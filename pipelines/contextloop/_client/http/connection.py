@@ -32,7 +32,7 @@ class Refused(Unavailable):
     event: int | None = None
 
 
-class Link:
+class GatewayConnection:
     """Safe for threads. Every failure is an `Unavailable`. Redirects are not followed."""
 
     def __init__(self, settings: Settings, token: str | None) -> None:
@@ -100,7 +100,7 @@ class Link:
         raise refused
 
     def close(self) -> None:
-        """Close the idle connections. The link can still be used."""
+        """Close the idle connections. The connection can still be used."""
         with contextlib.suppress(IndexError):
             while True:
                 self._idle.pop().close()

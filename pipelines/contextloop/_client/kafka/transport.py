@@ -7,14 +7,16 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from contextloop._advice.timeline import first_receipt_time, retold
-from contextloop._client.follower import Bookmark, Follower
-from contextloop._client.mirror import Mirror, Rows
+from contextloop._client.kafka.mirror import Mirror, Rows
+from contextloop._client.kafka.mirror_consumer import Bookmark, MirrorConsumer
+from contextloop._client.kafka.progress import wait_until_processed
+from contextloop._client.kafka.receipts import read_receipts
+from contextloop._client.kafka.sender import KafkaSender
+from contextloop._client.listeners import Listener
+from contextloop._client.outbox import BUFFER_EVENTS
 from contextloop._client.own_writes import OwnWrites
-from contextloop._client.receipts import read_receipts
-from contextloop._client.sender import Sender
-from contextloop._client.settling import settle
 from contextloop._client.subjects import ALL, Subjects
-from contextloop._client.transport import BUFFER_EVENTS, Listener, LocalTransport
+from contextloop._client.transport import LocalTransport
 from contextloop._errors import Unavailable
 from contextloop._events.types import Event
 from contextloop._memory.procedural.records import Playbook
@@ -51,7 +53,7 @@ class KafkaTransport(LocalTransport):
 
     def start(self, timeout: float) -> None:
         """Wait up to `timeout` seconds for the mirror to load. If above 0, a failure to connect raises."""
-        self._follower.start(timeout)
+        self._consumer.start(timeout)
 
     @property
     def view(self) -> View:
@@ -83,7 +85,7 @@ class KafkaTransport(LocalTransport):
     def flush(self, timeout: float) -> None:
         self.sender.flush(timeout)
 
-    def confirm(self, subject: str, timeout: float) -> None:
+    def wait_until_folded(self, subject: str, timeout: float) -> None:
         self.flush(timeout)
         position = self._own.last_position(subject)
         if position and not self.mirror.wait(lambda: self.mirror.includes(subject, position), timeout):
@@ -92,10 +94,10 @@ class KafkaTransport(LocalTransport):
                 f"in {timeout:g} s; `contextloop doctor` can tell why"
             )
 
-    def settle(self, timeout: float) -> None:
+    def wait_until_processed(self, timeout: float) -> None:
         self._wake()
         self.flush(timeout)
-        settle(self.settings, self.mirror, timeout)
+        wait_until_processed(self.settings, self.mirror, timeout)
 
     def subjects(self) -> list[str]:
         return list(self._own.subjects())
@@ -127,15 +129,15 @@ class KafkaTransport(LocalTransport):
     def close(self) -> None:
         _open.discard(self)
         self._asleep = False
-        self._follower.stop()
+        self._consumer.stop()
         self.sender.close()
-        if self._follower.close():
+        if self._consumer.close():
             self._store.close()
 
     def _assemble(self, bookmark: Bookmark) -> None:
-        self.sender = Sender(self.settings, self._store, self._buffer)
+        self.sender = KafkaSender(self.settings, self._store, self._buffer)
         self._own = OwnWrites(self.mirror)
-        self._follower = Follower(self.settings, self._store, self.mirror, bookmark)
+        self._consumer = MirrorConsumer(self.settings, self._store, self.mirror, bookmark)
 
     def _after_fork(self) -> None:
         """Keep the mirror's rows, and replace all that has a thread, a socket or a lock.
@@ -145,10 +147,10 @@ class KafkaTransport(LocalTransport):
         import ctypes
 
         # Freeing a Kafka client waits for its threads, which a child does not have.
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object((self._store, self.sender, self._follower)))
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object((self._store, self.sender, self._consumer)))
         self._store = SchemaStore(self.settings)
         self.mirror.use(self._store)
-        self._assemble(self._follower.bookmark)
+        self._assemble(self._consumer.bookmark)
         self._waking = threading.Lock()
         self._asleep = True
 
@@ -156,7 +158,7 @@ class KafkaTransport(LocalTransport):
         if self._asleep:
             with self._waking:
                 if self._asleep:
-                    self._follower.start()
+                    self._consumer.start()
                     self._asleep = False
             self.mirror.wait(lambda: self.age() <= STALE_SECONDS, patience)
 

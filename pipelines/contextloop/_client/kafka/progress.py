@@ -5,7 +5,7 @@ from functools import partial
 
 from confluent_kafka.admin import OffsetSpec
 
-from contextloop._client.mirror import Mirror
+from contextloop._client.kafka.mirror import Mirror
 from contextloop._errors import Unavailable
 from contextloop._wire.admin import TopicAdmin
 from contextloop._wire.settings import Settings
@@ -18,7 +18,9 @@ _ROUNDS = 4
 """Folding an event may write more: its `about` copies, or the next level of a forget's cascade."""
 
 
-def settle(settings: Settings, mirror: Mirror, patience: float, advance: Advance = lambda _: None) -> None:
+def wait_until_processed(
+    settings: Settings, mirror: Mirror, patience: float, advance: Advance = lambda _: None
+) -> None:
     """Return once the mirror's heartbeats have passed all that is stored now, and what follows from it.
 
     `advance` is told how many records are left. `patience` seconds with no progress raise `Unavailable`.

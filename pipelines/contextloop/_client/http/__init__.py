@@ -1,0 +1,1 @@
+"""The parts of a client that talks to a gateway over HTTP. None of them imports Kafka's client."""

@@ -1,0 +1,5 @@
+"""The logger that all of the client writes to."""
+
+import logging
+
+log = logging.getLogger("contextloop")
