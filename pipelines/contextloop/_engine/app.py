@@ -1,7 +1,7 @@
 """A loop: a Faust app whose agent folds whole batches into tables, exactly once.
 
-Faust runs the agent, keeps the tables on RocksDB, and assigns active and standby partitions. Its offset
-commits, changelog writes and recovery are replaced, as they lose or repeat records after a crash.
+Faust runs the agent, and assigns active and standby partitions. Fetching, rows, changelogs and recovery are
+the engine's own, since Faust's lose or repeat records after a crash.
 """
 
 import asyncio

@@ -1,4 +1,4 @@
-"""One partition of a Faust table on disk. It holds only what its changelog has committed."""
+"""One partition of a table, in RocksDB. It holds only what its changelog has committed."""
 
 import functools
 import itertools
