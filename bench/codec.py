@@ -10,8 +10,8 @@ import fastavro
 from contextloop._events.json_form import parse_event
 from contextloop._events.types import Event
 from contextloop._events.validation import Validator
-from contextloop._memory.pipeline import Pipeline
 from contextloop._record import SECOND, Record, Time
+from contextloop._topology.in_memory import Pipeline
 from contextloop._wire import codec
 from contextloop._wire.schema import definition
 

@@ -14,8 +14,8 @@ from dataclasses import dataclass, replace
 from contextloop._advice.guard import check
 from contextloop._events.text import to_json
 from contextloop._events.types import Event, ToolCall
-from contextloop._memory.pipeline import Pipeline
 from contextloop._record import SECOND, Time
+from contextloop._topology.in_memory import Pipeline
 
 SEEDS = 5
 CALLS_PER_RUN = 10

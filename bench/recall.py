@@ -18,11 +18,11 @@ from typing import NamedTuple
 
 from contextloop._events.json_form import parse_event
 from contextloop._events.validation import Validator
-from contextloop._memory.pipeline import Pipeline
 from contextloop._recall.hits import Search
 from contextloop._recall.library import Library
 from contextloop._recall.options import Recall
 from contextloop._recall.passages import of_snapshot
+from contextloop._topology.in_memory import Pipeline
 
 METHODS = ("keywords", "vectors", "recall")
 NOW = 1_800_000_000_000_000

@@ -13,9 +13,9 @@ from contextloop._memory.episodic.arms import draw
 from contextloop._memory.impact import ledger
 from contextloop._memory.impact.records import KEPT_DAYS, Cohort
 from contextloop._memory.lessons.records import Lessons
-from contextloop._memory.pipeline import Pipeline
 from contextloop._memory.procedural.records import Playbook
 from contextloop._record import DAY
+from contextloop._topology.in_memory import Pipeline
 from tests.support.holdout import bill, ids
 
 MONDAY = 20_003 * DAY

@@ -17,7 +17,7 @@ _APP = str(Path(__file__).with_name("app.py"))
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
     ["tests.chaos.launcher"]
-    + [f"contextloop.{name}" for name in ("_cli.worker", "_engine.worker", "_loops.fast", "_loops.slow")]
+    + [f"contextloop.{name}" for name in ("_cli.worker", "_engine.worker", "_loops.binder", "_topology.app")]
 )
 
 

@@ -10,12 +10,12 @@ from contextloop._cli import worker
 from contextloop._cli.main import main
 from contextloop._engine import partition
 from contextloop._engine.options import Options
-from contextloop._loops import apps, fast, slow
+from contextloop._loops import binder
 
 if __name__ == "__main__":
     days = Path(sys.argv.pop(1))
     clock = SimpleNamespace(time_ns=lambda: time.time_ns() + int(days.read_text() or 0) * 86_400 * 10**9)
-    apps.time = fast.time = slow.time = clock
+    binder.time = clock
     worker.Options = functools.partial(Options, sweep_period=1)
     partition.TICK_SECONDS = 1
     main()

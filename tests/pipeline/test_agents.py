@@ -93,7 +93,7 @@ def test_misuse_of_a_table_is_a_dead_letter_that_says_why(misuse, words):
     client = running(app, lambda key, _: misuse(table, key))
     client.emit("tick", "a")
     assert words in client.dead_letters[0]
-    assert not client._transport._app.private.rows
+    assert not client._transport._pipeline.app_rows.rows
 
 
 def test_an_agent_may_await_only_its_stream():
@@ -180,7 +180,7 @@ def test_tumbling_windows_go_by_event_time_and_take_late_events_until_they_expir
     for minutes_ago in (0, 0, 5, 0, 15, 25):
         client.emit("tick", "a", timestamp=start - 60 * minutes_ago)
     assert found == [(1, 1, 0), (2, 2, 0), (1, 2, 0), (3, 3, 1), (1, 3, 0), (0, 3, 0)]
-    assert client._transport._app.runtime.skipped == {"late": 1}
+    assert client._transport._pipeline.skipped == {"late": 1}
 
 
 def test_hopping_windows_overlap():
@@ -245,7 +245,7 @@ def test_an_event_that_needs_a_row_past_the_cap_changes_no_table():
     for subject in "ab":
         client.emit("tick", subject)
     assert [lines(client, subject) for subject in "ab"] == [["APP shown: seen"], []]
-    assert client._transport._app.runtime.skipped == {"over_cap": 1}
+    assert client._transport._pipeline.skipped == {"over_cap": 1}
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ def sell(client, *amounts, subject="shop/1", **envelope):
 
 
 def skipped(client):
-    return dict(client._transport._app.runtime.skipped)
+    return dict(client._transport._pipeline.skipped)
 
 
 def test_the_example_file():
@@ -78,7 +78,7 @@ def test_a_window_slides_while_no_event_comes():
         client.advance(seconds)
         totals.append(client.stats("shop/1").get("x"))
     assert totals == [11, 10, 10, None]
-    assert not client._transport._app.published.rows
+    assert not client._transport._pipeline.published.rows
 
 
 def test_a_late_event_counts_at_its_own_time_unless_that_has_left_the_window():
@@ -140,8 +140,8 @@ def test_forget_takes_out_a_subject_and_an_owners_part_of_every_other():
     client.forget("shop/false")
     sell(client, 100, owner="user/a", timestamp=before)
     assert [client.stats(each) for each in ("shop/true", "shop/false", "run/1")] == [{"x": 10}, {}, {}]
-    stage = client._transport._app
-    rows = [row for row in (*stage.private.rows, *stage.published.rows) if not row.startswith("@forgotten")]
+    stage = client._transport._pipeline
+    rows = [row for row in (*stage.app_rows.rows, *stage.published.rows) if not row.startswith("@forgotten")]
     assert not [row for row in rows if "user/a" in row or "run/1" in row]
 
 

@@ -2,7 +2,7 @@
 
 from contextloop._advice.guard import check
 from contextloop._events.text import to_json
-from contextloop._memory.pipeline import Pipeline
+from contextloop._topology.in_memory import Pipeline
 from contextloop._wire.codec import encode
 from tests.support.scene import Scene
 

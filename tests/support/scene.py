@@ -3,8 +3,8 @@
 from contextloop._advice.render import render
 from contextloop._events.json_form import parse_event
 from contextloop._events.validation import Validator
-from contextloop._memory.pipeline import Pipeline
 from contextloop._record import SECOND
+from contextloop._topology.in_memory import Pipeline
 
 START = 1_782_914_400 * SECOND  # 2026-07-01 14:00Z
 

@@ -19,10 +19,10 @@ from contextloop._memory.episodic.fold import has_seen
 from contextloop._memory.episodic.records import Snapshot
 from contextloop._memory.lessons.reader import Reader
 from contextloop._memory.observations import Observation
-from contextloop._memory.pipeline import Pipeline
 from contextloop._memory.procedural import errors, fix_advice
 from contextloop._memory.procedural.records import ErrorDelta, Playbook, Step
 from contextloop._record import MILLISECOND, Time
+from contextloop._topology.in_memory import Pipeline
 
 _PLAYBOOKS_SHOWN = 10
 
@@ -108,8 +108,8 @@ def timed(events: Iterable[Event]) -> Iterator[tuple[Time, Event]]:
 class Backtest:
     """Takes validated events in order of time. `budget` is that of the contexts that it measures."""
 
-    def __init__(self, budget: int = 500) -> None:
-        self.pipeline = Pipeline()
+    def __init__(self, budget: int = 500, pipeline: Pipeline | None = None) -> None:
+        self.pipeline = pipeline or Pipeline()
         self._report = Report(Sizes(budget))
         self._ledger = Ledger(self.pipeline)
         self._now = Time(0)

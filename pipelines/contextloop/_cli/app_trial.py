@@ -7,8 +7,7 @@ from typing import Any
 from contextloop._cli import output
 from contextloop._memory.stats import windows
 from contextloop._memory.stats.lines import format_number, stat_numbers
-from contextloop._memory.view import View
-from contextloop.pipeline._in_memory import InMemory
+from contextloop._topology.in_memory import Pipeline
 from contextloop.pipeline._loading import load
 
 _ROWS_SHOWN = 40
@@ -21,23 +20,25 @@ class AppTrial:
     def __init__(self, path: Path | None) -> None:
         self._has_app = path is not None
         self._dead_letters: Counter[str] = Counter()
-        self.stage = InMemory(load(path) if path else None, lambda why: self._dead_letters.update([why]))
+        self.pipeline = Pipeline(
+            (), load(path) if path else None, lambda why: self._dead_letters.update([why])
+        )
 
-    def report(self, view: View, now: int) -> dict[str, Any]:
+    def report(self, now: int) -> dict[str, Any]:
         """The statistics and lines by subject, as they stood at the last event, and what was left out."""
         if not self._has_app:
             return {}
         stats, lines = {}, {}
-        for subject in sorted(self.stage.published.by_subject):
-            if numbers := stat_numbers(view, subject, now):
+        for subject in sorted(self.pipeline.published.by_subject):
+            if numbers := stat_numbers(self.pipeline, subject, now):
                 stats[subject] = numbers
-            if found := windows.lines(view.stats(subject), lambda _line: True, now):
+            if found := windows.lines(self.pipeline.stats(subject), lambda _line: True, now):
                 lines[subject] = [f"{line.name}: {line.text}" for line in found]
-        skipped, dead_letters = dict(self.stage.runtime.skipped), dict(self._dead_letters.most_common())
+        skipped, dead_letters = dict(self.pipeline.skipped), dict(self._dead_letters.most_common())
         return {"stats": stats, "lines": lines, "skipped": skipped, "dead_letters": dead_letters}
 
-    def print(self, view: View, now: int) -> None:
-        if not (report := self.report(view, now)):
+    def print(self, now: int) -> None:
+        if not (report := self.report(now)):
             return
         rows = [
             (subject, f"{name}: {format_number(number)}")

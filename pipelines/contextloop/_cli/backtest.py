@@ -60,23 +60,22 @@ def backtest(
     logs = Logs(files, share=share, problems_shown=_PROBLEMS_SHOWN)
     with output.progress("Reading", logs.size()) as advance:
         events = Spool(timed(logs.events(advance)))
-    replay = Backtest(budget)
+    replay = Backtest(budget, trial.pipeline)
     for event in map(written.event, written.differences([])) if written else ():
         replay.pipeline.apply(event, Time(0))
-    replay.pipeline.app = trial.stage
     with closing(events), output.progress("Replaying", events.count) as advance:
         for time, event in events:
             replay.take(time, event)
             advance(1)
     report = replay.report()
     if as_json:
-        output.print_json(asdict(report) | trial.report(replay.pipeline, events.end or 0))
+        output.print_json(asdict(report) | trial.report(events.end or 0))
     elif report.calls:
         _print(report)
     else:
         output.say(f"{report.events:,} events and no tool calls: there is nothing to judge.")
     if not as_json:
-        trial.print(replay.pipeline, events.end or 0)
+        trial.print(events.end or 0)
     logs.finish()
 
 

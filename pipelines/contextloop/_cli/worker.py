@@ -102,15 +102,12 @@ def worker(
     Give every worker of both loops the same --app.
     Logs are JSON lines on standard error. After any failure the worker exits with 1, to be started again.
     """
-    from contextloop._engine.worker import Wiring, run
-    from contextloop._loops.fast import FastLoop
-    from contextloop._loops.slow import SlowLoop
+    from contextloop._engine.worker import run
+    from contextloop._loops.binder import Binder
+    from contextloop._topology.app import declare
 
-    user_app = load(app) if app else None
-    shared = share_arguments.replace(",", " ").split()
-    fast = functools.partial(FastLoop, redact=redact, shared_arguments=shared, user_app=user_app)
-    slow = functools.partial(SlowLoop, user_app=user_app)
-    wirings: dict[Loop, Wiring] = {Loop.FAST: fast, Loop.SLOW: slow}
+    topology = declare(load(app) if app else None, share_arguments.replace(",", " ").split())
+    bind = functools.partial(Binder, topology=topology, redact=redact)
     log_as_json(settings, log_level)
-    chosen = {loop: wiring for loop, wiring in wirings.items() if loops in (loop, "all")}
+    chosen = {loop: bind for loop in Loop if loops in (loop, "all")}
     run(chosen, settings, Options(cache_bytes=cache_mb << 20, **options))

@@ -7,7 +7,7 @@ the engine's own, since Faust's lose or repeat records after a crash.
 import asyncio
 import contextlib
 import time
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Coroutine, Iterable
 from typing import Any, NamedTuple, TypeVar, cast
 
 import faust
@@ -168,7 +168,7 @@ class App(faust.App):
         """The partitions that are being folded."""
         return list(self.assignment.partitions.values()) if self.assignment else []
 
-    async def batches(self, stream: faust.StreamT[Any]) -> AsyncIterator[tuple[Partition, list[Record]]]:
+    async def batches(self, stream: AsyncIterable[Any]) -> AsyncIterator[tuple[Partition, list[Record]]]:
         """The source's records, each exactly once. The agent must not await while it holds a batch."""
         turned = time.monotonic()
         async for partition, rest in stream:

@@ -1,4 +1,4 @@
-"""Every metric of a worker. No label takes its values from events, except `tool`, which is capped."""
+"""The engine's metrics. No label takes its values from records."""
 
 from enum import StrEnum
 
@@ -52,12 +52,6 @@ PINNED_BYTES = _gauge("pinned_bytes", "Encoded size of what waits for a checkpoi
 STORE_BYTES = _gauge("store_bytes", "Size of the open RocksDB stores.")
 PARTITIONS = _gauge("partitions", "Partitions that this worker holds.", "role")
 STATE = _gauge("state", "1 for the state that the loop is in.", "state")
-
-MAX_TOOL_LABELS = 20
-TOOLS_DOWN = Gauge("contextloop_tools_down", "Tools and dependencies that this worker sees as down.")
-TOOL_DOWN = Gauge("contextloop_tool_down", f"1 for each of the first {MAX_TOOL_LABELS} of those.", ["tool"])
-OVER_CAP = Counter("contextloop_over_cap", "Rows evicted, and rules refused, at the cap of a kind.", ["kind"])
-APP_SKIPPED = Counter("contextloop_app_skipped", "Events that a statistic or an agent left out.", ["reason"])
 
 
 class LoopMetrics:

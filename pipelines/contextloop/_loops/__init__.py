@@ -1,1 +1,1 @@
-"""The two Faust apps, which wire memory to the engine."""
+"""The two loops as a worker runs them: `binder` puts the agents of `_topology` on the engine."""

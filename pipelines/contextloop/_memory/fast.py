@@ -109,15 +109,15 @@ class FastMemory:
         self._snapshots.put(subject, snapshot)
         return snapshot
 
-    def forget(self, event: Event, appended: Time, version: int) -> tuple[list[Snapshot], list[Event]]:
+    def forget(self, event: Event, appended: Time, version: int) -> list[Event]:
         """Do this partition's part of a `forget`, which every partition must be given. A repeat is harmless.
 
-        Returns the snapshots that changed, and a `forget` for each subject here that the forgotten one
-        owned. Every partition, this one included, must be given those in turn.
+        Returns a `forget` for each subject here that the forgotten one owned. Every partition, this one
+        included, must be given those in turn.
         """
         owner, time = event.subject, event_time(event, appended)
         if self._forgotten(owner, time):
-            return [], []
+            return []
         self._owners.put(owner, Ownership(time))
         for row in list(self._owners.scan(prefix := _taught_by(digest(owner)))):
             self._owners.delete(row)
@@ -142,7 +142,9 @@ class FastMemory:
             erasure.erase_entries(snapshot, owner, appended, version, self.observations)
             renew(snapshot, appended)
             changed.append(snapshot)
-        return [self._store(snapshot, version) for snapshot in changed], cascade
+        for snapshot in changed:
+            self._store(snapshot, version)
+        return cascade
 
     def expire(self, subject: str, now: Time, version: int) -> None:
         """Replace the snapshot with a marker if it has expired, and delete a marker that has."""
@@ -174,7 +176,6 @@ class FastMemory:
         marker = self._owners.get(owner)
         return marker is not None and time <= marker.time
 
-    def _store(self, snapshot: Snapshot, version: int) -> Snapshot:
+    def _store(self, snapshot: Snapshot, version: int) -> None:
         snapshot.version = version
         self._snapshots.put(snapshot.subject, snapshot)
-        return snapshot

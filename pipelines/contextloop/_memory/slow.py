@@ -16,6 +16,7 @@ from contextloop._memory.procedural import incidents as incident_playbooks
 from contextloop._memory.procedural.records import ErrorDelta, Playbook, RuleDelta
 from contextloop._memory.room import CAPS, Room, kind_of
 from contextloop._memory.semantic import incidents, intents, suspects, tools
+from contextloop._memory.semantic.outages import Outages
 from contextloop._memory.semantic.records import (
     IncidentDelta,
     IncidentStats,
@@ -52,6 +53,7 @@ class SlowMemory:
         self._rooms: dict[str, Room] = {}
         self._unsummarised: dict[str, Semantic] = {}
         self.over_cap: Counter[str] = Counter()
+        self.outages = Outages(semantic)
 
     def apply(self, observation: Observation, now: Time, version: int) -> None:
         """Merge the observation. Call `summarise` before the tables are next read or written out.
@@ -122,6 +124,7 @@ class SlowMemory:
                     incident_playbooks.rebuild(playbook, stats)
                     self._playbooks.put(playbook.key, playbook)
             self._semantic.put(record.key, record)
+        self.outages.note(self._unsummarised)
         self._unsummarised.clear()
 
     def expire(self, key: str, now: Time) -> None:

@@ -7,7 +7,9 @@ from typing import Any, TypeVar
 import msgspec
 
 from contextloop._errors import InvalidSetting
+from contextloop._record import Record
 from contextloop.pipeline import _statistics
+from contextloop.pipeline._batches import BatchAgent, Channel, Folder, Partition, R, StoredTable
 from contextloop.pipeline._checks import BadField, Duration, check_type
 from contextloop.pipeline._streams import Agent, Stream
 from contextloop.pipeline._tables import MAX_ROWS, Declared, Lines, Table
@@ -15,6 +17,7 @@ from contextloop.pipeline._tables import MAX_ROWS, Declared, Lines, Table
 V = TypeVar("V")
 D = TypeVar("D", bound=Declared)
 AgentFunction = TypeVar("AgentFunction", bound=Callable[[Stream[Any]], Coroutine[Any, Any, None]])
+Start = Callable[[Partition], Folder]
 
 MAX_DECLARED = 100
 
@@ -30,6 +33,7 @@ class App:
     def __init__(self) -> None:
         self._declared: dict[str, Declared] = {}
         self._agents: dict[str, Agent] = {}
+        self._batch_agents: dict[str, BatchAgent] = {}
 
     def agent(
         self, *types: str, value_type: Any = None, name: str | None = None
@@ -89,6 +93,30 @@ class App:
     ) -> None:
         """A statistic, as an entry of a YAML file gives it: `stat("spend", ..., sum="payload.usd")`."""
         _statistics.declare(self, name, type, window, by, when, shared, max_rows, measure)
+
+    # These three declare our own memories. `_batches` says why they are private.
+
+    def _channel(
+        self, topic: str, record: type[Record], guests: dict[str, type[Record]] | None = None
+    ) -> Channel:
+        return Channel(topic, record, guests or {})
+
+    def _table(
+        self, topic: str, record: type[R], *, heartbeats: bool = False, live: str | None = None
+    ) -> StoredTable[R]:
+        return StoredTable(topic, record, heartbeats, live)
+
+    def _agent(
+        self, source: Channel, *tables: StoredTable[Any], sink: Channel | None = None
+    ) -> Callable[[Start], None]:
+        """Decorate the function that starts one partition of an agent, which alone writes to these tables."""
+
+        def declare(start: Start) -> None:
+            self._add(
+                self._batch_agents, start.__name__, BatchAgent(start.__name__, source, tables, sink, start)
+            )
+
+        return declare
 
     def _declare(self, declared: D) -> D:
         self._add(self._declared, declared._name, declared)

@@ -15,18 +15,17 @@ from contextloop._client.transport import LocalTransport
 from contextloop._events.types import Event
 from contextloop._events.validation import Validator
 from contextloop._memory.episodic.records import Snapshot
-from contextloop._memory.pipeline import Pipeline
 from contextloop._memory.procedural.records import Playbook
 from contextloop._memory.receipts import Receipt
 from contextloop._memory.semantic.records import Semantic
 from contextloop._memory.stats.records import Stat
 from contextloop._memory.view import View
 from contextloop._record import SECOND, Time
+from contextloop._topology.in_memory import Pipeline
 from contextloop._wire import codec
 from contextloop._wire.codec import R
 from contextloop._wire.topics import Topic
 from contextloop.pipeline._app import App
-from contextloop.pipeline._in_memory import InMemory
 
 
 def _through_avro(record: R) -> R:
@@ -84,8 +83,7 @@ class MemoryTransport(LocalTransport):
     def __init__(self, shared_arguments: Sequence[str] = (), app: App | None = None) -> None:
         self.stale_for = 0.0
         self.dead_letters: list[str] = []
-        self._app = InMemory(app, self._refuse)
-        self._pipeline = Pipeline(frozenset(shared_arguments), self._app, self.dead_letters.append)
+        self._pipeline = Pipeline(frozenset(shared_arguments), app, self._refuse)
         self._validator = Validator()
         self._lock = threading.RLock()
         self._view = _Copies(self._pipeline, self._lock)
@@ -104,7 +102,7 @@ class MemoryTransport(LocalTransport):
             before = self._versions(tables)
             self._pipeline.expire(self.now())
             changed = before ^ self._versions(tables)
-            subjects = self._app.take_changed()
+            subjects = self._pipeline.published.take_changed()
         self._notify((topic, key) for topic, key, _ in changed)
         self._notify((Topic.STATS, subject) for subject in subjects)
 
@@ -122,7 +120,7 @@ class MemoryTransport(LocalTransport):
             before = self._versions(tables)
             snapshots = self._pipeline.apply(event, self.now())
             learned = before ^ self._versions(tables)
-            subjects = self._app.take_changed()
+            subjects = self._pipeline.published.take_changed()
         self._notify((Topic.EPISODIC, snapshot.subject) for snapshot in snapshots)
         self._notify((topic, key) for topic, key, _ in learned)
         self._notify((Topic.STATS, subject) for subject in subjects)

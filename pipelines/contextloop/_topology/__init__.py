@@ -1,0 +1,1 @@
+"""Our own app: `app` declares it, `fast` and `slow` are its agents, and `in_memory` needs no broker."""
