@@ -4,8 +4,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from contextloop._engine.hooks.tables import _RocksDB
 from contextloop._engine.options import Options
-from contextloop._engine.store import Store, _RocksDB
+from contextloop._engine.store import Store
 from tests.support.workers import Worker
 
 

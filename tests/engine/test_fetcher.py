@@ -10,7 +10,9 @@ from aiokafka.errors import KafkaError
 from aiokafka.record.default_records import DefaultRecordBatchBuilder
 from aiokafka.record.util import calc_crc32c
 
-from contextloop._engine import fetcher, unreadable
+from contextloop._engine import fetcher
+from contextloop._engine.batch import Unreadable
+from contextloop._engine.hooks import records
 
 PLACE = TopicPartition("topic", 0)
 PRODUCER = 7
@@ -119,10 +121,10 @@ def test_a_batch_ends_at_its_size_once_decompressed():
 @pytest.mark.parametrize("codec", [1, 3, 4])
 @pytest.mark.parametrize("is_over", [False, True])
 def test_a_batch_that_decompresses_past_the_limit_is_one_unreadable_record(monkeypatch, codec, is_over):
-    monkeypatch.setattr(unreadable, "MAX_BATCH_BYTES", 300_000)
+    monkeypatch.setattr(records, "MAX_BATCH_BYTES", 300_000)
     builder = DefaultRecordBatchBuilder(2, codec, False, -1, -1, -1, 1 << 30)
     for number in range(2):
         builder.append(number, 0, None, bytes(151_000 if is_over else 149_000), [])
     (read,) = fetcher.read_batches(PLACE, 0, bytes(builder.build()) + batch(2, 1), None)
-    found = [(record.offset, isinstance(record, unreadable.Unreadable)) for record in read.records]
+    found = [(record.offset, isinstance(record, Unreadable)) for record in read.records]
     assert found == ([(0, True), (2, False)] if is_over else [(0, False), (1, False), (2, False)])

@@ -5,7 +5,7 @@ from contextloop._engine.progress import Progress, ProgressCodec, Source, resume
 
 IDS = {"events": "e1", "rows": "r1"}
 SOURCE = Source("events", 10, 100, 2, IDS)
-SAVED = Progress(position=50, partitions=2, topic_ids=IDS, marks={"e1:1": (7, 0)})
+SAVED = Progress(position=50, partitions=2, topic_ids=IDS, highest={"e1:1": (7, 0)})
 
 
 def test_a_first_start_begins_at_the_oldest_record():

@@ -35,7 +35,7 @@ class Feed(Protocol):
         """The next items, waiting briefly for one. Raises `Unavailable` if it may work later.
 
         Within a partition, an item comes only after every earlier one has been returned by this feed or
-        acknowledged by any. Marks rest on that.
+        acknowledged by any. Dropping repeats rests on that.
         """
 
     def acknowledge(self) -> None:

@@ -1,6 +1,6 @@
 """Redis streams, read through a consumer group.
 
-Redis deals entries out among a group's consumers, which would leave gaps in each one's marks. So every
+Redis deals entries out among a group's consumers, which would leave gaps in each one's origins. So every
 replica is the same consumer, and always takes the oldest entries that are not yet acknowledged.
 """
 
@@ -22,7 +22,7 @@ from contextloop._sources.outcome import structure_of
 
 _CONSUMER = "bridge"
 _TIMEOUT = 4.0
-# An id's two numbers share a mark's 18 digits.
+# An id's two numbers share the 18 digits of an origin header's offset.
 _SEQUENCES = 10**5
 _CLOCK = range(10**12, 10**13)
 

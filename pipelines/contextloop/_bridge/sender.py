@@ -37,9 +37,9 @@ class Sender:
 
     def send(self, item: Item, events: list[Event]) -> None:
         for index, event in enumerate(events):
-            marks = [origin_header(item.origin, item.partition, item.offset, index)] if item.origin else []
+            origin = [origin_header(item.origin, item.partition, item.offset, index)] if item.origin else []
             value = self._event_writer.encode(event)
-            self._producer.produce(self._events, value, event.subject.encode(), headers=[*marks])
+            self._producer.produce(self._events, value, event.subject.encode(), headers=[*origin])
 
     def refuse(self, item: Item, reason: str) -> str:
         """Send a dead letter, and return its origin."""

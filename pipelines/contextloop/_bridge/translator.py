@@ -1,4 +1,4 @@
-"""An item's bytes as validated events. The same bytes always give the same events, as marks require."""
+"""An item's bytes as validated events. The same bytes give the same events, so repeats can be dropped."""
 
 import functools
 import io

@@ -10,24 +10,19 @@ import time
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Coroutine, Iterable
 from typing import Any, NamedTuple, TypeVar, cast
 
-import faust
-from faust.app.base import BootStrategy
-from faust.tables.manager import TableManager
-from faust.types.tuples import TP, ConsumerMessage
-
-from contextloop._engine import disk, failure
+from contextloop._engine import disk, failure, reporting
 from contextloop._engine.assignment import Assignment
 from contextloop._engine.batch import Batch, Record
-from contextloop._engine.driver import Member, Transport
 from contextloop._engine.fetcher import BATCH_RECORDS
 from contextloop._engine.forwarder import Forwarder
-from contextloop._engine.live import LiveTopic
+from contextloop._engine.hooks.app import HookedApp
+from contextloop._engine.hooks.tables import FaustTable
 from contextloop._engine.metrics import LoopMetrics, State
 from contextloop._engine.options import Options
 from contextloop._engine.partition import Partition
+from contextloop._engine.producers import LiveTopic
 from contextloop._engine.progress import ProgressCodec
 from contextloop._engine.status import Status
-from contextloop._engine.store import FaustTable
 from contextloop._engine.table import Cache, Codec, Outbox, Table
 from contextloop._wire.admin import TopicAdmin
 from contextloop._wire.aiokafka_options import consumer_options
@@ -54,25 +49,7 @@ class _Avro(NamedTuple):
     decode: Callable[[bytes], Any]
 
 
-class _Tables(TableManager):
-    """Leaves Faust's recovery service unstarted: each `Assignment` restores its own stores."""
-
-    async def on_start(self) -> None:
-        await self._update_channels()
-
-    async def on_rebalance(
-        self, assigned: Any, revoked: Any, newly_assigned: Any, generation_id: int = 0
-    ) -> None:
-        cast(App, self.app).take_partitions()
-
-
-class _Boot(BootStrategy):
-    enable_kafka_producer = False
-
-
-class App(faust.App):
-    BootStrategy = _Boot
-
+class App(HookedApp):
     def __init__(self, role: Loop, admin: TopicAdmin, schemas: SchemaStore, options: Options) -> None:
         self.role = role
         self.settings: Settings = admin.settings
@@ -97,14 +74,13 @@ class App(faust.App):
         disk_name = disk.claim(directory)
         super().__init__(
             self.settings.name(role),
+            consumer_options(self.settings),
             loop=asyncio.get_running_loop(),
             # Faust expands braces in a path.
             datadir=str(directory.absolute()).replace("{", "{{").replace("}", "}}"),
             store="rocksdb://",
             key_serializer="raw",
             value_serializer="raw",
-            Table=FaustTable,
-            TableManager=_Tables,
             table_standby_replicas=options.standbys,
             consumer_group_instance_id=options.instance_id or disk_name,
             broker_session_timeout=options.session_timeout,
@@ -118,8 +94,6 @@ class App(faust.App):
             topic_disable_leader=True,
             web_enabled=False,
         )
-        transport = self.transport = Transport(self.conf.broker_consumer, self)
-        transport.options = consumer_options(self.settings)
         self.source = self.topic(self.source_name, acks=False)
         self.progress = self.table(PROGRESS[role], ProgressCodec())
         self.forwarder = Forwarder(self.settings, self.source_name)
@@ -204,10 +178,6 @@ class App(faust.App):
     # For the rest of the engine.
 
     @property
-    def member(self) -> Member:
-        return cast(Member, cast(Any, self.consumer)._thread)
-
-    @property
     def written_topics(self) -> list[str]:
         outboxes = [outbox.topic for outbox in self.outboxes]
         return [*self.tables.changelog_topics, *outboxes, self.source_name]
@@ -234,11 +204,11 @@ class App(faust.App):
 
     async def deliver(self, partition: Partition, batch: Batch) -> None:
         """Queue a whole batch for the agent as one Faust message, and wait while its queue is full."""
-        place = TP(self.source_name, partition.number)
-        value: Any = (partition, batch)
-        message = ConsumerMessage(*place, batch.start, time.time(), 0, None, None, value, None, 0, 0, place)
-        message.generation_id = self.consumer_generation_id
-        await self.topics.on_message(message)
+        await self.enqueue(self.source_name, partition.number, batch.start, (partition, batch))
+
+    def work_in_hand(self) -> str:
+        number, first, last = self._folding
+        return f"while folding offsets {first} to {last} of partition {number} of {self.source_name}"
 
     # The life cycle.
 
@@ -249,7 +219,7 @@ class App(faust.App):
     async def _keep_status(self) -> None:
         while self.status.state is not State.STOPPING:
             self.member.raise_group_error()
-            self.status.update(self.assignment, self.cache_budget)
+            reporting.update(self.status, self.assignment, self.cache_budget)
             await asyncio.sleep(_STATUS_SECONDS)
 
     def take_partitions(self) -> None:
@@ -258,15 +228,9 @@ class App(faust.App):
         # During an upgrade, Faust shares out a topic that only the newer workers know among those alone.
         # So only the topics that every release has can say which partitions are ours.
         topics = (self.source_name, self.progress.faust.changelog_topic_name)
-        actives = {place.partition for place in self.assignor.assigned_actives() if place.topic in topics}
-        standbys = {place.partition for place in self.assignor.assigned_standbys() if place.topic in topics}
         self.metrics.rebalances.inc()
-        self.flow_control.resume()
-        self.assignment = Assignment(self, actives, standbys - actives)
-
-    def on_rebalance_return(self) -> None:
-        super().on_rebalance_return()
-        self.on_rebalance_end()
+        self.resume_queues()
+        self.assignment = Assignment(self, *self.assigned(topics))
 
     async def _release_partitions(self, *_args: Any, **_kwargs: Any) -> None:
         async with self._handing_over:
@@ -285,16 +249,3 @@ class App(faust.App):
         if not self.options.instance_id:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self.member.leave(), self.options.session_timeout)
-
-    # Left alone, Faust restarts a failed agent on half-changed rows, and a crashed app lingers.
-
-    async def _on_agent_error(self, agent: Any, exc: BaseException) -> None:
-        number, first, last = self._folding
-        exc.add_note(f"while folding offsets {first} to {last} of partition {number} of {self.source_name}")
-        failure.fail(exc)
-
-    async def crash(self, reason: BaseException) -> None:
-        failure.fail(reason)
-
-    def _crash(self, reason: BaseException) -> None:
-        failure.fail(reason)

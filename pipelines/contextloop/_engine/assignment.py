@@ -9,7 +9,7 @@ import contextlib
 import logging
 import shutil
 import time
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from aiokafka import TopicPartition
 from aiokafka.errors import KafkaError
@@ -20,13 +20,11 @@ from contextloop._engine.fetcher import Fetcher
 from contextloop._engine.partition import Partition
 from contextloop._engine.progress import PROGRESS_KEY, Progress, Source, gap_failure, resume
 from contextloop._engine.restorer import Restorer
+from contextloop._engine.shared import Shared
 from contextloop._engine.store import Store
 from contextloop._engine.table import Rows, Table
 from contextloop._errors import Unavailable
 from contextloop._wire.topics import transactional_id
-
-if TYPE_CHECKING:
-    from contextloop._engine.app import App
 
 SWEEP_SECONDS = 0.5
 GROUP_OFFSET_SECONDS = 2.0
@@ -40,7 +38,7 @@ _log = logging.getLogger(__name__)
 
 
 class Assignment:
-    def __init__(self, app: "App", actives: set[int], standbys: set[int]) -> None:
+    def __init__(self, app: Shared, actives: set[int], standbys: set[int]) -> None:
         self.actives = actives
         self.standbys = standbys
         self.partitions: dict[int, Partition] = {}

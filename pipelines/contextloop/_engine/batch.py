@@ -14,6 +14,17 @@ class Record(Protocol):
     headers: list[tuple[str, bytes | None]]
 
 
+class Unreadable(NamedTuple):
+    """A `Record` that belongs in the dead letters."""
+
+    offset: int
+    timestamp: int
+    key: bytes | None
+    value: bytes | None
+    headers: list[tuple[str, bytes | None]]
+    reason: str
+
+
 class Batch(NamedTuple):
     """The committed records from offset `start` up to `end`. There may be none: markers use up offsets."""
 

@@ -47,7 +47,7 @@ class Writer:
         self._thread = ThreadPoolExecutor(1, transactional_id)
 
     async def fence(self, topics: list[str]) -> None:
-        """Shut out the partition's last owner, and settle whatever transaction it left open."""
+        """Shut out the partition's last owner, and end whatever transaction it left open."""
 
         def initialise() -> None:
             prefetch_metadata(self.producer, topics)
@@ -81,7 +81,7 @@ class Change:
     encoded: list[tuple[bytes, bytes | None]]
     heartbeat: Output | None
     position: int
-    """Of the changelog, once these records are in it."""
+    """The changelog's next offset, once these records are in it."""
 
     def outputs(self) -> list[Output]:
         topic, partition = self.rows.store.topic, self.rows.store.partition
@@ -104,20 +104,22 @@ class Checkpoint:
     outputs: list[Output]
 
     async def run(self) -> None:
-        """The steps, each with what follows a crash just after it. Folding goes on meanwhile."""
+        """Take the four steps of the commit protocol. Folding goes on meanwhile."""
         try:
             async with asyncio.timeout(self.writer.timeout):
-                # 1. The next owner forwards the same records again, and the marks drop them.
+                # 1. Wait until Kafka has the forwarded copies. After a crash here, the next owner
+                # forwards them again, and their receivers drop the repeats.
                 await self.confirm_forwards()
-                # 2. The next owner's fence aborts the transaction, and it folds the same records again.
+                # 2. Send the changed rows, the position and the outputs in a transaction. After a crash
+                # here, the next owner's fence aborts it, and that owner folds the same records again.
                 await self.send()
-                # 3. The store is behind its changelog, and recovery brings it level.
+                # 3. Commit. After a crash here, the store is behind its changelog until recovery.
                 await self.commit()
         except TimeoutError:
             raise Failure(
                 f"a checkpoint of {self.writer.name} took over {self.writer.timeout:g} s; check the brokers"
             ) from None
-        # 4. Each store holds its rows together with their changelog position, so recovery has nothing to do.
+        # 4. Write the rows to RocksDB with their changelog position, which leaves recovery nothing to do.
         await self.store()
 
     async def confirm_forwards(self) -> None:

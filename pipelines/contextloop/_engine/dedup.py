@@ -1,4 +1,4 @@
-"""Marks make at-least-once forwarding exact.
+"""Dropping repeats, which makes at-least-once forwarding exact.
 
 A forwarded record names its origin: a partition, an offset, and which copy of that record it is. A sender
 that restarts sends the same sequence again from an earlier point, so the receiver need only keep the highest
@@ -14,11 +14,12 @@ from contextloop._wire.records import ORIGIN_HEADER
 ROUTE_HEADER = "contextloop-route"
 
 MAX_ORIGINS = 4000
-"""The marks of a partition are stored in one record."""
+"""There is a cap because a partition keeps what it has seen of all origins in one record."""
 
 _ORIGIN = re.compile(rb"([\w.@+/=-]{1,300}:\d{1,9}):(\d{1,18}):(\d{1,9})")
 
-Marks = dict[str, tuple[int, int]]
+Highest = dict[str, tuple[int, int]]
+"""The highest offset and copy that have come from each origin."""
 
 
 class Route(Enum):
@@ -29,7 +30,7 @@ class Route(Enum):
     BROADCAST = b"broadcast"
 
 
-class BadMark(ValueError):
+class BadOrigin(ValueError):
     """The record belongs in the dead letters."""
 
 
@@ -44,23 +45,23 @@ def route_of(record: Record) -> Route:
     return Route.DIRECT
 
 
-def advance(marks: Marks, record: Record) -> bool:
-    """Move the marks past the record, or return False if it was seen before. Raises `BadMark`."""
+def advance(highest: Highest, record: Record) -> bool:
+    """Note the record as seen, or return False if it was seen before. Raises `BadOrigin`."""
     headers = dict(record.headers)
     try:
         route_of(record)
     except ValueError:
-        raise BadMark(f"header {ROUTE_HEADER} is the loop's own; leave it out") from None
+        raise BadOrigin(f"header {ROUTE_HEADER} is the loop's own; leave it out") from None
     if ORIGIN_HEADER not in headers:
         return True
     match = _ORIGIN.fullmatch(headers[ORIGIN_HEADER] or b"")
     if not match:
-        raise BadMark(f"header {ORIGIN_HEADER} is malformed; expected name:partition:offset:copy")
-    origin, mark = match[1].decode(), (int(match[2]), int(match[3]))
-    highest = marks.get(origin)
-    if highest is None and len(marks) >= MAX_ORIGINS:
-        raise BadMark(f"header {ORIGIN_HEADER} names a new origin, and there are {MAX_ORIGINS} already")
-    if highest is not None and mark <= highest:
+        raise BadOrigin(f"header {ORIGIN_HEADER} is malformed; expected name:partition:offset:copy")
+    origin, place = match[1].decode(), (int(match[2]), int(match[3]))
+    last = highest.get(origin)
+    if last is None and len(highest) >= MAX_ORIGINS:
+        raise BadOrigin(f"header {ORIGIN_HEADER} names a new origin, and there are {MAX_ORIGINS} already")
+    if last is not None and place <= last:
         return False
-    marks[origin] = mark
+    highest[origin] = place
     return True

@@ -7,22 +7,21 @@ prefetches for paused partitions and wraps every record. aiokafka still does the
 import asyncio
 import logging
 import time
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Iterator
 from typing import Any, Protocol
 
 from aiokafka import AIOKafkaConsumer, TopicPartition, errors
-from aiokafka.consumer.fetcher import READ_COMMITTED, PartitionRecords
-from aiokafka.protocol.fetch import FetchRequest
 
-from contextloop._engine.batch import Batch, LogEnd, Record
+from contextloop._engine.batch import Batch, LogEnd
 from contextloop._engine.failure import Failure
-from contextloop._engine.unreadable import StoredBatches
+from contextloop._engine.hooks.fetching import FetchClient
+from contextloop._engine.hooks.records import CommittedRecords, StoredBatches
 
 # The event loop also sends the group's heartbeats, so it must turn between batches.
 BATCH_RECORDS = 1000
 BATCH_BYTES = 512 << 10
-"""Of values, once decompressed. The record that passes this ends its batch."""
+"""The size of a batch's values, once decompressed. The record that passes this ends its batch."""
 # A partition that becomes wanted waits for the request in flight, so this is short.
 _POLL_MS = 100
 _RETRY_SECONDS = 0.1
@@ -48,23 +47,21 @@ class Fetcher:
     def __init__(self, consumer: AIOKafkaConsumer) -> None:
         self.readers: dict[TopicPartition, Reader] = {}
         self._served_at: dict[TopicPartition, float] = {}
-        self._client = consumer._client
-        self._max_bytes = consumer._fetch_max_bytes
-        self._partition_bytes = consumer._max_partition_fetch_bytes
+        self._client = FetchClient(consumer)
 
     async def run(self) -> None:
         polls: dict[int, asyncio.Task[None]] = {}
         async with asyncio.TaskGroup() as group:
             while True:
-                for leader in {self._client.cluster.leader_for_partition(place) for place in self.readers}:
+                for leader in {self._client.leader(place) for place in self.readers}:
                     if leader is None or leader < 0:
-                        self._client.force_metadata_update()
+                        self._client.refresh_leaders()
                     elif leader not in polls or polls[leader].done():
                         polls[leader] = group.create_task(self._poll(leader))
                 await asyncio.sleep(_RETRY_SECONDS)
 
     async def _poll(self, broker: int) -> None:
-        leader_of = self._client.cluster.leader_for_partition
+        leader_of = self._client.leader
         while wanted := {
             p: reader.fetch_from for p, reader in self.readers.items() if leader_of(p) == broker
         }:
@@ -74,12 +71,14 @@ class Fetcher:
                 if not error.retriable:
                     raise
                 _log.info("fetching from broker %d failed and will be retried: %s", broker, error)
-                self._client.force_metadata_update()
+                self._client.refresh_leaders()
                 await asyncio.sleep(_RETRY_SECONDS)
 
     async def _fetch(self, broker: int, wanted: dict[TopicPartition, int]) -> None:
         asked_at = time.time()
-        response = await self._client.send(broker, self._request(wanted))
+        # A broker fills its answer in order, so whichever has waited longest comes first.
+        places = sorted(wanted, key=lambda place: self._served_at.get(place, 0.0))
+        response = await self._client.fetch(broker, {place: wanted[place] for place in places}, _POLL_MS)
         trouble = None
         turns: deque[tuple[TopicPartition, Reader, Iterator[Batch]]] = deque()
         for topic, partitions in response.topics:
@@ -114,13 +113,6 @@ class Fetcher:
                 await reader.receive(batch)
                 turns.append(turn)
 
-    def _request(self, wanted: dict[TopicPartition, int]) -> FetchRequest:
-        # A broker fills its answer in order, so whichever has waited longest comes first.
-        by_topic = defaultdict(list)
-        for place in sorted(wanted, key=lambda place: self._served_at.get(place, 0.0)):
-            by_topic[place.topic].append((place.partition, wanted[place], self._partition_bytes))
-        return FetchRequest(_POLL_MS, 1, self._max_bytes, READ_COMMITTED, list(by_topic.items()))
-
 
 def _retriable_error(code: int, place: TopicPartition, offset: int) -> errors.KafkaError:
     """The error behind a partition's code, or a raised `Failure` if asking again cannot help."""
@@ -145,11 +137,11 @@ def read_batches(place: TopicPartition, start: int, data: bytes, aborted: Any) -
         yield from _split(place, start, StoredBatches(data, lenient=True), aborted)
 
 
-def _split(place: TopicPartition, start: int, stored: Any, aborted: Any) -> Iterator[Batch]:
-    fetched = _CommittedRecords(place, stored, aborted, start, None, None, True, READ_COMMITTED)
+def _split(place: TopicPartition, start: int, stored: StoredBatches, aborted: Any) -> Iterator[Batch]:
+    fetched = CommittedRecords(place, start, stored, aborted)
     while True:
         records, size = [], 0
-        for record in fetched._records_iterator:
+        for record in fetched.records:
             records.append(record)
             size += len(record.value or b"")
             if size >= BATCH_BYTES or len(records) == BATCH_RECORDS:
@@ -158,15 +150,3 @@ def _split(place: TopicPartition, start: int, stored: Any, aborted: Any) -> Iter
             return
         yield Batch(start, fetched.next_fetch_offset, records)
         start = fetched.next_fetch_offset
-
-
-class _CommittedRecords(PartitionRecords):  # type: ignore[misc]
-    def _consumer_record(self, _place: TopicPartition, record: Record) -> Record:
-        return record
-
-    def _contains_abort_marker(self, batch: Any) -> bool:
-        try:
-            return bool(super()._contains_abort_marker(batch))
-        except errors.KafkaError:
-            # Compaction keeps a producer's last marker as an empty batch, which aiokafka takes for damage.
-            return False

@@ -1,4 +1,4 @@
-"""Sends records to other partitions of the source at once, outside the transaction. See `marks`."""
+"""Sends records to other partitions of the source at once, outside the transaction. See `dedup`."""
 
 import asyncio
 
@@ -15,7 +15,7 @@ MAX_FORWARD_BYTES = MAX_EVENT_BYTES - (16 << 10)
 
 
 class TooLarge(ValueError):
-    """The record belongs in the dead letters: failing to send it would leave a gap in the marks."""
+    """The record belongs in the dead letters: failing to send it would leave a gap, which `dedup` forbids."""
 
 
 def check_size(value: bytes) -> None:

@@ -9,32 +9,10 @@ from typing import Any
 from confluent_kafka import KafkaException
 
 from contextloop._engine.metrics import LoopMetrics
-from contextloop._engine.producers import prefetch_metadata
+from contextloop._engine.producers import LiveTopic
 from contextloop._engine.table import Rows
-from contextloop._wire import clients
-from contextloop._wire.settings import Settings
-from contextloop._wire.topics import Topic
 
 HOT_KEY_SECONDS = 0.05
-
-
-class LiveTopic:
-    """Its producer is shared by a table's partitions."""
-
-    def __init__(self, settings: Settings, topic: Topic) -> None:
-        self.name = settings.name(topic)
-        self.producer = clients.producer(
-            settings,
-            {
-                "enable.idempotence": False,
-                "acks": 0,
-                "linger.ms": 0,
-                "message.timeout.ms": 2000,
-                "queue.buffering.max.kbytes": 16 << 10,
-                "delivery.report.only.error": True,
-            },
-        )
-        prefetch_metadata(self.producer, [self.name])
 
 
 class LivePublisher:

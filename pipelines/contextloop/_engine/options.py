@@ -13,14 +13,15 @@ class Options:
     session_timeout: float = 6.0
     standbys: int = 0
     cache_bytes: int = 32 << 20
-    """Of encoded rows, for each loop. Decoded, they take several times as much."""
+    """The encoded size of the rows that each loop caches. Decoded, they take several times as much."""
     accept_gap_until: float = 0.0
     """A Unix time, so that a flag left in place does not hide the next gap."""
     health_host: str = "127.0.0.1"
     health_port: int | None = None
 
     checkpoint_interval: float = 0.35
-    """A failure waits for one in each loop, within a second in all. More of them delay the live records."""
+    """The least time between checkpoints. News of a failed call passes one in each loop, and should reach
+    other agents within a second. A shorter interval takes time from the live records."""
     heartbeat_interval: float = 1.0
     """Also the longest time between checkpoints under backlog."""
     checkpoint_timeout: float = 45.0

@@ -8,10 +8,10 @@ import contextlib
 import math
 import time
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import Any, TypeVar, cast
 
-from contextloop._engine import dedup, unreadable
-from contextloop._engine.batch import Batch, LogEnd, Record
+from contextloop._engine import dedup
+from contextloop._engine.batch import Batch, LogEnd, Record, Unreadable
 from contextloop._engine.checkpoint import Change, Checkpoint, Output, Writer
 from contextloop._engine.dedup import Route
 from contextloop._engine.failure import Failure
@@ -19,6 +19,7 @@ from contextloop._engine.forwarder import Sent, check_size
 from contextloop._engine.live import LivePublisher
 from contextloop._engine.progress import PROGRESS_KEY, Progress
 from contextloop._engine.quarantine import Quarantine
+from contextloop._engine.shared import Shared
 from contextloop._engine.table import Rows, Table, fitting
 from contextloop._errors import Unavailable
 from contextloop._record import MILLISECOND, SECOND, Time
@@ -26,9 +27,6 @@ from contextloop._wire.codec import BadRecord
 from contextloop._wire.partitioner import partition_of
 from contextloop._wire.records import Heartbeat, dead_letter, heartbeat_key, is_heartbeat
 from contextloop._wire.topics import Topic
-
-if TYPE_CHECKING:
-    from contextloop._engine.app import App
 
 V = TypeVar("V")
 
@@ -39,15 +37,15 @@ TICK_SECONDS = 1800.0
 
 _NOT_A_RECORDS_FAULT = (Failure, Unavailable, MemoryError, OSError)
 
-# After a quiet spell, the live record gets the processors first.
+# After a quiet spell, a checkpoint waits this long, so that the live record reaches its readers first.
 _LIVE_HEAD_START = 0.01
-# Of the event loop. It is a bound, since Faust may drop a batch.
+# How many turns of the event loop to wait for a batch's fold. Faust may drop the batch, so the wait must end.
 _TURNS_TO_FOLD = 4
 
 
 class Partition:
     def __init__(
-        self, app: "App", number: int, writer: Writer, tables: list[Rows[Any]], progress: Progress
+        self, app: Shared, number: int, writer: Writer, tables: list[Rows[Any]], progress: Progress
     ) -> None:
         self.number = number
         self.count = progress.partitions
@@ -68,7 +66,7 @@ class Partition:
         self._locals: dict[object, Any] = {}
         self._outputs: list[Output] = []
         self._output_size = 0
-        # Named by the topic's id, the marks of a source that was created again start afresh.
+        # The origin is the topic's id, so copies from a source that was created again are not repeats.
         self._origin = progress.topic_ids[app.source_name]
         self._forwards = Sent()
         self._end = LogEnd(0, 0, 0.0)
@@ -189,7 +187,10 @@ class Partition:
             self._caught_up = max(self._caught_up, int(end.time * SECOND))
 
     async def receive(self, batch: Batch) -> None:
-        """With nothing more to read, the fold goes before the next fetch, which then brings all that came."""
+        """Queue the batch for the agent, and wait for its fold if it is the last that the source has.
+
+        The next fetch then brings, in one batch, all the records that came during the fold.
+        """
         await self._app.deliver(self, batch)
         for _ in range(_TURNS_TO_FOLD if batch.end >= self._end.readable else 0):
             if self.position >= batch.end:
@@ -232,7 +233,7 @@ class Partition:
                     self._live[table].publish(touched)
 
     def sweep(self, share: float) -> None:
-        """Not under backlog: a row that looks idle may have records waiting."""
+        """Offer a share of the rows for expiry, but not under a backlog, which may hold records for them."""
         if self._closed or self._is_spoiled or not self._fetched.is_set() or self.lag > BACKLOG_RECORDS:
             return
         for table, rows in self._tables.items():
@@ -260,14 +261,14 @@ class Partition:
         return reason is not None
 
     def _is_new(self, record: Record) -> bool:
-        if isinstance(record, unreadable.Unreadable):
+        if isinstance(record, Unreadable):
             self.dead_letter(record, record.reason)
             return False
         if not record.headers:
             return True
         try:
-            is_new = dedup.advance(self._progress.marks, record)
-        except dedup.BadMark as error:
+            is_new = dedup.advance(self._progress.highest, record)
+        except dedup.BadOrigin as error:
             self.dead_letter(record, str(error))
             return False
         if not is_new:
@@ -282,7 +283,7 @@ class Partition:
             publisher.discard()
 
     def _go_back(self) -> None:
-        """Copies that were forwarded since will be sent again, and the marks will drop them."""
+        """Copies that were forwarded since will be sent again, and dropped as repeats."""
         progress, self._quarantine.taken = self._saved
         self._progress = self._app.progress.codec.decode(progress)
         for rows in self._tables.values():
@@ -387,7 +388,7 @@ class Partition:
         ]
         self._drain_outboxes()
         outputs, self._outputs, self._output_size = self._outputs, [], 0
-        # One heartbeat a partition, not one a pair: readers take the oldest over all partitions anyway.
+        # One heartbeat, to the partition of the same number, is enough: readers take the oldest of all.
         outputs += [beats[outbox.topic] for outbox in self._app.outboxes]
         forwards, self._forwards = self._forwards, Sent()
         return Checkpoint(self._writer, self._app.forwarder, forwards, changes, outputs)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from contextloop._engine.dedup import Marks
+from contextloop._engine.dedup import Highest
 from contextloop._engine.failure import Failure
 
 PROGRESS_KEY = "progress"
@@ -22,7 +22,8 @@ class Progress(msgspec.Struct, kw_only=True):
     version_base: int = 0
     """Added to an offset to make a version, so that versions rise even if the source is created again."""
     upstream_caught_up: int = 0
-    marks: Marks = {}
+    highest: Highest = msgspec.field(default_factory=dict, name="marks")
+    """It is stored under the name that release 0.1.0 gave it."""
 
 
 class ProgressCodec:
@@ -67,7 +68,7 @@ def resume(saved: Progress | None, source: Source, *, has_rows: bool) -> tuple[P
     elif saved.position > source.end:
         gaps.append(f"{source.topic} ends at offset {source.end} but was read up to {saved.position}")
         _restart_at(resumed, source.end)
-        resumed.marks = {}
+        resumed.highest = {}
     elif saved.position < source.start:
         gaps.append(f"offsets {saved.position} to {source.start - 1} of {source.topic} were deleted unread")
         resumed.position = source.start

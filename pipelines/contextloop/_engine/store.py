@@ -1,28 +1,22 @@
 """One partition of a table, in RocksDB. It holds only what its changelog has committed."""
 
-import functools
 import itertools
 import logging
 import shutil
 import time
 from collections.abc import Iterable, Iterator
-from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
-import faust
 import msgspec
 import rocksdict
-from faust.stores import rocksdb
 
 from contextloop._engine.failure import Failure
+from contextloop._engine.hooks.tables import OFFSET_KEY, FaustTable, close_db, open_db
 from contextloop._wire.topics import TOMBSTONE_RETENTION_MS
 
 STALE_SECONDS = TOMBSTONE_RETENTION_MS / 1000 / 2
-_LEAST_SHARED_BYTES = 4 << 20
-_MOST_SHARED_BYTES = 32 << 20
 
 # Keys of rows never start with an underscore, so the store's own keys can.
-_OFFSET_KEY = rocksdb.Store.offset_key
 _STAMP_KEY = b"_stamp"
 
 _log = logging.getLogger(__name__)
@@ -35,65 +29,28 @@ class _Stamp(msgspec.Struct):
     swept_to: bytes = b""
 
 
-@functools.cache
-def _shared_memory(cache_bytes: int) -> tuple[rocksdict.Cache, rocksdict.WriteBufferManager]:
-    """One budget for the process, whatever the number of tables and partitions."""
-    size = min(max(cache_bytes, _LEAST_SHARED_BYTES), _MOST_SHARED_BYTES)
-    return rocksdict.Cache(size), rocksdict.WriteBufferManager(size * 3 // 2, False)
-
-
-class _RocksDB(rocksdb.Store):
-    def _open_for_partition(self, partition: int) -> Any:
-        block_cache, write_buffers = _shared_memory(cast(Any, self.app).options.cache_bytes)
-        blocks = rocksdict.BlockBasedOptions()
-        blocks.set_block_cache(block_cache)
-        blocks.set_cache_index_and_filter_blocks(True)
-        blocks.set_bloom_filter(10, False)
-        options = rocksdict.Options(raw_mode=True)
-        options.set_block_based_table_factory(blocks)
-        options.set_write_buffer_manager(write_buffers)
-        options.set_write_buffer_size(8 << 20)
-        options.set_arena_block_size(64 << 10)
-        options.set_target_file_size_base(16 << 20)
-        options.set_compression_type(rocksdict.DBCompressionType.lz4())
-        options.set_max_open_files(256)
-        options.set_keep_log_file_num(2)
-        options.set_max_log_file_size(1 << 20)
-        # Otherwise each store reserves disk for a full write buffer and a large manifest.
-        options.set_manifest_preallocation_size(64 << 10)
-        return rocksdict.Rdict(str(self.partition_path(partition)), options)
-
-
-class FaustTable(faust.Table[bytes, bytes]):
-    def _new_store(self) -> _RocksDB:
-        return _RocksDB("rocksdb://", self.app, self, table_name=self.name, loop=self.loop)
-
-    def partition_path(self, partition: int) -> Path:
-        return cast(_RocksDB, self.data).partition_path(partition)
-
-
 class Store:
     def __init__(self, table: FaustTable, partition: int) -> None:
         self.topic: str = table.changelog_topic_name
         self.partition = partition
-        self._faust = cast(_RocksDB, table.data)
+        self._table = table
         self._path = table.partition_path(partition)
         self._open()
 
     def _open(self) -> None:
         try:
-            self._db: Any = self._faust._db_for_partition(self.partition)
+            self._db: Any = open_db(self._table, self.partition)
         except Exception as error:  # rocksdict raises nothing more exact
             raise Failure(
                 f"could not open {self._path}: {error}. If it is damaged, delete it: Kafka has its rows"
             ) from None
-        offset, stamp = self._db.get(_OFFSET_KEY), self._db.get(_STAMP_KEY)
+        offset, stamp = self._db.get(OFFSET_KEY), self._db.get(_STAMP_KEY)
         self.position = int(offset) + 1 if offset else 0
         self._stamp = msgspec.json.decode(stamp, type=_Stamp) if stamp else _Stamp("", 0.0)
 
     def close(self) -> None:
         """Release the lock now, rather than whenever the handle is collected."""
-        self._faust._dbs.pop(self.partition).close()
+        close_db(self._table, self.partition)
 
     def align(self, topic_id: str, start: int, end: int) -> bool:
         """Make sure that reading the changelog from `position` gives its rows. Returns whether it wiped."""
@@ -131,7 +88,7 @@ class Store:
                 batch.delete(key)
             else:
                 batch.put(key, value)
-        batch.put(_OFFSET_KEY, b"%d" % (position - 1))
+        batch.put(OFFSET_KEY, b"%d" % (position - 1))
         batch.put(_STAMP_KEY, msgspec.json.encode(self._stamp))
         self._db.write(batch)
         self.position = position

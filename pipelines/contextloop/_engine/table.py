@@ -7,16 +7,14 @@ are evicted between batches, so a value from `get` may be changed and `put` back
 import bisect
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from contextloop._engine.failure import Failure
-from contextloop._engine.store import FaustTable, Store
+from contextloop._engine.hooks.tables import FaustTable
+from contextloop._engine.producers import LiveTopic
+from contextloop._engine.store import Store
 from contextloop._errors import Unavailable
 from contextloop._wire.topics import MAX_RECORD_BYTES
-
-if TYPE_CHECKING:
-    from contextloop._engine.live import LiveTopic
-    from contextloop._engine.partition import Partition
 
 V = TypeVar("V")
 
@@ -45,18 +43,18 @@ class Table(Generic[V]):
 
     faust: FaustTable
     codec: Codec[V]
-    live: "LiveTopic | None" = None
-    sweep: "Callable[[Partition, str, V], None] | None" = None
-    """Called with every row about once a sweep period, between batches."""
+    live: LiveTopic | None = None
+    sweep: Callable[[Any, str, V], None] | None = None
+    """Called with the partition and each of its rows about once a sweep period, between batches."""
 
 
 @dataclass(frozen=True, eq=False)
 class Outbox(Generic[V]):
-    """Each checkpoint sends what `drain` gives it, every value to its key's home partition."""
+    """Each checkpoint sends what `drain` gives for its partition, every value to its key's home partition."""
 
     topic: str
     codec: Codec[V]
-    drain: "Callable[[Partition], Iterable[tuple[str, V]]]"
+    drain: Callable[[Any], Iterable[tuple[str, V]]]
 
 
 class Cache:

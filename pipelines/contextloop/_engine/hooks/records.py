@@ -1,19 +1,23 @@
-"""Reading past what Kafka stores and aiokafka cannot take.
+"""aiokafka's decoding of a fetch, made to read past what Kafka stores and aiokafka cannot take.
 
 aiokafka raises on a header name that is not UTF-8, and decompresses a batch whole, whatever its size.
 """
 
 import mmap
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import cramjam
+from aiokafka import TopicPartition, errors
+from aiokafka.consumer.fetcher import READ_COMMITTED, PartitionRecords
 from aiokafka.record.default_records import _DefaultRecordBatchPy
 from aiokafka.record.memory_records import _MemoryRecordsPy
 from aiokafka.record.util import decode_varint
 
+from contextloop._engine.batch import Record, Unreadable
+
 MAX_BATCH_BYTES = 64 << 20
-"""Of one of a producer's batches, once decompressed."""
+"""The most that one of a producer's batches may take, once decompressed."""
 
 _ATTRIBUTES = 22  # Where a batch's header has the byte that names its codec.
 _CODECS: dict[int, tuple[Any, int]] = {
@@ -21,18 +25,7 @@ _CODECS: dict[int, tuple[Any, int]] = {
     3: (cramjam.lz4, 255),
     4: (cramjam.zstd, 32_768),
 }
-"""By Kafka's number, with the most that each can expand. Snappy cannot reach the limit."""
-
-
-class Unreadable(NamedTuple):
-    """A `Record` that belongs in the dead letters."""
-
-    offset: int
-    timestamp: int
-    key: bytes | None
-    value: bytes | None
-    headers: list[tuple[str, bytes | None]]
-    reason: str
+"""Each codec by Kafka's number, with the most that it can expand. Snappy cannot reach the limit."""
 
 
 class StoredBatches(_MemoryRecordsPy):  # type: ignore[misc]
@@ -100,3 +93,21 @@ class _Lenient(_DefaultRecordBatchPy):  # type: ignore[misc]
             return None
         self._pos += length
         return bytes(self._buffer[self._pos - length : self._pos])
+
+
+class CommittedRecords(PartitionRecords):  # type: ignore[misc]
+    """`next_fetch_offset` follows the records that have been taken, and the markers among them."""
+
+    def __init__(self, place: TopicPartition, start: int, stored: StoredBatches, aborted: Any) -> None:
+        super().__init__(place, stored, aborted, start, None, None, True, READ_COMMITTED)
+        self.records: Iterator[Record] = self._records_iterator
+
+    def _consumer_record(self, _place: TopicPartition, record: Record) -> Record:
+        return record
+
+    def _contains_abort_marker(self, batch: Any) -> bool:
+        try:
+            return bool(super()._contains_abort_marker(batch))
+        except errors.KafkaError:
+            # Compaction keeps a producer's last marker as an empty batch, which aiokafka takes for damage.
+            return False

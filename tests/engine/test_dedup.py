@@ -38,17 +38,17 @@ def test_origins_are_kept_apart():
     "value", [None, b"", b"a:0:1", b"a:0:-1:0", b"\xff:0:0:0", b"a:0:" + b"9" * 30 + b":0"]
 )
 def test_a_malformed_mark_is_refused(value):
-    with pytest.raises(dedup.BadMark, match="malformed"):
+    with pytest.raises(dedup.BadOrigin, match="malformed"):
         dedup.advance({}, record((ORIGIN_HEADER, value)))
 
 
 def test_an_unknown_route_is_refused():
-    with pytest.raises(dedup.BadMark, match="leave it out"):
+    with pytest.raises(dedup.BadOrigin, match="leave it out"):
         dedup.advance({}, record((dedup.ROUTE_HEADER, b"sideways")))
 
 
 def test_origins_are_capped_but_known_ones_go_on():
     seen = {f"a:{number}": (0, 0) for number in range(dedup.MAX_ORIGINS)}
     assert dedup.advance(seen, record(dedup.origin_header("a", 0, 1, 0)))
-    with pytest.raises(dedup.BadMark, match="new origin"):
+    with pytest.raises(dedup.BadOrigin, match="new origin"):
         dedup.advance(seen, record(dedup.origin_header("b", 0, 1, 0)))
