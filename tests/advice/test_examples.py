@@ -4,6 +4,7 @@ import pytest
 
 from contextloop._memory import keys
 from contextloop._memory.lessons import shelves
+from contextloop._memory.lessons.caps import SHELVES
 from tests.support.lessons import (
     BAD_DUE,
     INVOICE,
@@ -152,5 +153,5 @@ def test_examples_are_capped_and_a_much_used_one_stays(client, monkeypatch):
         word = "".join("bcdfghjklm"[int(digit)] for digit in f"{number:04}")
         play(client, ("visit", {"place": word}), goal=f"See {word}")
     rows = client._transport._pipeline.playbooks.scan(f"{keys.LESSON}cases/")
-    assert len(rows) == 4 * shelves.SHELVES + 1
+    assert len(rows) == 4 * SHELVES + 1
     assert worked(client, goal=INVOICE) and worked(client, goal=f"See {word}")[0] == f'visit(place="{word}")'

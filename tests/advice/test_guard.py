@@ -2,7 +2,7 @@ import pytest
 
 from contextloop._advice.guard import BLOCK_LASTS, WARNING_LASTS
 from contextloop._memory import keys
-from contextloop._memory.semantic import suspects
+from contextloop._memory.semantic.caps import SUSPECT_CALLS, SUSPECT_LIFE, SUSPECT_NAMES
 from contextloop._record import MINUTE, SECOND
 from tests.support.guarded import GuardedScene
 
@@ -138,7 +138,7 @@ def test_a_flood_of_not_found_holds_back_nothing_else(scene):
         assert scene.action(subject, "get_order", {"order_id": 5, "store": "main"}) == "allow"
         assert scene.action(subject, "refund", {"order_id": 1599}) == "allow"
     stats = scene.view.semantic(keys.suspects_key("get_order", None)).stats
-    assert (len(stats.calls), len(stats.names)) == (suspects.CALLS, suspects.NAMES)
+    assert (len(stats.calls), len(stats.names)) == (SUSPECT_CALLS, SUSPECT_NAMES)
 
 
 def test_another_runs_failure_on_the_same_subject_warns(failed):
@@ -204,7 +204,7 @@ def test_suspects_hold_in_their_scope_and_for_a_time(scene):
     for scope in ("eu", "us"):
         scene.emit("run_started", f"run/{scope}", scope=scope)
     assert [scene.action(f"run/{s}", "sql", query("* FROM users")) for s in ("eu", "us")] == ["warn", "allow"]
-    scene.now += suspects.LIFE
+    scene.now += SUSPECT_LIFE
     assert scene.action("run/eu", "sql", query("* FROM users")) == "allow"
 
 

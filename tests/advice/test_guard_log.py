@@ -8,7 +8,7 @@ from contextloop import Blocked, testing
 from contextloop._client.impact_reads import read_guard_log
 from contextloop._events.types import RULING, TOLD
 from contextloop._memory import keys
-from contextloop._memory.episodic.bounded_lists import CAPS
+from contextloop._memory.episodic.caps import CAPS
 from contextloop._memory.impact import ledger
 
 

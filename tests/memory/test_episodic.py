@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from contextloop._events.json_form import parse_event
 from contextloop._events.validation import Validator
-from contextloop._memory.episodic.bounded_lists import CAPS
+from contextloop._memory.episodic.caps import CAPS
 from contextloop._memory.episodic.fold import fold, fork
 from contextloop._memory.episodic.records import Snapshot
 from contextloop._memory.episodic.state import pending_tasks

@@ -9,7 +9,7 @@ from contextloop._events import types as t
 from contextloop._events.json_form import parse_event
 from contextloop._events.validation import Validator
 from contextloop._memory import sizes
-from contextloop._memory.episodic.bounded_lists import CAPS
+from contextloop._memory.episodic.caps import CAPS
 from contextloop._memory.stats.app_records import app_event
 from contextloop._record import MINUTE
 from contextloop._wire import codec

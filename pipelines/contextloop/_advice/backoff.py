@@ -42,7 +42,7 @@ def find_wait(
         holds = [h for h in stats.holds if (whole or h.operation == operation) and now < tools.hold_ends(h)]
         # One owner may have used up a quota of her own.
         owners = {hold.owner for hold in holds}
-        binds = len(owners) > 1 or not owners.isdisjoint((None, tools.mark(snapshot.owner)))
+        binds = len(owners) > 1 or not owners.isdisjoint((None, tools.name_digest(snapshot.owner)))
         waits += [Wait(stats.name, h.until - h.time, _turn(h, snapshot, told), binds) for h in holds]
     return max((wait for wait in waits if now < wait.ends), key=lambda w: (w.binds, w.ends), default=None)
 

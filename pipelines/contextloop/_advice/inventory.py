@@ -10,7 +10,8 @@ from contextloop._events.times import format_time
 from contextloop._events.types import REVIEW, Event, Review, ReviewState, Signal
 from contextloop._memory import keys
 from contextloop._memory.lessons import sharing, shelves, told_calls
-from contextloop._memory.lessons.records import LIFE, Case, Lessons, Wording
+from contextloop._memory.lessons.caps import LESSON_LIFE
+from contextloop._memory.lessons.records import Case, Lessons, Wording
 from contextloop._memory.procedural import errors, gists
 from contextloop._memory.procedural.fixes import describe_actions
 from contextloop._memory.procedural.gists import Gist, Kind
@@ -141,7 +142,7 @@ class Inventory:
         return [
             case
             for case in (row.lessons.cases if row and row.lessons else ())
-            if case.time + LIFE > self._now
+            if case.time + LESSON_LIFE > self._now
         ]
 
     def _case_row(self, gist: Gist, scope: str | None, case: Case) -> AdviceRow:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from contextloop._memory import calls, keys
 from contextloop._memory.episodic.records import Entry, Snapshot
 from contextloop._memory.semantic import tools
+from contextloop._memory.semantic.caps import TOOL_SAMPLES
 from contextloop._memory.semantic.records import Sample, ToolStats
 from contextloop._memory.view import View
 from contextloop._record import SECOND
@@ -98,7 +99,7 @@ def _outage(stats: ToolStats, snapshot: Snapshot, tool: str, now: int) -> Outage
 
 def _turn(subject: str, streak: list[Sample], asked: list[Entry], own: Entry | None, now: int) -> int | None:
     """When the subject may probe, however many others fail. None while the outage is too young for that."""
-    if len(streak) < tools.SAMPLES and now - streak[-1].time < PROBE_WAIT + PROBE_SPREAD * SPREAD_RUNS:
+    if len(streak) < TOOL_SAMPLES and now - streak[-1].time < PROBE_WAIT + PROBE_SPREAD * SPREAD_RUNS:
         return None
     made = own.time if own else 0
     turn = now - (now - int.from_bytes(keys.digest(subject))) % TURN_EVERY

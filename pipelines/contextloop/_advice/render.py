@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from contextloop._advice.holdout import view_for
+from contextloop._memory.context import ranks
 from contextloop._memory.context.line import SECTIONS, Line, clock, escape, named
 from contextloop._memory.context.related import Related, related_subjects
 from contextloop._memory.context.tokens import estimate, shorten
@@ -17,7 +18,6 @@ from contextloop._memory.semantic.lines import run_lines
 from contextloop._memory.stats.lines import stat_lines
 from contextloop._memory.view import View
 
-_NEWS_BOOST = 2
 _SHORTEST_LINE = 6
 _WORTH_SHORTENING = 40
 """A line is shortened to fit only if this many tokens of it are left."""
@@ -55,14 +55,15 @@ def render(
     root = view.snapshot(subject)
     is_known, root = root is not None, root or Snapshot(subject)
     related = related_subjects(view, root)
-    lines = [Line("warning", f"WARNING {warning}", 0) for warning in warnings]
-    lines += [Line("summary", f"SUMMARY of earlier events, by a model: {summary}", 4.4)] if summary else []
+    lines = [Line("warning", f"WARNING {warning}", ranks.WARNING.at()) for warning in warnings]
+    if summary:
+        lines.append(Line("summary", f"SUMMARY of earlier events, by a model: {summary}", ranks.SUMMARY.at()))
     lines += [line for line in _candidates(view, related, now, is_known) if not (news_only and line.own)]
     if not ((is_known and not news_only) or lines or stale_for is not None):
         return Rendered("", 0, frozenset(), {})
     news = frozenset(line.news for line in lines if line.news is not None)
     if seen is not None:
-        lines = [line if line.news is None or line.news in seen else _marked(line) for line in lines]
+        lines = [line if line.news is None or line.news in seen else _as_news(line) for line in lines]
     text = _fit(_heading(root, now, stale_for), lines, budget)
     versions = {each.snapshot.subject: each.snapshot.version for each in related}
     return Rendered(text, estimate(text), news, versions)
@@ -84,8 +85,8 @@ def _candidates(view: View, related: list[Related], now: int, is_known: bool) ->
         yield from run_lines(reader)
 
 
-def _marked(line: Line) -> Line:
-    return line._replace(text=f"NEW {line.text}", rank=max(0.5, line.rank - _NEWS_BOOST))
+def _as_news(line: Line) -> Line:
+    return line._replace(text=f"NEW {line.text}", rank=max(ranks.BEST_NEWS, line.rank - ranks.NEWS_GAIN))
 
 
 def _heading(root: Snapshot, now: int, stale_for: float | None) -> str:

@@ -12,8 +12,8 @@ from contextloop._events.json_form import parse_event
 from contextloop._events.types import Event, WrittenPlaybook
 from contextloop._events.validation import Validator
 from contextloop._memory.episodic.rules import place_of
+from contextloop._memory.procedural.caps import RULES_PER_ROW
 from contextloop._memory.procedural.records import Playbook
-from contextloop._memory.procedural.rules import RULES
 
 FILE_BYTES = 1_000_000
 _NODES = 100_000
@@ -115,8 +115,10 @@ def _file(root: Any, name: str) -> RulesFile:
         counts[place[0]] += 1
         if place in found.rules:
             raise _BadLine(node, "an earlier rule has the same `when` and scope")
-        if counts[place[0]] > RULES:
-            raise _BadLine(node, f"a tool, incident kind or signal takes at most {RULES} rules in a scope")
+        if counts[place[0]] > RULES_PER_ROW:
+            raise _BadLine(
+                node, f"a tool, incident kind or signal takes at most {RULES_PER_ROW} rules in a scope"
+            )
         found.rules[place] = Stated(scope, event.payload)
     return found
 

@@ -18,7 +18,7 @@ WHY_BYTES = 300
 WHOLE_SCOPE = "scope"
 """The id under which a scope's own setting is reviewed."""
 
-_MARK = re.compile(r"\(before a call [0-9a-f]{16}\)")
+_DIGEST = re.compile(r"\(before a call [0-9a-f]{16}\)")
 _ID = re.compile(r"[0-9a-f]{12}")
 _GIST_CHARS = 2_000
 _HEX = re.compile(r"(?:[0-9a-f]{8})*")
@@ -30,8 +30,8 @@ def compiled(condition: str) -> Expression:
     return Expression(condition, FIELDS)
 
 
-def is_mark(error: str | None) -> bool:
-    return bool(_MARK.fullmatch(error or ""))
+def is_condition_digest(error: str | None) -> bool:
+    return bool(_DIGEST.fullmatch(error or ""))
 
 
 def validate_condition(rule: t.WrittenPlaybook) -> None:
@@ -45,7 +45,7 @@ def validate_condition(rule: t.WrittenPlaybook) -> None:
         return
     if rule.action not in (None, *get_args(t.RuleAction)):
         raise InvalidEvent("expected `warn` or `block`", "payload.action")
-    if not when.tool or (when.error and not is_mark(when.error)):
+    if not when.tool or (when.error and not is_condition_digest(when.error)):
         raise InvalidEvent("`if` and `action` go with `tool`, and without `error`", "payload.when")
     if when.condition is not None:
         when.condition = when.condition.strip()

@@ -12,7 +12,7 @@ from enum import IntEnum
 from fnmatch import fnmatchcase
 
 from contextloop._errors import InvalidSetting
-from contextloop._events.conditions import is_mark
+from contextloop._events.conditions import is_condition_digest
 from contextloop._events.types import REVIEW, Event, WrittenPlaybook
 from contextloop._gateway.refusals import Refusal
 
@@ -23,7 +23,7 @@ def needs_admin(event: Event) -> bool:
         return (
             bool(rule.action)
             or rule.when.condition is not None
-            or is_mark((rule.when.error or "").strip().lower())
+            or is_condition_digest((rule.when.error or "").strip().lower())
         )
     return event.type in ("forget", REVIEW)
 

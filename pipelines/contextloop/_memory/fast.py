@@ -14,7 +14,8 @@ from contextloop._memory.episodic import erasure, ownership
 from contextloop._memory.episodic.fold import event_time, fold, renew
 from contextloop._memory.episodic.records import Ownership, Snapshot
 from contextloop._memory.keys import digest
-from contextloop._memory.lessons.records import LIFE, Erasure
+from contextloop._memory.lessons.caps import LESSON_LIFE
+from contextloop._memory.lessons.records import Erasure
 from contextloop._memory.observations import Observations
 from contextloop._memory.table import Table
 from contextloop._record import SECOND, Time
@@ -22,7 +23,7 @@ from contextloop._record import SECOND, Time
 _SEPARATOR = "\t"  # No subject holds a control character.
 _CLOCK_SKEW = 5 * SECOND
 """How far before its arrival a `forget` may be timed, so that what its sender emits next is kept."""
-_TAUGHT_LIFE = 2 * LIFE
+_TAUGHT_LIFE = 2 * LESSON_LIFE
 """A case is dropped when its row is next written after its life, or else with the row, one life later."""
 
 

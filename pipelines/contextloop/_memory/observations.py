@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
-from operator import itemgetter
+from operator import attrgetter
 from typing import Annotated, TypeVar, assert_never
 
+import msgspec
 from msgspec.structs import astuple, replace
 
 from contextloop._events.types import ToolCall
@@ -18,6 +19,7 @@ from contextloop._memory.lessons.records import Habits, LessonDelta, WordsUsed
 from contextloop._memory.lessons.sharing import Author
 from contextloop._memory.procedural.records import ErrorDelta, RuleDelta
 from contextloop._memory.semantic import tools, windows
+from contextloop._memory.semantic.caps import DEPENDENCY_USERS, TOOL_SAMPLES
 from contextloop._memory.semantic.records import (
     Bucket,
     ErrorClass,
@@ -40,12 +42,22 @@ _Name = tuple[str, str | None, bool]
 """A tool or a dependency: its name, its scope, and whether it is a dependency."""
 _Caller = tuple[str | None, str | None]
 """An event's source and owner."""
-_Made = tuple[Time, str, str, Error | None, float | None, _Caller, Time | None, bool]
-"""A call's time, subject, operation, error, duration and caller, the end of its stated wait, and whether it
-was blocked."""
 
 _ITEMS_PER_RECORD = 100
 _BUCKETS_PER_RECORD = 25  # Each brings up to 8 error classes with it.
+
+
+class _Made(msgspec.Struct, gc=False):
+    """A call, as a tool's statistics need it. `retry_at` is the end of the wait that its error stated."""
+
+    time: Time
+    subject: str
+    operation: str
+    error: Error | None
+    duration_ms: float | None
+    caller: _Caller
+    blocked: bool
+    retry_at: Time | None
 
 
 class Observation(Record):
@@ -56,6 +68,11 @@ class Observation(Record):
     delta: Annotated[Delta, "The news."]
     lesson: Annotated[LessonDelta | None, "News for an index of lessons, in place of `delta`."] = None
     impact: Annotated[Cohort | Ruled | None, "News of a holdout or the guard's log, likewise."] = None
+
+    def misfit(self) -> TypeError:
+        """The error for news that no fold takes under this key. In a worker it makes a dead letter."""
+        news = self.impact or self.lesson or self.delta
+        return TypeError(f"nothing folds a {type(news).__name__} into {self.key}")
 
 
 _NO_DELTA = SuspectDelta("")
@@ -88,7 +105,9 @@ class Observations:
         for (name, scope, is_dependency), made in self._calls.items():
             key = (keys.dependency_key if is_dependency else keys.tool_key)(name, scope)
             delta = ToolDelta(name, is_dependency, self._dependencies.get((name, scope, is_dependency)))
-            delta.users = list(self._users.pop((name, scope), ()))[-tools.USERS :] if is_dependency else []
+            delta.users = (
+                list(self._users.pop((name, scope), ()))[-DEPENDENCY_USERS:] if is_dependency else []
+            )
             drained += [Observation(key, scope, part) for part in _count(delta, made)]
         for (operation, scope), trials in self._trials.items():
             key = keys.suspects_key(operation, scope)
@@ -123,15 +142,15 @@ class Observations:
         caller: _Caller = (None, None),
     ) -> None:
         """Count a call, for its tool and for its dependency."""
-        made = (time, subject, call.operation, call.error, payload.duration_ms, caller)
+        made = (time, subject, call.operation, call.error, payload.duration_ms, caller, payload.blocked)
         retry_at = cures.retry_at(payload, call.error.kind, time) if call.error else None
         # A tool may reach many services, so a wait is kept with the dependency if the call names one.
         own_wait = None if payload.dependency else retry_at
-        self._calls[call.tool, scope, False].append((*made, own_wait, payload.blocked))
+        self._calls[call.tool, scope, False].append(_Made(*made, own_wait))
         if payload.dependency is not None:
             self._dependencies[call.tool, scope, False] = payload.dependency
             self._users[payload.dependency, scope][call.tool] = None
-            self._calls[payload.dependency, scope, True].append((*made, retry_at, payload.blocked))
+            self._calls[payload.dependency, scope, True].append(_Made(*made, retry_at))
 
     def trial(self, call: Call, again: bool, time: Time, scope: str | None, repeat: bool = False) -> None:
         """Report a call's outcome, in digests, to its operation's suspects."""
@@ -191,23 +210,24 @@ class Observations:
 def _count(delta: ToolDelta, made: list[_Made]) -> Iterator[ToolDelta]:
     buckets: dict[int, Bucket] = {}
     classes: dict[str, ErrorClass] = {}
-    for time, _subject, operation, error, duration_ms, _caller, _retry_at, blocked in made:
+    for each in made:
+        time, error, duration_ms = each.time, each.error, each.duration_ms
         start = time - time % windows.FINEST
         bucket = buckets.get(start) or buckets.setdefault(start, Bucket(Time(start)))
-        if blocked:
+        if each.blocked:
             bucket.blocked += 1
         elif error is None:
             windows.count(bucket, None, duration_ms)
         else:
             windows.count(bucket, error.error_class, duration_ms)
             if error.error_class not in classes:
-                classes[error.error_class] = ErrorClass(error.error_class, operation, error.template)
-    latest = sorted([each for each in made if not each[-1]], key=itemgetter(0))[-tools.SAMPLES :]
+                classes[error.error_class] = ErrorClass(error.error_class, each.operation, error.template)
+    latest = sorted([each for each in made if not each.blocked], key=attrgetter("time"))[-TOOL_SAMPLES:]
     samples = [_sample(each) for each in latest]
     holds = tools.longest(
-        Hold(time, until, operation, tools.mark(owner))
-        for time, _, operation, _, _, (_, owner), until, _ in made
-        if until is not None
+        Hold(each.time, each.retry_at, each.operation, tools.name_digest(each.caller[1]))
+        for each in made
+        if each.retry_at is not None
     )
     for chunk in _chunks(list(buckets.values()), _BUCKETS_PER_RECORD):
         for bucket in chunk:
@@ -225,11 +245,10 @@ def _count(delta: ToolDelta, made: list[_Made]) -> Iterator[ToolDelta]:
 
 
 def _sample(made: _Made) -> Sample:
-    time, subject, _operation, error, duration_ms, (source, owner), _retry_at, _blocked = made
-    run = keys.digest(subject)
+    time, run, error, duration_ms = made.time, keys.digest(made.subject), made.error, made.duration_ms
     if error is None:
         return Sample(time, run, None, None, duration_ms)
-    producer, whose = tools.caller(source, owner)
+    producer, whose = tools.caller(*made.caller)
     return Sample(time, run, error.error_class, error.kind, duration_ms, whose, producer)
 
 

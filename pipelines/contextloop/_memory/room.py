@@ -1,4 +1,4 @@
-"""The caps on the slow loop's rows, and which row goes when one is passed.
+"""Which row of the slow loop goes when a cap on rows is passed. Each memory's `caps` has the numbers.
 
 A scope that passes its own cap loses one of its own rows. When all scopes together pass theirs, the scope
 with the most rows loses one, so no scope is pushed below an equal share by another's noise.
@@ -7,30 +7,15 @@ with the most rows loses one, so no scope is pushed below an equal share by anot
 import random
 from collections import defaultdict
 from collections.abc import Callable
-from typing import NamedTuple
 
 from contextloop._memory import keys
+from contextloop._memory.impact import caps as impact
+from contextloop._memory.lessons import caps as lessons
+from contextloop._memory.procedural import caps as procedural
+from contextloop._memory.semantic import caps as semantic
+from contextloop._memory.sizes import Cap
 
-
-class Cap(NamedTuple):
-    """The most rows of one kind. Every mirror holds them all, so they must be bounded."""
-
-    scope: int
-    namespace: int
-
-
-CAPS = {
-    "tool": Cap(2_000, 50_000),
-    "suspects": Cap(2_000, 50_000),
-    "intent": Cap(2_000, 20_000),
-    "incident": Cap(2_000, 20_000),
-    "error": Cap(20_000, 200_000),
-    "lesson": Cap(40_000, 400_000),
-    "impact": Cap(2_000, 20_000),
-    "signal": Cap(2_000, 50_000),
-    "rule": Cap(20_000, 100_000),
-}
-"""`signal` counts the rows of written rules for signals, and `rule` those of all other written rules."""
+CAPS = semantic.ROWS | procedural.ROWS | lessons.ROWS | impact.ROWS
 
 _SAMPLE = 256
 _SAMPLED_PER_VICTIM = 16

@@ -1,7 +1,7 @@
-"""Bounds in bytes. A cap on items is not one: a name of 128 characters can take 512 bytes."""
+"""Caps, and bounds in bytes. A cap on items is no such bound: a name of 128 characters can take 512 bytes."""
 
 from collections.abc import Iterator
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
@@ -11,6 +11,13 @@ RECORD_BYTES = 512 << 10
 """What a row or an observation is cut down to. It is a quarter of what their topics take."""
 
 _encode = msgspec.msgpack.Encoder().encode
+
+
+class Cap(NamedTuple):
+    """The most rows of one kind. Every mirror holds them all, so they must be bounded."""
+
+    scope: int
+    namespace: int
 
 
 def size(value: object) -> int:

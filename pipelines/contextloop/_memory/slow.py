@@ -1,43 +1,30 @@
 """One partition of the slow loop: observations into semantic records and playbooks."""
 
 from collections import Counter
-from typing import Any
+from collections.abc import Callable
+from typing import Any, get_args
 
-from msgspec.structs import replace
-
-from contextloop._errors import ContextLoopError
-from contextloop._memory import calls, keys, sizes, worth
+from contextloop._memory import keys, worth
 from contextloop._memory.impact import ledger
+from contextloop._memory.impact.records import Cohort, Ruled
 from contextloop._memory.lessons.library import Library
-from contextloop._memory.lessons.records import Erasure
+from contextloop._memory.lessons.records import Erasure, LessonDelta
 from contextloop._memory.observations import Observation
-from contextloop._memory.procedural import errors, rules
-from contextloop._memory.procedural import incidents as incident_playbooks
+from contextloop._memory.procedural.fold import NoRoom, ProceduralFold
 from contextloop._memory.procedural.records import ErrorDelta, Playbook, RuleDelta
 from contextloop._memory.room import CAPS, Room, kind_of
-from contextloop._memory.semantic import incidents, intents, suspects, tools
+from contextloop._memory.semantic.fold import SemanticFold
 from contextloop._memory.semantic.outages import Outages
 from contextloop._memory.semantic.records import (
     IncidentDelta,
     IncidentStats,
     IntentDelta,
-    IntentStats,
     Semantic,
     SuspectDelta,
-    Suspects,
     ToolDelta,
-    ToolStats,
 )
 from contextloop._memory.table import Table
-from contextloop._record import DAY, Time
-
-TOOL_IDLE = 7 * DAY
-IDLE = 180 * DAY
-RULES_BYTES = 2 * sizes.RECORD_BYTES
-
-
-class NoRoom(ContextLoopError):
-    """A written rule was refused, since only another person's rule could make room. Nothing has changed."""
+from contextloop._record import Time
 
 
 class SlowMemory:
@@ -51,81 +38,46 @@ class SlowMemory:
         self._playbooks = playbooks
         self._partitions = partitions
         self._rooms: dict[str, Room] = {}
-        self._unsummarised: dict[str, Semantic] = {}
         self.over_cap: Counter[str] = Counter()
         self.outages = Outages(semantic)
+        self._statistics = SemanticFold(semantic, self._added)
+        self._procedures = ProceduralFold(playbooks, self._added, self._is_full)
+        self._folds: dict[type, Callable[[Observation, Any, Time, int], None]] = {
+            ToolDelta: self._statistics.tool,
+            SuspectDelta: self._statistics.suspects,
+            IntentDelta: self._statistics.intent,
+            IncidentDelta: self._statistics.incident,
+            ErrorDelta: self._procedures.error,
+            RuleDelta: self._procedures.rules,
+            Cohort: self._count_impact,
+            Ruled: self._count_impact,
+            **dict.fromkeys(get_args(LessonDelta), self._file_lesson),
+            Erasure: self._erase,
+        }
 
     def apply(self, observation: Observation, now: Time, version: int) -> None:
         """Merge the observation. Call `summarise` before the tables are next read or written out.
 
         Raises `NoRoom`.
         """
-        self._merge(observation, now, version)
-        if not isinstance(observation.delta, RuleDelta):
+        news = observation.impact or observation.lesson or observation.delta
+        if type(news) not in self._folds:
+            raise observation.misfit()
+        try:
+            self._folds[type(news)](observation, news, now, version)
+        except NoRoom:
+            self.over_cap[kind_of(observation.key)] += 1
+            raise
+        if not isinstance(news, RuleDelta):
             self._evict(observation.key, now, version)
 
-    def _merge(self, observation: Observation, now: Time, version: int) -> None:
-        if observation.key.startswith(keys.IMPACT):
-            ledger.apply(self._playbooks, self._added, observation, now, version)
-            return
-        if isinstance(observation.lesson, Erasure) and not observation.key.startswith(keys.LESSON):
-            if playbook := self._playbooks.get(observation.key):
-                errors.erase(playbook, observation.lesson.who)
-                playbook.version = version
-                self._playbooks.put(playbook.key, playbook)
-            return
-        if observation.lesson is not None:
-            self._library(observation.scope, now, version).apply(observation.key, observation.lesson)
-            return
-        delta = observation.delta
-        if isinstance(delta, RuleDelta):
-            self._apply_to_rules(observation, delta, now, version)
-            return
-        if isinstance(delta, ErrorDelta):
-            self._apply_to_playbook(observation, delta, now, version)
-            return
-        if isinstance(delta, SuspectDelta):
-            self._apply_to_suspects(observation, delta, now, version)
-            return
-        record = self._semantic.get(observation.key)
-        if record is None:
-            self._added(observation.key)
-            record = Semantic(observation.key, -1, now, None, observation.scope, now, "", _empty(delta))
-        record.version, record.updated = version, max(now, record.updated)
-        match record.stats, delta:
-            case ToolStats() as tool, ToolDelta():
-                tools.merge(tool, delta, record.updated)
-            case IntentStats() as intent, IntentDelta():
-                intents.merge(intent, delta)
-            case IncidentStats() as incident, IncidentDelta():
-                incidents.merge(incident, delta)
-        self._semantic.put(record.key, record)
-        self._unsummarised[record.key] = record
-
     def summarise(self) -> None:
-        """Work out the figures and summaries of what has changed: once, however many deltas came."""
-        for record in self._unsummarised.values():
-            record.expires = Time(record.updated + IDLE)
-            match stats := record.stats:
-                case ToolStats():
-                    record.summary = tools.summarise(stats, record.updated)
-                    record.last_failure = tools.last_failure(stats)
-                    record.expires = Time(record.updated + TOOL_IDLE)
-                case Suspects():
-                    record.summary = suspects.summarise(stats, record.updated)
-                    record.expires = Time(record.updated + suspects.LIFE)
-                case IntentStats():
-                    sizes.keep_last(stats.runs)
-                    record.summary = intents.summarise(stats)
-                case IncidentStats():
-                    sizes.keep_last(stats.cases)
-                    record.summary = incidents.summarise(stats)
-                    playbook = Playbook(record.key, record.version, record.expires, scope=record.scope)
-                    incident_playbooks.rebuild(playbook, stats)
-                    self._playbooks.put(playbook.key, playbook)
-            self._semantic.put(record.key, record)
-        self.outages.note(self._unsummarised)
-        self._unsummarised.clear()
+        """Finish the rows that have changed. It is costly, so it is done once for a batch."""
+        changed = self._statistics.summarise()
+        for record in changed:
+            if isinstance(record.stats, IncidentStats):
+                self._procedures.incident(record, record.stats)
+        self.outages.note(record.key for record in changed)
 
     def expire(self, key: str, now: Time) -> None:
         """Delete whichever records with this key have expired."""
@@ -136,53 +88,22 @@ class SlowMemory:
                 table.delete(key)
                 self._freed(key)
 
-    def _apply_to_suspects(
-        self, observation: Observation, delta: SuspectDelta, now: Time, version: int
+    def _count_impact(
+        self, observation: Observation, delta: Cohort | Ruled | Erasure, now: Time, version: int
     ) -> None:
-        """Most operations never fail, and most successes are no news: neither is written."""
-        key = observation.key
-        record = self._semantic.get(key)
-        if record is None and suspects.has_failures(delta):
-            self._added(key)
-            record = Semantic(key, -1, now, None, observation.scope, now, "", Suspects(delta.operation))
-        if record is not None and isinstance(record.stats, Suspects) and suspects.merge(record.stats, delta):
-            record.version, record.updated = version, max(now, record.updated)
-            self._semantic.put(key, record)
-            self._unsummarised[key] = record
+        ledger.apply(self._playbooks, self._added, observation, delta, now, version)
 
-    def _apply_to_playbook(
-        self, observation: Observation, delta: ErrorDelta, now: Time, version: int
-    ) -> None:
-        playbook = self._playbooks.get(observation.key)
-        if playbook is None:
-            self._added(observation.key)
-            playbook = Playbook(observation.key, scope=observation.scope, masking=calls.MASKING)
-        playbook.version, playbook.expires = version, Time(now + IDLE)
-        errors.merge(playbook, delta)
-        if delta.attempts:
-            worth.fit(playbook)
-        self._playbooks.put(playbook.key, playbook)
+    def _file_lesson(self, observation: Observation, delta: LessonDelta, now: Time, version: int) -> None:
+        self._library(observation.scope, now, version).apply(observation.key, delta)
 
-    def _apply_to_rules(self, observation: Observation, delta: RuleDelta, now: Time, version: int) -> None:
-        key, kind = observation.key, kind_of(observation.key)
-        stored = self._playbooks.get(key)
-        before = stored or Playbook(key, scope=observation.scope, masking=calls.MASKING)
-        playbook = replace(before, version=version, expires=Time(now + IDLE))
-        rules.merge(playbook, delta)
-        kept = {rule.id for rule in (*playbook.rules, *delta.rules)}
-        if stored is None and self._room(key).is_full(keys.scope_of(key)):
-            lack = "too many tools, incident kinds or signal types have rules"
-        elif any(rule.written and rule.id not in kept for rule in before.rules):
-            lack = f"it has {rules.RULES} rules"
-        elif sizes.size(playbook.rules) > max(RULES_BYTES, sizes.size(before.rules)):
-            lack = f"its rules would take over {RULES_BYTES:,} bytes"
+    def _erase(self, observation: Observation, delta: Erasure, now: Time, version: int) -> None:
+        """Three kinds of row can hold what a subject taught, and the key tells which this is."""
+        if observation.key.startswith(keys.IMPACT):
+            self._count_impact(observation, delta, now, version)
+        elif observation.key.startswith(keys.LESSON):
+            self._file_lesson(observation, delta, now, version)
         else:
-            self._added(key)
-            self._playbooks.put(key, playbook)
-            return
-        if delta.reviews or any(rule.written for rule in delta.rules):
-            self.over_cap[kind] += 1
-            raise NoRoom(f"no room for a rule under {key}: {lack}. Remove a rule, and send this one again")
+            self._procedures.erase(observation.key, delta.who, version)
 
     def _evict(self, written: str, now: Time, version: int) -> None:
         """Bring the kind of a row that was just written back under its caps."""
@@ -200,7 +121,7 @@ class SlowMemory:
                 continue
             table.delete(key)
             room.remove(key)
-            self._unsummarised.pop(key, None)
+            self._statistics.unsummarised.pop(key, None)
             if kind == "incident":
                 self._playbooks.delete(key)
 
@@ -209,6 +130,9 @@ class SlowMemory:
 
     def _added(self, key: str) -> None:
         self._room(key).add(key)
+
+    def _is_full(self, key: str) -> bool:
+        return self._room(key).is_full(keys.scope_of(key))
 
     def _freed(self, key: str) -> None:
         if room := self._rooms.get(kind_of(key)):
@@ -225,13 +149,3 @@ class SlowMemory:
                 if kind_of(name) == kind:
                     room.add(name)
         return self._rooms[kind]
-
-
-def _empty(delta: ToolDelta | IntentDelta | IncidentDelta) -> ToolStats | IntentStats | IncidentStats:
-    match delta:
-        case ToolDelta():
-            return ToolStats(delta.name, delta.is_dependency)
-        case IntentDelta():
-            return IntentStats(delta.intent)
-        case IncidentDelta():
-            return IncidentStats(delta.kind, delta.subject_class)

@@ -3,11 +3,14 @@
 A worth is a time: when the row was last written, plus a week for each sign that it helps.
 """
 
+from typing import assert_never
+
 from contextloop._memory import sizes
 from contextloop._memory.lessons import shelves, traps
-from contextloop._memory.lessons.records import LIFE, Lessons
+from contextloop._memory.lessons.caps import LESSON_LIFE
+from contextloop._memory.lessons.records import Lessons
 from contextloop._memory.procedural.records import Playbook
-from contextloop._memory.semantic.records import IncidentStats, IntentStats, Semantic, ToolStats
+from contextloop._memory.semantic.records import IncidentStats, IntentStats, Semantic, Suspects, ToolStats
 from contextloop._record import DAY, MINUTE
 
 _WEEK = 7 * DAY
@@ -21,7 +24,7 @@ def of(row: Semantic | Playbook | None) -> int | None:
     if isinstance(row, Semantic):
         return row.updated + _WEEK * min(_MOST_SIGNS, _uses(row).bit_length())
     if row.lessons is not None:
-        return _of_index(row.lessons, row.expires - LIFE)
+        return _of_index(row.lessons, row.expires - LESSON_LIFE)
     successes = sum(fix.successes for fix in row.fixes)
     return row.expires + _WEEK * ((row.occurrences > 1) + 2 * min(_MOST_SIGNS, successes))
 
@@ -49,8 +52,10 @@ def _uses(row: Semantic) -> int:
             return len(stats.runs)
         case IncidentStats():
             return len(stats.cases)
-        case _:
+        case Suspects():
             return sum(suspect.failures for suspect in stats.calls.values())
+        case _:
+            assert_never(stats)
 
 
 def _of_index(index: Lessons, written: int) -> int:

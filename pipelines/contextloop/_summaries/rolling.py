@@ -5,7 +5,7 @@ from typing import Self
 
 from contextloop._advice.entries import describe_entry, history
 from contextloop._memory.context.line import escape
-from contextloop._memory.episodic.bounded_lists import CAPS
+from contextloop._memory.episodic.caps import CAPS
 from contextloop._memory.episodic.records import Entry, Snapshot
 from contextloop._record import Time
 
@@ -38,17 +38,17 @@ class Summary:
         if snapshot is None or (snapshot.created, snapshot.owner) != (self.created, self.owner):
             return False
         # An owner's entries go a moment before the subject does. Otherwise only a full window loses any.
-        return len(snapshot.recent) == CAPS["recent"] or self.covered <= set(map(_mark, snapshot.recent))
+        return len(snapshot.recent) == CAPS["recent"] or self.covered <= set(map(_identity, snapshot.recent))
 
     def next(self, snapshot: Snapshot) -> tuple[list[str], frozenset[Mark]] | None:
         """The lines to add and what will then be covered, or None if too few have gathered."""
         older = [entry for entry in history(snapshot)[:-NEWEST] if _may_summarise(snapshot, entry)]
-        new = [entry for entry in older if _mark(entry) not in self.covered]
+        new = [entry for entry in older if _identity(entry) not in self.covered]
         # Among many entries that are never summarised, a few would otherwise leave the window unseen.
         leaving = bool(new) and _position(snapshot, new[0]) < len(snapshot.recent) - CAPS["recent"] + BATCH
         if len(new) < BATCH and not leaving:
             return None
-        return [escape(describe_entry(entry)) for entry in new], frozenset(map(_mark, older))
+        return [escape(describe_entry(entry)) for entry in new], frozenset(map(_identity, older))
 
 
 def _may_summarise(snapshot: Snapshot, entry: Entry) -> bool:
@@ -56,9 +56,9 @@ def _may_summarise(snapshot: Snapshot, entry: Entry) -> bool:
     return entry.origin is None and entry.owner in (None, snapshot.owner) and entry.type not in _STATE
 
 
-def _mark(entry: Entry) -> Mark:
+def _identity(entry: Entry) -> Mark:
     return entry.time, entry.type, entry.name, entry.text[:64]
 
 
 def _position(snapshot: Snapshot, entry: Entry) -> int:
-    return list(map(_mark, snapshot.recent)).index(_mark(entry))
+    return list(map(_identity, snapshot.recent)).index(_identity(entry))

@@ -3,9 +3,10 @@
 from typing import assert_never
 
 from contextloop._memory.observations import Observation
+from contextloop._memory.procedural.fold import NoRoom
 from contextloop._memory.procedural.records import Playbook
 from contextloop._memory.semantic.records import Semantic
-from contextloop._memory.slow import NoRoom, SlowMemory
+from contextloop._memory.slow import SlowMemory
 from contextloop._memory.stats.app_records import KEY_PREFIX, AppEvent, AppRow
 from contextloop._memory.stats.records import Stat
 from contextloop._record import Time

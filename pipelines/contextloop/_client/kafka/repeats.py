@@ -9,7 +9,8 @@ from collections.abc import Sequence
 from confluent_kafka import TopicPartition
 
 from contextloop._events.types import Event
-from contextloop._memory.episodic.fold import IDS_SEEN, has_seen
+from contextloop._memory.episodic.caps import IDS_SEEN
+from contextloop._memory.episodic.fold import has_seen
 from contextloop._memory.episodic.records import Snapshot
 from contextloop._wire import clients
 from contextloop._wire.admin import TopicAdmin

@@ -1,4 +1,4 @@
-"""The caps on a snapshot's parts, and what all parts do alike."""
+"""What all the bounded lists of a snapshot, which are called its parts, do alike."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -7,34 +7,12 @@ import msgspec
 
 from contextloop._events.types import Event
 from contextloop._memory import sizes
+from contextloop._memory.episodic.caps import CAPS
 from contextloop._memory.episodic.records import Item, Snapshot
 from contextloop._record import Time
 
 ItemT = TypeVar("ItemT", bound=Item)
 
-CAPS = {
-    "recent": 100,
-    "actions": 32,
-    "messages": 5,
-    "logs": 12,
-    "facts": 100,
-    "links": 32,
-    "tasks": 32,
-    "changes": 100,
-    "incidents": 100,
-    "failures": 16,
-    "recoveries": 6,
-    "rules": 64,
-    "rulings": 20,
-    "work": 10,
-    "readings": 8,
-}
-"""Every list of items in a snapshot, with the most that it holds.
-
-Actions, changes and incidents reach far back because a backfill delivers them out of step with each other.
-"""
-LAST_ACTIONS = 5
-"""As many as a context shows, and all that a run keeps, since incidents happen to other subjects."""
 FIT_EVERY = 32
 """A snapshot is measured once in this many events, which cannot add what its topic has to spare."""
 
@@ -68,7 +46,7 @@ def drop(snapshot: Snapshot, part: str, index: int) -> None:
 
 
 def fit(snapshot: Snapshot) -> None:
-    """Drop the oldest items of the largest parts until they fit a record. Marks of written rules stay."""
+    """Drop the oldest items of the largest parts until they fit a record. Written rules stay."""
     parts = {part: getattr(snapshot, part) for part in CAPS if part != "rules"}
     if sizes.size(parts) <= sizes.RECORD_BYTES:
         return

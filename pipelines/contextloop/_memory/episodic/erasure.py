@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from contextloop._memory.episodic import ownership
-from contextloop._memory.episodic.bounded_lists import CAPS
+from contextloop._memory.episodic.caps import CAPS
 from contextloop._memory.episodic.records import Item, Snapshot
 from contextloop._memory.episodic.rules import withdraw_rule
 from contextloop._memory.keys import digest
@@ -16,8 +16,8 @@ MARKER_LIFE = DAY
 
 def erased(snapshot: Snapshot, now: Time, observations: Observations) -> Snapshot:
     """The empty marker that takes the snapshot's place. The version is the caller's to set."""
-    for mark in snapshot.rules:
-        withdraw_rule(mark, now, observations)
+    for rule in snapshot.rules:
+        withdraw_rule(rule, now, observations)
     return Snapshot(snapshot.subject, snapshot.version, expires=Time(now + MARKER_LIFE), erased=True)
 
 
@@ -29,9 +29,9 @@ def erase_entries(
     if any(item.origin == owner and item.owner != owner for item in _items(snapshot)):
         snapshot.purged_copies = version
     ownership.erase_parts(snapshot, owner)
-    for mark in snapshot.rules:
-        if _belongs(mark, owner):
-            withdraw_rule(mark, now, observations)
+    for rule in snapshot.rules:
+        if _belongs(rule, owner):
+            withdraw_rule(rule, now, observations)
     for part in CAPS:
         setattr(snapshot, part, [item for item in getattr(snapshot, part) if not _belongs(item, owner)])
     snapshot.incidents = [

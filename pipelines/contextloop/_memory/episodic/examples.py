@@ -12,8 +12,10 @@ from contextloop._memory.calls.call import Call
 from contextloop._memory.calls.conduct import Role
 from contextloop._memory.episodic.authors import author_of
 from contextloop._memory.episodic.bounded_lists import Arrival
+from contextloop._memory.episodic.caps import NOTE_CHARS
 from contextloop._memory.episodic.records import RunState, Snapshot, Work
-from contextloop._memory.lessons import cues, deeds, risks, shelves, words
+from contextloop._memory.lessons import cues, deeds, risks, words
+from contextloop._memory.lessons.caps import SHELVES
 from contextloop._memory.lessons.habits import habit
 from contextloop._memory.lessons.records import Filing, Wording
 from contextloop._memory.lessons.sharing import PROSE, Author, Said
@@ -21,7 +23,6 @@ from contextloop._memory.observations import Observations
 
 DEEDS = 6
 """The most calls in an example."""
-NOTE_CHARS = 500
 _LONGEST_RUN = 12
 """A run with more writes than this did too much for a few calls to show it."""
 _READS = 3
@@ -79,7 +80,7 @@ def write_example(snapshot: Snapshot, run: RunState, arrival: Arrival, out: Obse
     hints = [*([cues.intent_cue(run.intent)] if run.intent else []), *cues.cues_of(named)[:_HINTS]]
     topic = keys.digest(*map(str, sorted(found)))
     filing = Filing(_lesson_id(author, topic.hex(), *methods), topic[:4], list(found), hints, case)
-    key = keys.shelf_key(filing.lesson[0] % shelves.SHELVES, arrival.scope)
+    key = keys.shelf_key(filing.lesson[0] % SHELVES, arrival.scope)
     out.teach(author, key, arrival.scope, filing, arrival.time)
 
 

@@ -10,7 +10,8 @@ from contextloop._memory import calls
 from contextloop._memory.calls import conduct, cures
 from contextloop._memory.calls.call import Call
 from contextloop._memory.episodic import recoveries
-from contextloop._memory.episodic.bounded_lists import CAPS, Arrival, append
+from contextloop._memory.episodic.bounded_lists import Arrival, append
+from contextloop._memory.episodic.caps import CAPS
 from contextloop._memory.episodic.records import Failure, Reading, Snapshot
 from contextloop._memory.keys import digest
 from contextloop._memory.lessons import attempts, deeds
@@ -103,11 +104,15 @@ def _with_reading(readings: list[Reading], arrival: Arrival, call: Call, result:
     others = [each for each in readings if each.fingerprint != call.fingerprint]
     if result is None:
         return others
-    mark = digest(result)
-    same = (each.count for each in readings if (each.fingerprint, each.result) == (call.fingerprint, mark))
+    result_digest = digest(result)
+    same = (
+        each.count
+        for each in readings
+        if (each.fingerprint, each.result) == (call.fingerprint, result_digest)
+    )
     before = next(same, 0)
     count = 1 if before and cures.is_unfinished(result) else before + 1
-    return [*others, Reading(*arrival.stamp, call.fingerprint, mark, count)][-CAPS["readings"] :]
+    return [*others, Reading(*arrival.stamp, call.fingerprint, result_digest, count)][-CAPS["readings"] :]
 
 
 def _solve_copies(snapshot: Snapshot, arrival: Arrival, call: Call) -> None:

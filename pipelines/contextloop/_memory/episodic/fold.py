@@ -1,6 +1,7 @@
 """One event into one snapshot."""
 
 import copy
+from typing import assert_never
 
 from contextloop._events import types as t
 from contextloop._events.limits import LABELS
@@ -20,19 +21,20 @@ from contextloop._memory.episodic import (
     signals,
     state,
 )
-from contextloop._memory.episodic.bounded_lists import CAPS, FIT_EVERY, LAST_ACTIONS, Arrival, append, fit
+from contextloop._memory.episodic.bounded_lists import FIT_EVERY, Arrival, append, fit
+from contextloop._memory.episodic.caps import CAPS, IDS_SEEN, LAST_ACTIONS, RUN_IDLE, SUBJECT_IDLE
 from contextloop._memory.episodic.records import Entry, Snapshot
 from contextloop._memory.keys import digest
 from contextloop._memory.observations import Observations
-from contextloop._record import DAY, Time
+from contextloop._record import Time
 
-IDS_SEEN = 256
-RUN_IDLE = 7 * DAY
-SUBJECT_IDLE = 30 * DAY
 _SEEN_BYTES = 8 * (IDS_SEEN - 1)
 _TEXT_CHARS = 90
 _RESULT_CHARS = 40
 _ERROR_CHARS = 90
+
+_Listed = t.Fact | t.Link | t.Task | t.Change | t.Incident | t.RunStarted | t.RunEnded | t.WrittenPlaybook
+"""The payloads, besides calls and signals, that get an entry in a snapshot's history."""
 
 
 def event_time(event: t.Event, appended: Time) -> Time:
@@ -64,10 +66,10 @@ def fold(
     event in `observations`. The version is the caller's to set. `call` is the event's, if it has been read.
     """
     if event.id is not None:
-        mark = digest(event.subject, event.id)
-        if mark in snapshot.seen:
+        id_digest = digest(event.subject, event.id)
+        if id_digest in snapshot.seen:
             return False
-        snapshot.seen = snapshot.seen[-_SEEN_BYTES:] + mark
+        snapshot.seen = snapshot.seen[-_SEEN_BYTES:] + id_digest
     arrival = _receive(snapshot, event, appended)
     payload = event.payload
     if isinstance(payload, t.ToolCall):
@@ -82,11 +84,10 @@ def fold(
         elif event.type == t.REVIEW and arrival.origin is None:
             rules.write_review(arrival, payload, observations)
     else:
-        _fold_state(snapshot, arrival, observations)
-        if arrival.origin is None:
-            _fold_own(snapshot, arrival, observations)
+        assert not isinstance(payload, t.Forget), "`FastMemory.forget` takes these"
+        _fold_state(snapshot, arrival, payload, observations)
         if not isinstance(payload, t.RunCheckpoint):
-            append(snapshot, "recent", _entry(arrival))
+            append(snapshot, "recent", _entry(arrival, payload))
     if snapshot.run is not None and snapshot.run.arm is not None:
         arms.count(snapshot.run, snapshot.run.arm, observations)
     if not snapshot.events % FIT_EVERY:
@@ -187,9 +188,10 @@ def _fold_call(
             incidents.report_around(snapshot, arrival.time, observations)
 
 
-def _fold_state(snapshot: Snapshot, arrival: Arrival, observations: Observations) -> None:
-    """What an event does to every subject that it reaches."""
-    match payload := arrival.event.payload:
+def _fold_state(
+    snapshot: Snapshot, arrival: Arrival, payload: _Listed | t.RunCheckpoint, observations: Observations
+) -> None:
+    match payload:
         case t.Fact():
             if state.set_fact(snapshot, arrival, payload):
                 failures.note_change(snapshot)
@@ -202,11 +204,10 @@ def _fold_state(snapshot: Snapshot, arrival: Arrival, observations: Observations
             failures.note_change(snapshot)
         case t.Incident():
             incidents.set_incident(snapshot, arrival, payload, observations)
-
-
-def _fold_own(snapshot: Snapshot, arrival: Arrival, observations: Observations) -> None:
-    """What an event does to its own subject alone."""
-    match payload := arrival.event.payload:
+        case t.RunStarted() | t.RunEnded() | t.RunCheckpoint() | t.WrittenPlaybook() if (
+            arrival.origin is not None
+        ):
+            pass  # These change only the event's own subject.
         case t.RunStarted():
             runs.start_run(snapshot, arrival, payload)
         case t.RunEnded():
@@ -217,11 +218,13 @@ def _fold_own(snapshot: Snapshot, arrival: Arrival, observations: Observations) 
             runs.set_checkpoint(snapshot, payload, arrival.owner)
         case t.WrittenPlaybook():
             rules.write_rule(snapshot, arrival, payload, observations)
+        case _:
+            assert_never(payload)
 
 
-def _entry(arrival: Arrival) -> Entry:
+def _entry(arrival: Arrival, payload: _Listed) -> Entry:
     name, text, ok = None, None, None
-    match payload := arrival.event.payload:
+    match payload:
         case t.RunStarted():
             name = payload.intent
         case t.RunEnded():
@@ -238,4 +241,6 @@ def _entry(arrival: Arrival) -> Entry:
             name, text = payload.kind or payload.id, payload.status
         case t.WrittenPlaybook():
             text = "removed" if payload.removed else payload.advice
+        case _:
+            assert_never(payload)
     return Entry(*arrival.stamp, arrival.event.type, name, clip(text or "", _TEXT_CHARS), ok)

@@ -12,7 +12,8 @@ from msgspec.structs import replace
 from contextloop._events.text import clip
 from contextloop._events.types import Change, Incident
 from contextloop._memory import calls
-from contextloop._memory.episodic.bounded_lists import CAPS, Arrival, drop, make_room, take
+from contextloop._memory.episodic.bounded_lists import Arrival, drop, make_room, take
+from contextloop._memory.episodic.caps import CAPS, OPEN_INCIDENTS
 from contextloop._memory.episodic.records import ChangeState, IncidentState, Remark, Snapshot
 from contextloop._memory.keys import digest
 from contextloop._memory.observations import Observations
@@ -23,7 +24,6 @@ _Summarised = TypeVar("_Summarised", ChangeState, IncidentState)
 
 CAUSE_WINDOW = 30 * MINUTE
 """A change is a candidate cause of the incidents that open within this time after it."""
-OPEN_INCIDENTS = 8
 _SUMMARY_CHARS = 200
 _SUMMARIES = 8
 _REMARKS = 3

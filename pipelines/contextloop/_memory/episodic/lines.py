@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from contextloop._events.text import clip, from_json
 from contextloop._events.types import NOTE, USER_TURN
+from contextloop._memory.context import ranks
 from contextloop._memory.context.line import Line, clock, named, quoted
 from contextloop._memory.context.related import Related
 from contextloop._memory.episodic import incidents, signals, state
-from contextloop._memory.episodic.bounded_lists import LAST_ACTIONS
+from contextloop._memory.episodic.caps import LAST_ACTIONS
 from contextloop._memory.episodic.records import Entry, Failure, Item
 from contextloop._record import DAY, HOUR
 
@@ -22,7 +23,7 @@ def subject_lines(related: Related, now: int) -> Iterator[Line]:
     parts = [_incidents, _changes, _facts, _links, _tasks, _logs, _losses]
     for part in parts if related.hops else [*parts, _history]:
         for line in part(related, now):
-            yield line._replace(rank=line.rank + related.hops) if related.hops else line
+            yield line._replace(rank=line.rank + ranks.PER_HOP * related.hops) if related.hops else line
 
 
 def failure_line(related: Related, failure: Failure, index: int, now: int) -> Line:
@@ -30,7 +31,7 @@ def failure_line(related: Related, failure: Failure, index: int, now: int) -> Li
     times = f" {failure.count}x" if failure.count > 1 else ""
     call = f"{failure.tool}({failure.arguments}){times}{_in(related, failure)}"
     text = f"FAILED {clock(failure.time, now)} {call}: {quoted(failure.error)}"
-    rank = 2 + 1.2 * index + (4 if now - failure.time > DAY else 0)
+    rank = (ranks.OLD_FAILURE if now - failure.time > DAY else ranks.FAILURE).at(index)
     return Line("failure", text, rank, failure.time, _news(related, failure, text), _is_own(related, failure))
 
 
@@ -44,10 +45,10 @@ def _incidents(related: Related, now: int) -> Iterator[Line]:
         if incident.resolved is None:
             summary = f": {incident.summary}" if incident.summary else ""
             text = f"OPEN {what} since {clock(incident.opened or incident.time, now)}{summary}{cause}"
-            yield Line("incident", text, 1, incident.time, text)
+            yield Line("incident", text, ranks.OPEN_INCIDENT.at(), incident.time, text)
         else:
             text = f"RESOLVED {clock(incident.resolved, now)} {what}{cause}"
-            yield Line("incident", text, 5.5, incident.time, text)
+            yield Line("incident", text, ranks.RESOLVED_INCIDENT.at(), incident.time, text)
 
 
 def _changes(related: Related, now: int) -> Iterator[Line]:
@@ -56,9 +57,8 @@ def _changes(related: Related, now: int) -> Iterator[Line]:
         what = f"{_of(related, change)}{change.kind} {versions}".rstrip()
         text = f"CHANGE {clock(change.time, now)} {what}" + (f": {change.summary}" if change.summary else "")
         if index == 0 or now - change.time < 6 * HOUR:
-            yield Line(
-                "change", text, (2.5 if now - change.time < DAY else 6) + 2.5 * index, change.time, text
-            )
+            rank = ranks.CHANGE if now - change.time < DAY else ranks.OLD_CHANGE
+            yield Line("change", text, rank.at(index), change.time, text)
 
 
 def _facts(related: Related, now: int) -> Iterator[Line]:
@@ -68,18 +68,18 @@ def _facts(related: Related, now: int) -> Iterator[Line]:
         if fact.value is not None and state.holds(fact, now):
             text = f"FACT {name}: {_value(fact.value)}"
             was = f" (was {clip(_value(fact.previous), _PREVIOUS_CHARS)})" if fact.previous else ""
-            yield Line("fact", text + was, 3.5 + 0.1 * index, 0, text)
+            yield Line("fact", text + was, ranks.FACT.at(index), 0, text)
         elif now - (fact.expires or fact.time) < signals.RECENT:
             # A run may have read the value, so say for a while that it is gone.
             text = f"FACT {name} no longer holds"
-            yield Line("fact", text, 6, 0, text)
+            yield Line("fact", text, ranks.LAPSED_FACT.at(), 0, text)
 
 
 def _links(related: Related, now: int) -> Iterator[Line]:
     links = [link for link in related.visible(related.snapshot.links) if not link.removed]
     for index, link in enumerate(reversed(links)):
         text = f"LINK {_of(related, link)}{link.relation} {named(link.target)}"
-        yield Line("link", text, 5 + 0.3 * index, 0, text)
+        yield Line("link", text, ranks.LINK.at(index), 0, text)
 
 
 def _tasks(related: Related, now: int) -> Iterator[Line]:
@@ -88,7 +88,7 @@ def _tasks(related: Related, now: int) -> Iterator[Line]:
         text += f", priority {task.priority:g}" if task.priority else ""
         if task.due is not None:
             text += f", {'overdue since' if task.due < now else 'due'} {clock(task.due, now)}"
-        yield Line("task", text, 3.5 + 0.5 * index, 0, text)
+        yield Line("task", text, ranks.TASK.at(index), 0, text)
 
 
 def _logs(related: Related, now: int) -> Iterator[Line]:
@@ -96,7 +96,7 @@ def _logs(related: Related, now: int) -> Iterator[Line]:
     for index, (count, group) in enumerate(sorted(counted, key=lambda pair: -pair[0])):
         if count:
             text = f"LOG {_of(related, group)}last 5m: {count}x {quoted(group.text)}"
-            yield Line("log", text, 4.5 + index, 0, (group.origin, group.template))
+            yield Line("log", text, ranks.LOG.at(index), 0, (group.origin, group.template))
 
 
 def _losses(related: Related, now: int) -> Iterator[Line]:
@@ -104,7 +104,9 @@ def _losses(related: Related, now: int) -> Iterator[Line]:
     parts = [part for part in ("facts", "links", "tasks", "incidents") if part in snapshot.dropped]
     if parts:
         lost = ", ".join(f"{snapshot.dropped[part]} {part}" for part in parts)
-        yield Line("fact", f"DROPPED from {named(snapshot.subject)}, past its caps: {lost}", 4, 1)
+        yield Line(
+            "fact", f"DROPPED from {named(snapshot.subject)}, past its caps: {lost}", ranks.DROPPED.at(), 1
+        )
 
 
 def _history(related: Related, now: int) -> Iterator[Line]:
@@ -114,7 +116,7 @@ def _history(related: Related, now: int) -> Iterator[Line]:
     shown = {(entry.time, entry.type) for entry in messages}
     shown.update((failure.time, "tool_call") for failure in snapshot.failures)
     for index, entry in enumerate(reversed(messages)):
-        yield _entry_line(related, entry, "MESSAGE", 3 + 1.2 * index, now)
+        yield _entry_line(related, entry, "MESSAGE", ranks.MESSAGE.at(index), now)
     own_run = snapshot.subject == related.root
     rest = [
         entry
@@ -124,11 +126,11 @@ def _history(related: Related, now: int) -> Iterator[Line]:
         # Another run's reads change nothing here.
         and (entry.type != "tool_call" or entry.origin is None or entry.blocked)
     ]
-    for base, entries in ((4.2, actions), (5, rest[-_HISTORY:])):
+    for rank, entries in ((ranks.ACTION, actions), (ranks.EVENT, rest[-_HISTORY:])):
         for index, entry in enumerate(reversed(entries)):
             if (entry.time, entry.type) not in shown or entry.ok:
                 old = entries is not actions and now - entry.time > signals.RECENT
-                yield _entry_line(related, entry, "EVENT", base + 0.4 * index + 3 * old, now)
+                yield _entry_line(related, entry, "EVENT", (ranks.OLD_EVENT if old else rank).at(index), now)
 
 
 def _entry_line(related: Related, entry: Entry, word: str, rank: float, now: int) -> Line:

@@ -285,8 +285,8 @@ def _usage(recovery: Recovery, call: Call, shared: Collection[str]) -> list[Argu
     usage = []
     for name, value in call.arguments.items():
         text = to_json(value)
-        mark = digest(text)
-        sources = [source for source, known in recovery.arguments.items() if known == mark]
+        text_digest = digest(text)
+        sources = [source for source, known in recovery.arguments.items() if known == text_digest]
         if sources:
             usage.append(Argument(name, copy_of=name if name in sources else sources[0]))
         elif _may_share(call, name, shared) and len(text) <= _LITERAL_CHARS and REDACTED not in text:

@@ -8,14 +8,14 @@ from msgspec.structs import replace
 from contextloop._events.text import clip, describe, from_json, prose
 from contextloop._events.types import Signal
 from contextloop._memory import calls
-from contextloop._memory.episodic.bounded_lists import CAPS, Arrival, append, make_room, take
+from contextloop._memory.episodic.bounded_lists import Arrival, append, make_room, take
+from contextloop._memory.episodic.caps import CAPS, MESSAGE_CHARS
 from contextloop._memory.episodic.failures import note_change
 from contextloop._memory.episodic.records import Entry, LogGroup, Snapshot
 from contextloop._memory.stats import metrics
 from contextloop._record import MINUTE
 
 RECENT = 5 * MINUTE
-MESSAGE_CHARS = 500
 _SIGNAL_CHARS = 160
 _MINUTES = RECENT // MINUTE + 1
 _LOG_WORDS = frozenset({"log", "logs", "logged", "syslog", "stdout", "stderr", "metric", "heartbeat"})

@@ -3,12 +3,10 @@
 from msgspec.structs import replace
 
 from contextloop._events.types import Fact, Link, Task
-from contextloop._memory.episodic.bounded_lists import CAPS, Arrival, make_room, take
+from contextloop._memory.episodic.bounded_lists import Arrival, make_room, take
+from contextloop._memory.episodic.caps import CAPS, FACT_CHARS
 from contextloop._memory.episodic.records import FactState, LinkState, Snapshot, TaskState
 from contextloop._record import SECOND, Time
-
-FACT_CHARS = 12_000
-"""The most text that a subject's facts hold together."""
 
 
 def holds(fact: FactState, now: int) -> bool:

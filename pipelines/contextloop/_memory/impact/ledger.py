@@ -1,28 +1,30 @@
 """The slow loop's part. Each scope has a row of cohorts, and a row of the runs that the guard spoke to."""
 
 from collections.abc import Callable
+from typing import assert_never
 
 from msgspec.structs import replace
 
 from contextloop._memory.impact import cohorts
+from contextloop._memory.impact.caps import COHORTS, RULED_LIFE, RULED_RUNS
 from contextloop._memory.impact.records import COHORT_LIFE, Cohort, Ruled
 from contextloop._memory.keys import digest
 from contextloop._memory.lessons.records import Erasure, Lessons
 from contextloop._memory.observations import Observation
 from contextloop._memory.procedural.records import Playbook
 from contextloop._memory.table import Table
-from contextloop._record import DAY, Time
-
-COHORTS = 720
-"""Enough for both arms of four different shares on every day that is kept."""
-RULED_RUNS = 250
-RULED_LIFE = 30 * DAY
+from contextloop._record import Time
 
 
 def apply(
-    rows: Table[Playbook], added: Callable[[str], None], observation: Observation, now: Time, version: int
+    rows: Table[Playbook],
+    added: Callable[[str], None],
+    observation: Observation,
+    delta: Cohort | Ruled | Erasure,
+    now: Time,
+    version: int,
 ) -> None:
-    key, delta = observation.key, observation.impact or observation.lesson
+    key = observation.key
     row = rows.get(key)
     held = (row and row.lessons) or Lessons()
     match delta:
@@ -34,7 +36,7 @@ def apply(
             kept = [each for each in held.ruled if digest(each.subject) != delta.who]
             held, life = replace(held, ruled=kept), RULED_LIFE
         case _:
-            return
+            assert_never(delta)
     if row is not None or held.cohorts or held.ruled:
         added(key)
         scope = row.scope if row else observation.scope

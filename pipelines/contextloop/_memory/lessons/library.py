@@ -12,12 +12,10 @@ from msgspec.structs import replace
 from contextloop._memory import keys
 from contextloop._memory.lessons import habits, shelves, traps, vocabulary
 from contextloop._memory.lessons import records as r
+from contextloop._memory.lessons.caps import CASES_PER_LESSON, LESSON_LIFE, TRAPS_PER_TOOL
 from contextloop._memory.procedural.records import Playbook
 from contextloop._memory.table import Table
 from contextloop._record import Time
-
-CASES = 5
-"""The most cases that a lesson keeps."""
 
 
 class Library:
@@ -102,7 +100,7 @@ class Library:
     def _try(self, known: list[r.Trap], tried: r.TrapTry) -> bool:
         trap = next((each for each in known if each.lesson == tried.trap.lesson), None)
         if tried.case is not None:
-            if trap is None and len(known) >= traps.TRAPS:
+            if trap is None and len(known) >= TRAPS_PER_TOOL:
                 self._evict_trap(known)
             self._add_case(tried.trap.lesson, tried.case)
             if trap is None:
@@ -116,9 +114,9 @@ class Library:
         """The lesson's cases with this one."""
         key = keys.lesson_key(lesson, self._scope)
         row = self._rows.get(key)
-        cases = [each for each in _cases(row) if each.run != case.run and each.time + r.LIFE > self._now]
+        cases = [each for each in _cases(row) if each.run != case.run and each.time + LESSON_LIFE > self._now]
         cases = sorted([*cases, case], key=lambda each: each.time)
-        if len(cases) > CASES:
+        if len(cases) > CASES_PER_LESSON:
             cases.remove(_least_useful(cases))
         self._put(key, r.Lessons(cases))
         return cases
@@ -129,7 +127,7 @@ class Library:
         row = self._rows.get(key)
         before = row.lessons.common if row and row.lessons else {}
         change(common := dict(before))
-        is_ageing = row is not None and (row.expires or 0) < self._now + r.LIFE // 2
+        is_ageing = row is not None and (row.expires or 0) < self._now + LESSON_LIFE // 2
         if common != before or is_ageing:
             self._put(key, r.Lessons(common=common))
 
@@ -153,7 +151,7 @@ class Library:
         return bool(kept)
 
     def _put(self, key: str, lessons: r.Lessons) -> None:
-        expires = Time(self._now + r.LIFE)
+        expires = Time(self._now + LESSON_LIFE)
         self._rows.put(key, Playbook(key, self._version, expires, "written", self._scope, lessons=lessons))
         self._added(key)
 

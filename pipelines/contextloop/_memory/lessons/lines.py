@@ -8,12 +8,14 @@ from itertools import islice
 from contextloop._events.text import clip, from_json
 from contextloop._memory import calls, keys
 from contextloop._memory.calls import conduct
+from contextloop._memory.context import ranks
 from contextloop._memory.context.line import Line, fix_text, quoted
 from contextloop._memory.context.tokens import estimate
 from contextloop._memory.episodic.examples import purpose_cues
 from contextloop._memory.episodic.records import RunState
 from contextloop._memory.episodic.runs import has_tool
 from contextloop._memory.lessons import cues, deeds, postings, shelves, traps, words
+from contextloop._memory.lessons.caps import SHELVES
 from contextloop._memory.lessons.reader import Reader
 from contextloop._memory.lessons.records import Case, Trap
 from contextloop._memory.lessons.sharing import PROSE
@@ -61,7 +63,7 @@ def _cues(run: RunState) -> list[int]:
 def examples_for(reader: Reader, run: RunState) -> Iterator[tuple[Line, Case]]:
     """The examples that are worth showing, best first, each with the case that it shows."""
     found = _cues(run)
-    rows = (reader.row(keys.shelf_key(number, reader.scope)) for number in range(shelves.SHELVES))
+    rows = (reader.row(keys.shelf_key(number, reader.scope)) for number in range(SHELVES))
     if not found or not (known := [row.shelf for row in rows if row.shelf]):
         return
     near = _near(shelves.search(known, found, reader.owner, reader.now), run)
@@ -95,7 +97,7 @@ def examples_for(reader: Reader, run: RunState) -> Iterator[tuple[Line, Case]]:
         room -= estimate(text)
         if room >= 0 or not shown:
             yield (
-                Line("example", text, 2.2 + 1.1 * len(shown), len(shown), ("example", example.methods)),
+                Line("example", text, ranks.EXAMPLE.at(len(shown)), len(shown), ("example", example.methods)),
                 case,
             )
             shown.add(steps)
@@ -228,7 +230,7 @@ def _traps(reader: Reader, run: RunState, found: list[int], used: set[str]) -> I
             text = fix_text(advice.error, [advice[:3]]) + where
             room -= estimate(text)
             if room >= 0 or not shown:
-                rank = (2.7 if near else 4.6) + 0.7 * len(shown)
+                rank = (ranks.NEAR_TRAP if near else ranks.FAR_TRAP).at(len(shown))
                 yield (
                     Line("example", text, rank, _SHOWN + len(shown), ("trap", trap.lesson)),
                     trap.error_class,
@@ -254,7 +256,8 @@ def _notes(reader: Reader, run: RunState, found: list[int]) -> Iterator[Line]:
             case = reader.best(cases)
             text, common, hidden = reader.told(case, case.heading, PROSE)
             if common >= _READABLE * (common + hidden) and text not in shown:
-                rank = (2.9 if any(slot.lesson == lesson for slot in near) else 4.3) + 0.8 * len(shown)
+                is_near = any(slot.lesson == lesson for slot in near)
+                rank = (ranks.NEAR_NOTE if is_near else ranks.FAR_NOTE).at(len(shown))
                 yield Line(
                     "example",
                     f"NOTE from an earlier run: {quoted(text)}",

@@ -8,7 +8,8 @@ from contextloop._memory import keys
 from contextloop._memory.episodic import ownership
 from contextloop._memory.episodic.records import Snapshot
 from contextloop._memory.lessons import sharing, told_calls
-from contextloop._memory.lessons.records import LIFE, Case, Deed, Habits, Lessons, Trap, Wording
+from contextloop._memory.lessons.caps import LESSON_LIFE
+from contextloop._memory.lessons.records import Case, Deed, Habits, Lessons, Trap, Wording
 from contextloop._memory.lessons.sharing import Told
 from contextloop._memory.procedural import gists, written
 from contextloop._memory.procedural.records import Playbook
@@ -50,7 +51,7 @@ class Reader:
         return [
             case
             for case in self.row(keys.lesson_key(lesson, self.scope)).cases
-            if case.time + LIFE > self.now
+            if case.time + LESSON_LIFE > self.now
         ]
 
     def allowed(self, lesson: bytes) -> list[Case]:

@@ -3,10 +3,7 @@
 from typing import Annotated
 
 from contextloop._memory.impact.records import Cohort, Ruled
-from contextloop._record import DAY, Immutable, Record, Time
-
-LIFE = 60 * DAY
-"""A lesson is dropped this long after the last run that taught it."""
+from contextloop._record import Immutable, Record, Time
 
 
 class Wording(Immutable):

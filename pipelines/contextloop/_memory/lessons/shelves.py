@@ -12,11 +12,9 @@ from operator import mul
 from typing import NamedTuple
 
 from contextloop._memory.lessons import postings
-from contextloop._memory.lessons.records import LIFE, Filing, Shelf
+from contextloop._memory.lessons.caps import LESSON_LIFE, SLOTS
+from contextloop._memory.lessons.records import Filing, Shelf
 from contextloop._record import DAY, MINUTE
-
-SHELVES = 16
-SLOTS = 128
 
 _SLOT = struct.Struct("<8s4s4sIBB")
 _FREE = bytes(_SLOT.size)
@@ -122,7 +120,7 @@ def search(shelves: Sequence[Shelf], cues: Iterable[int], reader: bytes | None, 
     matches = []
     for index, place in _candidates(shelves, places, uses, own):
         slot = Slot._make(_SLOT.unpack_from(shelves[index].slots, place * _SLOT.size))
-        if slot.minute * MINUTE + LIFE > now:
+        if slot.minute * MINUTE + LESSON_LIFE > now:
             shared = {
                 cue: weight
                 for cue, weight, found in zip(cues, weights, places[index], strict=True)
@@ -140,7 +138,7 @@ def having(shelf: Shelf, cues: Iterable[int], now: int) -> list[Slot]:
     found = b"".join(postings.places(shelf.postings, cues))
     slots = [Slot(*_SLOT.unpack_from(shelf.slots, place * _SLOT.size)) for place in sorted(set(found))]
     return sorted(
-        [slot for slot in slots if slot.minute * MINUTE + LIFE > now], key=lambda slot: -slot.minute
+        [slot for slot in slots if slot.minute * MINUTE + LESSON_LIFE > now], key=lambda slot: -slot.minute
     )
 
 

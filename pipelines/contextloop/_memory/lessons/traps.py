@@ -3,12 +3,11 @@
 from collections.abc import Iterable
 
 from contextloop._memory.lessons import postings
-from contextloop._memory.lessons.records import LIFE, Lessons, Relapse, Trap, TrapTry
+from contextloop._memory.lessons.caps import LESSON_LIFE
+from contextloop._memory.lessons.records import Lessons, Relapse, Trap, TrapTry
 from contextloop._memory.lessons.words import unpacked
 from contextloop._record import DAY
 
-TRAPS = 96
-"""The most traps that a tool keeps."""
 MISSES = 2
 """A fix that has failed this often since it last worked is not advised."""
 _CUE_BYTES = 4 * 16
@@ -80,7 +79,7 @@ def least_useful(traps: list[Trap]) -> Trap:
 
 def stands(trap: Trap, now: int) -> bool:
     is_proven = trap.successes > trap.is_doubtful and 3 * trap.successes >= min(trap.tries, 9)
-    return is_proven and trap.misses < MISSES and trap.updated + LIFE > now
+    return is_proven and trap.misses < MISSES and trap.updated + LESSON_LIFE > now
 
 
 def is_spent(traps: Iterable[Trap], error_class: str, said: bytes) -> bool:

@@ -6,12 +6,11 @@ word back.
 
 import struct
 
-from contextloop._memory.lessons.records import LIFE, WordsUsed
+from contextloop._memory.lessons.caps import LESSON_LIFE, VOCABULARY_WORDS
+from contextloop._memory.lessons.records import WordsUsed
 from contextloop._record import DAY
 
 OWNERS = 3
-WORDS = 512
-"""The most common words in a vocabulary, and also the most that are waiting for a third owner."""
 
 _WITNESS = struct.Struct(">4sH")
 _MOST_WITNESSES = 5
@@ -26,14 +25,14 @@ def count(witnesses: Witnesses, common: Common, used: WordsUsed) -> None:
         others = [
             (other, day)
             for other, day in _WITNESS.iter_unpack(witnesses.pop(mark, b""))
-            if other != owner and day > today - LIFE // DAY
+            if other != owner and day > today - LESSON_LIFE // DAY
         ]
         _set(witnesses, common, mark, [*others, (owner, today)][-_MOST_WITNESSES:], word)
-    if len(common) > WORDS or len(witnesses) - len(common) > WORDS:
+    if len(common) > VOCABULARY_WORDS or len(witnesses) - len(common) > VOCABULARY_WORDS:
         # The words that have gone longest unused come first.
         published = [mark for mark in witnesses if mark in common]
         waiting = [mark for mark in witnesses if mark not in common]
-        for mark in published[:-WORDS] + waiting[: -WORDS * 7 // 8]:
+        for mark in published[:-VOCABULARY_WORDS] + waiting[: -VOCABULARY_WORDS * 7 // 8]:
             _set(witnesses, common, mark, [], None)
 
 

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 
 from contextloop._memory.keys import digest
 from contextloop._memory.procedural import usages
+from contextloop._memory.procedural.caps import FIXES_PER_PLAYBOOK
 from contextloop._memory.procedural.records import Attempt, Fix, Playbook, Step
 
 FADE = 0.99
 """What each new attempt leaves of the evidence before it, which halves in 69 attempts."""
-_FIXES = 16
 _Z = 1.96  # The lower end of a 95% interval.
 
 
@@ -21,7 +21,7 @@ def learn(playbook: Playbook, attempts: Iterable[Attempt]) -> None:
             _fade(fix)
         tried = next((fix for fix in fixes if fix.steps == attempt.steps), None)
         if tried is None:
-            if len(fixes) == _FIXES:
+            if len(fixes) == FIXES_PER_PLAYBOOK:
                 fixes.remove(min(fixes, key=lambda fix: (fix.faded_successes, fix.faded_tries)))
             fixes.append(tried := Fix(attempt.steps, attempt.time))
         tried.updated = max(tried.updated, attempt.time)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from contextloop._events.types import PAYLOADS
 from contextloop._memory import keys
+from contextloop._memory.context import ranks
 from contextloop._memory.context.line import Line, fix_text
 from contextloop._memory.context.related import Related
 from contextloop._memory.episodic.lines import failure_line
@@ -28,7 +29,7 @@ def playbook_lines(reader: Reader, related: Related) -> Iterator[Line]:
         recent += [group.type for group in related.visible(snapshot.logs) if now - group.time < RECENT]
         for name in dict.fromkeys(name for name in recent if name not in PAYLOADS):
             for _, rule in rules.matching(view, "signal", name, snapshot.scope):
-                yield Line("lesson", f"RULE for {name}: {rules.describe_rule(rule)}", 3)
+                yield Line("lesson", f"RULE for {name}: {rules.describe_rule(rule)}", ranks.SIGNAL_RULE.at())
 
 
 def _failures(reader: Reader, related: Related) -> Iterator[Line]:
@@ -41,7 +42,7 @@ def _failures(reader: Reader, related: Related) -> Iterator[Line]:
         if (error := (failure.error_class, *sorted(fix_advice.Trouble.of(failure).names))) not in advised:
             advised.add(error)
             for text in _fixes(reader.within(failure.scope), failure):
-                yield Line("failure", text, line.rank + 0.01, line.order)
+                yield Line("failure", text, line.rank + ranks.FIX_AFTER_FAILURE, line.order)
 
 
 def _fixes(reader: Reader, failure: Failure) -> Iterator[str]:
@@ -56,14 +57,14 @@ def _incident_lessons(reader: Reader, related: Related) -> Iterator[Line]:
     for incident in related.visible(related.snapshot.incidents):
         if incident.resolved is not None or incident.kind is None:
             continue
-        rank = 2.8 + related.hops
+        distance = ranks.PER_HOP * related.hops
         for _, rule in rules.matching(view, "incident", incident.kind, incident.scope):
-            yield Line("lesson", f"RULE for {incident.kind}: {rules.describe_rule(rule)}", rank - 0.5)
+            text = f"RULE for {incident.kind}: {rules.describe_rule(rule)}"
+            yield Line("lesson", text, ranks.INCIDENT_RULE.at() + distance)
         key = keys.incident_key(incident.kind, incident.subject_class, incident.scope)
         playbook, record = reader.within(incident.scope).screened(view.playbook(key)), view.semantic(key)
         if playbook and playbook.fixes:
             if record:
-                yield Line("lesson", record.summary.removesuffix("."), rank + 0.1)
-            yield Line(
-                "lesson", f"Resolved {incident.kind} after: {describe_fixes(playbook.fixes[:4])}", rank
-            )
+                yield Line("lesson", record.summary.removesuffix("."), ranks.INCIDENT_CAUSES.at() + distance)
+            text = f"Resolved {incident.kind} after: {describe_fixes(playbook.fixes[:4])}"
+            yield Line("lesson", text, ranks.INCIDENT_FIXES.at() + distance)

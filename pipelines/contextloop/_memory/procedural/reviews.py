@@ -1,11 +1,8 @@
 """What people have decided about a scope's learned advice. One row holds it all, and never expires."""
 
 from contextloop._memory.keys import key
+from contextloop._memory.procedural.caps import REVIEWS, REVIEWS_BYTES
 from contextloop._memory.procedural.records import Playbook, Reviewed
-
-REVIEWS = 1_000
-ROW_BYTES = 500_000
-"""The most reviews that a scope keeps, and the most that they may weigh."""
 
 
 def reviews_key(scope: str | None) -> str:
@@ -28,7 +25,7 @@ def merge(playbook: Playbook, news: list[Reviewed]) -> None:
 
 
 def _has_room(known: dict[str, Reviewed], new: Reviewed) -> bool:
-    return len(known) < REVIEWS and sum(map(_weight, [*known.values(), new])) <= ROW_BYTES
+    return len(known) < REVIEWS and sum(map(_weight, [*known.values(), new])) <= REVIEWS_BYTES
 
 
 def _weight(reviewed: Reviewed) -> int:

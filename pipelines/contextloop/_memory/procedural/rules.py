@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from contextloop._events.types import WrittenPlaybook
 from contextloop._memory.keys import rule_key
 from contextloop._memory.procedural import reviews
+from contextloop._memory.procedural.caps import RULES_PER_ROW
 from contextloop._memory.procedural.records import Playbook, RuleDelta
 from contextloop._memory.view import View
-
-RULES = 32
 
 
 def merge(playbook: Playbook, delta: RuleDelta) -> None:
@@ -20,7 +19,9 @@ def merge(playbook: Playbook, delta: RuleDelta) -> None:
         if rule.id not in rules or rules[rule.id].time <= rule.time:
             rules[rule.id] = rule
     playbook.kind = "written"
-    playbook.rules = sorted(rules.values(), key=lambda rule: (rule.written is not None, rule.time))[-RULES:]
+    playbook.rules = sorted(rules.values(), key=lambda rule: (rule.written is not None, rule.time))[
+        -RULES_PER_ROW:
+    ]
     standing = written(playbook)
     if standing:
         when = standing[0].when

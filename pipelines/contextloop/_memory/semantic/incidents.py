@@ -4,11 +4,11 @@ import statistics
 
 from msgspec.structs import replace
 
+from contextloop._memory.semantic.caps import INCIDENT_CASES
 from contextloop._memory.semantic.records import IncidentCase, IncidentDelta, IncidentStats
 from contextloop._memory.semantic.windows import tally
 from contextloop._record import HOUR, SECOND
 
-CASES = 100
 _ACTIONS = 12
 _LEAST_WATCHED = 6 * HOUR
 
@@ -21,7 +21,7 @@ def merge(stats: IncidentStats, delta: IncidentDelta) -> None:
         if case is None:
             stats.cases.append(case := replace(report))
         _absorb(case, report)
-        if len(stats.cases) > CASES:
+        if len(stats.cases) > INCIDENT_CASES:
             stats.cases.remove(min(stats.cases, key=lambda case: case.opened))
     stats.cases.sort(key=lambda case: case.opened)
 

@@ -2,17 +2,16 @@
 
 from collections import Counter
 
+from contextloop._memory.semantic.caps import INTENT_RUNS
 from contextloop._memory.semantic.records import Chain, IntentDelta, IntentStats
 from contextloop._memory.semantic.windows import tally
-
-RUNS = 100
 
 
 def merge(stats: IntentStats, delta: IntentDelta) -> None:
     """A run that ends again, after a resume, replaces its earlier outcome."""
     by_time = sorted(stats.runs + delta.runs, key=lambda outcome: outcome.time)
     newest = {outcome.run: outcome for outcome in by_time}
-    stats.runs = [outcome for outcome in by_time if newest[outcome.run] is outcome][-RUNS:]
+    stats.runs = [outcome for outcome in by_time if newest[outcome.run] is outcome][-INTENT_RUNS:]
 
 
 def summarise(stats: IntentStats) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextloop._events.text import clip
 from contextloop._memory import calls, keys
 from contextloop._memory.calls.templates import terse
+from contextloop._memory.context import ranks
 from contextloop._memory.context.line import Line, clock, quoted
 from contextloop._memory.episodic.records import RunState, Snapshot
 from contextloop._memory.episodic.runs import has_tool
@@ -49,7 +50,8 @@ def run_lines(reader: Reader) -> Iterator[Line]:
             )
             text = f"FLEET {clock(time, now)} {error.operation} failed ({evidence}): {said}"
             text += f"; {fix_advice.fixed_by(advice)}" if advice else ""
-            yield Line("fleet", text, (4 if advice else 4.8) + 1.2 * index, time, (error.id, bool(advice)))
+            rank = ranks.FLEET_ERROR_WITH_FIX if advice else ranks.FLEET_ERROR
+            yield Line("fleet", text, rank.at(index), time, (error.id, bool(advice)))
     if run and run.intent and not reader.screen.approved_only:
         yield from _intent_lesson(reader.view, run.intent, root.scope)
 
@@ -69,7 +71,7 @@ def _depends(run: RunState | None, dependency: ToolStats) -> bool:
 def _intent_lesson(view: View, intent: str, scope: str | None) -> Iterator[Line]:
     record = view.semantic(keys.intent_key(intent, scope))
     if record and isinstance(record.stats, IntentStats) and len(record.stats.runs) >= _LEAST_RUNS:
-        yield Line("lesson", record.summary.removesuffix("."), 5.5, 1)
+        yield Line("lesson", record.summary.removesuffix("."), ranks.INTENT.at(), 1)
 
 
 def _health(stats: ToolStats, now: int) -> Iterator[Line]:
@@ -82,12 +84,12 @@ def _health(stats: ToolStats, now: int) -> Iterator[Line]:
         operations = sorted({error.operation for error in stats.error_classes if error.id in classes})
         what = stats.name if stats.is_dependency or not operations else ", ".join(operations[:3])
         text = f"DOWN {what} since {clock(streak[-1].time, now)}: {evidence}"
-        yield Line("health", text, 1.5, 0, (stats.name, health))
+        yield Line("health", text, ranks.TOOL_DOWN.at(), 0, (stats.name, health))
     elif health == "degraded":
         live = [sample for sample in stats.samples if sample.time > now - tools.LIVE]
         failed = sum(sample.error_class is not None for sample in live)
         text = f"DEGRADED {stats.name}: {failed} of the last {len(live)} calls failed"
-        yield Line("health", text, 3.8, 0, (stats.name, health))
+        yield Line("health", text, ranks.TOOL_DEGRADED.at(), 0, (stats.name, health))
 
 
 def _latest_errors(stats: ToolStats, root: Snapshot, now: int) -> Iterator[tuple[int, ErrorClass, str, str]]:

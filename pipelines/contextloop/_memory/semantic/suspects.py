@@ -8,14 +8,8 @@ judged before the call is learned from, and the guard heeds only the signs that 
 from collections.abc import Iterator
 from typing import Literal
 
+from contextloop._memory.semantic.caps import CLEARED_SUSPECTS, SUSPECT_CALLS, SUSPECT_LIFE, SUSPECT_NAMES
 from contextloop._memory.semantic.records import Suspect, SuspectDelta, Suspects, TrackRecord, Trial
-from contextloop._record import DAY
-
-CALLS = 256
-NAMES = 512
-CLEARED = 64
-LIFE = 7 * DAY
-"""A suspect that has not failed for this long is dropped."""
 
 Sign = Literal["again", "call_1", "call_2", "call_3", "name_1", "name_2", "name_3", "name_mostly"]
 PRIORS: dict[Sign, float] = {
@@ -40,11 +34,11 @@ def signs(
     stats: Suspects, call: bytes, names: bytes, again: bool, now: int
 ) -> Iterator[tuple[Sign, Suspect]]:
     """What speaks against a call. One that has already failed in the same run has only the sign `again`."""
-    if (suspect := stats.calls.get(call.hex())) and suspect.time > now - LIFE:
+    if (suspect := stats.calls.get(call.hex())) and suspect.time > now - SUSPECT_LIFE:
         yield "again" if again else _CALL_SIGNS[min(suspect.failures, 3) - 1], suspect
     for name in () if again else _suspected_names(stats, names):
         suspect = stats.names[name]
-        if suspect.time <= now - LIFE:
+        if suspect.time <= now - SUSPECT_LIFE:
             continue
         if not suspect.successes:
             yield _NAME_SIGNS[min(suspect.failures, 3) - 1], suspect
@@ -85,7 +79,7 @@ def merge(stats: Suspects, delta: SuspectDelta) -> bool:
 def summarise(stats: Suspects, now: int) -> str:
     """Drop the suspects that are too old, and return the summary."""
     for suspects in (stats.calls, stats.names):
-        while suspects and suspects[oldest := next(iter(suspects))].time <= now - LIFE:
+        while suspects and suspects[oldest := next(iter(suspects))].time <= now - SUSPECT_LIFE:
             del suspects[oldest]
     return (
         f"{stats.operation} has {len(stats.calls)} distinct calls that failed and have not worked since, "
@@ -110,9 +104,9 @@ def _score_signs(stats: Suspects, trial: Trial) -> bool:
 
 def _suspect(stats: Suspects, trial: Trial, error_class: str) -> None:
     """A run's repeats renew a suspect and are not counted, so that no one run can condemn a call."""
-    found = [(stats.calls, trial.call, CALLS)]
+    found = [(stats.calls, trial.call, SUSPECT_CALLS)]
     if trial.blamed is not None:
-        found.append((stats.names, trial.blamed, NAMES))
+        found.append((stats.names, trial.blamed, SUSPECT_NAMES))
     for suspects, digest, cap in found:
         old = suspects.pop(digest.hex(), None)
         failures, successes = (old.failures + (not trial.again), old.successes) if old else (1, 0)
@@ -126,7 +120,7 @@ def _clear(stats: Suspects, trial: Trial) -> bool:
     if changed:
         stats.cleared.pop(trial.call.hex(), None)
         stats.cleared[trial.call.hex()] = trial.time
-        if len(stats.cleared) > CLEARED:
+        if len(stats.cleared) > CLEARED_SUSPECTS:
             del stats.cleared[next(iter(stats.cleared))]
     for name in _suspected_names(stats, trial.names):
         old = stats.names[name]

@@ -7,18 +7,16 @@ from operator import attrgetter
 from contextloop._memory import keys
 from contextloop._memory.calls.vocabulary import word_set
 from contextloop._memory.semantic import windows
+from contextloop._memory.semantic.caps import DEPENDENCY_USERS, TOOL_HOLDS, TOOL_SAMPLES
 from contextloop._memory.semantic.records import Health, Hold, Sample, ToolDelta, ToolStats
 from contextloop._record import MINUTE, SECOND, Time
 
-SAMPLES = 100
-USERS = 64
 LIVE = 5 * MINUTE
 """Only calls this young bear on health."""
 DOWN_CALLS = 5
 DOWN_RUNS = 3
 DEGRADED_CALLS = 3
 DEGRADED_SHARE = 0.2
-HOLDS = 16
 LONGEST_RETURN = 30 * SECOND
 """After a stated wait, calls return over half as long again, and at most over this long."""
 _LATEST_CLASSES = 8
@@ -28,19 +26,19 @@ _CHANNELS = word_set(
 """Sources that contextloop fills in itself. Each says how an event came, and any number of hosts share it."""
 
 
-def mark(name: str | None) -> bytes | None:
+def name_digest(name: str | None) -> bytes | None:
     return None if name is None else keys.digest(name)
 
 
 def caller(source: str | None, owner: str | None) -> tuple[bytes | None, bytes | None]:
     """A source and an owner, as a sample holds them."""
-    return None if source in _CHANNELS else mark(source), mark(owner)
+    return None if source in _CHANNELS else name_digest(source), name_digest(owner)
 
 
 def longest(holds: Iterable[Hold]) -> list[Hold]:
     """The hold that ends last, for each operation and owner."""
     kept = {(hold.operation, hold.owner): hold for hold in sorted(holds, key=attrgetter("until", "time"))}
-    return sorted(kept.values(), key=attrgetter("until"))[-HOLDS:]
+    return sorted(kept.values(), key=attrgetter("until"))[-TOOL_HOLDS:]
 
 
 def hold_ends(hold: Hold) -> int:
@@ -50,13 +48,15 @@ def hold_ends(hold: Hold) -> int:
 
 def latest(samples: list[Sample]) -> list[Sample]:
     """The last 100 by event time, oldest first."""
-    return sorted(samples, key=attrgetter("time"))[-SAMPLES:]
+    return sorted(samples, key=attrgetter("time"))[-TOOL_SAMPLES:]
 
 
 def merge(stats: ToolStats, delta: ToolDelta, now: Time) -> None:
     stats.dependency = delta.dependency or stats.dependency
     if delta.users:
-        stats.users = [*(tool for tool in stats.users if tool not in delta.users), *delta.users][-USERS:]
+        stats.users = [*(tool for tool in stats.users if tool not in delta.users), *delta.users][
+            -DEPENDENCY_USERS:
+        ]
     stats.samples = latest(stats.samples + delta.samples)
     if stats.holds or delta.holds:
         stats.holds = longest(hold for hold in (*stats.holds, *delta.holds) if now < hold_ends(hold))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+from contextloop._memory.context import ranks
 from contextloop._memory.context.line import Line, named
 from contextloop._memory.context.related import Related, related_subjects
 from contextloop._memory.episodic.records import Snapshot
@@ -61,15 +62,17 @@ def _lines(view: View, related: Related, now: int) -> Iterator[Line]:
     if not (stats := view.stats(subject)):
         return
     allows = _allows(view, related)
+    distance = ranks.PER_HOP * related.hops
     place = "" if subject == related.root else f" for {named(subject)}"
     for index, line in enumerate(windows.lines(stats, allows, now)[:MAX_SHOWN]):
         text = f"APP {line.name}{place}: {line.text}"
-        yield Line("stat", text, 2 + related.hops + 0.5 * index, 0, text)
+        yield Line("stat", text, ranks.APP_LINE.at(index) + distance, 0, text)
     for index, window in enumerate(windows.windows(stats, allows, now)[:MAX_SHOWN]):
         stat = window.stat
         name = named(stat.part) if stat.measure == METRIC else stat.name
         text = f"STAT {name} {stat.window_name}: {_reading(window)}{place}"
-        yield Line("stat", text, (4 if stat.measure == METRIC else 3) + related.hops + 0.25 * index, 1)
+        rank = ranks.METRIC if stat.measure == METRIC else ranks.STAT
+        yield Line("stat", text, rank.at(index) + distance, 1)
 
 
 def _reading(window: windows.Window) -> str:
