@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, assert_never
 
 from contextloop._client.log import log
 from contextloop._client.run import Run
@@ -142,6 +142,8 @@ class Loop:
             case Done():
                 progress.done = decision
                 self._finish_step(progress)
+            case _:
+                assert_never(decision)
 
     def _call(
         self, call: Call, progress: Progress, seen: DecisionInputs | None, scratch: dict[str, Any]

@@ -72,5 +72,5 @@ async def review(request: Request, wait: Wait = False) -> Response:
     events = backend.validate([event], Right.ADMIN)
     report = stored_report(events, await backend.store(events, "/v1/advice"))
     if wait:
-        await backend.settle()
+        await backend.wait_until_processed()
     return json_response(report)

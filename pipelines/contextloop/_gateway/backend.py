@@ -50,8 +50,8 @@ class Backend:
         self.client = Client(self.transport, redact=redact, recall=recall if index_now else None)
         self.client._background.options = recall
         self._overdue: Delivery | None = None
-        self._settling = asyncio.Lock()
-        self._settled_from = 0.0
+        self._waiting = asyncio.Lock()
+        self._processed_to = 0.0
         self._reading_receipts = asyncio.Semaphore(_RECEIPT_READERS)
 
     def validate(self, events: Sequence[Event], right: Right) -> list[Event]:
@@ -118,18 +118,18 @@ class Backend:
         position = self.mirror.position
         await self._until(lambda: all(position(Topic.EPISODIC, p) > offset for p, offset in cursor.positions))
         if cursor.copied:
-            await self.settle()
+            await self.wait_until_processed()
 
-    async def settle(self) -> None:
+    async def wait_until_processed(self) -> None:
         """Return once all that is stored now is in all three memories. Those who wait share one wait."""
         asked = time.monotonic()
-        async with self._settling:
+        async with self._waiting:
             began = time.monotonic()
-            if self._settled_from < asked:
+            if self._processed_to < asked:
                 if began - asked > WAIT_SECONDS:
                     raise _behind()
                 await asyncio.to_thread(wait_until_processed, self.settings, self.mirror, WAIT_SECONDS)
-                self._settled_from = began
+                self._processed_to = began
 
     async def receipts(self, subject: str) -> list[Receipt]:
         async with self._reading_receipts:

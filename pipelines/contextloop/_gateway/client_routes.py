@@ -108,7 +108,7 @@ def _answer(mirror: Mirror, question: ReadRequest) -> ReadResponse:
 
 @router.post("/settle")
 async def settle(request: Request) -> Response:
-    await services(request).backend.settle()
+    await services(request).backend.wait_until_processed()
     return json_response({})
 
 

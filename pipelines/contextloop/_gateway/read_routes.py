@@ -98,7 +98,7 @@ async def stats(request: Request, subject: Subject, after: After = "") -> Respon
     backend = services(request).backend
     if after:
         await _catch_up(request, after, subject)
-        await backend.settle()
+        await backend.wait_until_processed()
     word, age = backend.transport.freshness()
     report = reports.Stats(subject, backend.client.stats(subject), word, subject_reports.age_report(age))
     return json_response(report)

@@ -56,7 +56,7 @@ async def ingest(request: Request, read: Callable[[bytes], list[Event]], right: 
 
 async def _stored(request: Request, report: reports.Stored, wait: bool) -> Response:
     if wait:
-        await services(request).backend.settle()
+        await services(request).backend.wait_until_processed()
     return json_response(report)
 
 

@@ -10,7 +10,7 @@ import itertools
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NoReturn
+from typing import Any, NoReturn, assert_never
 
 from contextloop._record import Immutable, Record
 from contextloop._wire import varint
@@ -155,6 +155,8 @@ class _WriteCode(_Code):
             case "record":
                 write = f"{self.bind(writer_of(shape.record, self._lenient))}({value})"
                 return [f"({value}._encoding or {write})" if issubclass(shape.record, Immutable) else write]
+            case _:
+                assert_never(shape.kind)
 
     def _union(self, shape: Shape, value: str) -> str:
         optional = sum(branch.kind != "null" for branch in shape.parts) == 1
@@ -232,6 +234,8 @@ class ReadCode(_Code):
                 self.end_branches()
             case "record":
                 self.add(f"{target}, at = {self.bind(reader_of(shape.record))}(data, at)")
+            case _:
+                assert_never(shape.kind)
 
     def _varint(self, general: str, small: str) -> None:
         """The top bit means that more bytes follow, and the bottom bit that the number is negative."""

@@ -59,7 +59,8 @@ def read_span(data: bytes, at: int) -> tuple[int, int]:
     """Where the string or bytes at this position start and end, if its length is not one plain byte."""
     low = data[at]
     if not low & 1 and (high := data[at + 1]) < 0x80:
-        return at + 2, at + (low >> 1) + (high << 6) - 62
+        # The text starts 2 bytes on, and `low >> 1` holds 64 too many, from the bit that says a byte follows.
+        return at + 2, at + (low >> 1) + (high << 6) + (2 - 64)
     length, start = read_long(data, at)
     if not 0 <= length <= len(data) - start:
         raise ValueError(f"a length of {length} at byte {at} does not fit the data")
