@@ -51,7 +51,7 @@ class Comparison:
 def comparisons(
     rows: Iterable[Playbook], now: int, days: int = DAYS, by: Grouping = "all"
 ) -> list[Comparison]:
-    """Of the runs that started in the last `days`, today included.
+    """Compare the runs that started in the last `days`, today included.
 
     Runs under different shares are never pooled: the arms would then hold different mixes of days and
     scopes, and a change in the traffic would pass for an effect.

@@ -48,7 +48,7 @@ class _Task:
     goal: str | None = None
     examples: dict[tuple[bytes, ...], str] = field(default_factory=dict)
     offered: dict[str, tuple[fix_advice.Advice, Saving, int]] = field(default_factory=dict)
-    """By operation: the fix, its line, and the number of look-ups that came before the failure."""
+    """Each operation's fix, its line, and the number of look-ups that came before the failure."""
     look_ups: int = 0
     failures: int = 0
     reads: set[bytes] = field(default_factory=set)

@@ -25,7 +25,7 @@ class _Stopped(Exception):
 
 
 class Pump:
-    """Also what the probes report on: it is live while it turns, even if only to wait out an outage."""
+    """The probes report on this. It is live while its loop turns, even if only to wait out an outage."""
 
     def __init__(self, feed: Feed, translator: Translator, sender: Sender, stop: threading.Event) -> None:
         self._feed, self._translator, self._sender, self._stop = feed, translator, sender, stop

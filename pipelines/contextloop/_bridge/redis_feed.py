@@ -110,7 +110,7 @@ class RedisFeed:
                 raise
 
     def _measure_lag(self) -> None:
-        """Also makes the group again if its stream was deleted, or Redis lost its data."""
+        """This also makes the group again if its stream was deleted, or Redis lost its data."""
         if time.monotonic() - self._measured < LAG_SECONDS:
             return
         for stream in self._config.streams:

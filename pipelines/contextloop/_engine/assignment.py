@@ -141,7 +141,8 @@ class Assignment:
 
     async def _resume(self, number: int, saved: Progress | None) -> Progress:
         place = TopicPartition(self._app.source_name, number)
-        # Not before recovery: a worker that froze in it restores a newer owner's position, which is no gap.
+        # The source's end is asked for after recovery. A worker that froze during recovery restores a newer
+        # owner's position, which an earlier answer would make look like a gap.
         starts, ends = await self._bounds([place])
         source = Source(place.topic, starts[place], ends[place], self._count, self._topic_ids)
         has_rows = any(next(store.keys(), None) for store in self.stores[number].values())
@@ -161,7 +162,10 @@ class Assignment:
                 await asyncio.sleep(0)
 
     async def _report_offsets(self) -> None:
-        """For lag tools and autoscalers only. In the transaction, this request can hang past any time-out."""
+        """Commit the group's offsets, which only lag tools and autoscalers read.
+
+        They are not part of the transaction, where this request can hang past any time-out.
+        """
         while True:
             await asyncio.sleep(GROUP_OFFSET_SECONDS)
             source = self._app.source_name

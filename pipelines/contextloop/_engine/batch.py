@@ -8,7 +8,7 @@ class Record(Protocol):
 
     offset: int
     timestamp: int
-    """In milliseconds."""
+    """When the record was appended, in milliseconds."""
     key: bytes | None
     value: bytes | None
     headers: list[tuple[str, bytes | None]]

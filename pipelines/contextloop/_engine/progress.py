@@ -44,7 +44,7 @@ class Source(NamedTuple):
     end: int
     partitions: int
     topic_ids: dict[str, str]
-    """Of the source and the changelogs, by name."""
+    """The ids of the source and the changelogs, by name."""
 
 
 def resume(saved: Progress | None, source: Source, *, has_rows: bool) -> tuple[Progress, list[str]]:

@@ -23,7 +23,7 @@ class Quarantine:
     def __init__(self, place: str) -> None:
         self.until = 0
         self.reasons: dict[int, str] = {}
-        """By offset, for the records that are to become dead letters."""
+        """The reason for each record that is to become a dead letter, by its offset."""
         self.taken = 0
         """How many records the partition has taken. It goes back with the partition."""
         self._place = place

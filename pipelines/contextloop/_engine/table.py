@@ -113,7 +113,7 @@ class Rows(Generic[V]):
             return value
 
     def put(self, key: str, value: V) -> None:
-        """Also needed after changing a value in place."""
+        """A value that was changed in place must be put again too."""
         self._values[key] = value
         self._touched.add(key)
 

@@ -60,7 +60,7 @@ class Template:
 
 
 def is_true(value: object) -> bool:
-    """As JMESPath has it: zero is true."""
+    """Whether JMESPath takes the value for true, as it does zero."""
     return value is not None and value is not False and value not in ("", [], {})
 
 

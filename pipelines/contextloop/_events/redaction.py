@@ -73,14 +73,14 @@ _PASSWORD_FLAGS = {
     "ldap": (r"\bldap(?:search|add|modify|delete|passwd|whoami)", "-w"),
     "keytool": ("keytool", "-(?:src|dest)?(?:store|key)pass"),
 }
-"""By hint: a program, and its flag that takes a password."""
+"""Each program, whose name is the hint to look for, with its flag that takes a password."""
 _FIELD_KEYS = ("element", "selector", "locator", "label", "field", "placeholder", "target")
 _TYPED_KEYS = frozenset({"text", "value", "keys", "input"})
 _PASSWORD_FIELD = r"pass(?:word|wd|phrase|code)|(?<![a-z])(?:pwd|pin|otp|cvv|cvc)(?![a-z])"
 _NAMES_PASSWORD_FIELD = re.compile(_PASSWORD_FIELD, re.I).search
 _LONGEST_FIELD = 200
 
-# By hint. Each expression is matched against lower-case text, and its one group is the secret.
+# The keys are hints. Each expression is matched against lower-case text, and its one group is the secret.
 _CONTEXTS = {
     "://": (
         r"://[^\s:/@\"']{0,256}+:([^\s/\"']{1,256})@",

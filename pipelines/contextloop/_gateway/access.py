@@ -18,7 +18,7 @@ from contextloop._gateway.refusals import Refusal
 
 
 def needs_admin(event: Event) -> bool:
-    """By any route. Advice on a failure has always needed only the write right, and still does."""
+    """This holds for every route. Advice on a failure needs only the write right."""
     if isinstance(rule := event.payload, WrittenPlaybook):
         return (
             bool(rule.action)
@@ -104,7 +104,7 @@ class Access:
 
 
 def _read_tokens(environ: Mapping[str, str]) -> dict[bytes, Right]:
-    """By digest, so that the time a lookup takes says nothing of a token."""
+    """Tokens are kept by digest, so that the time a lookup takes says nothing of a token."""
     rights = {}
     for variable, right in _VARIABLES.items():
         text = environ.get(variable, "").removeprefix("\ufeff").strip()

@@ -97,7 +97,7 @@ class DiskRows:
         return self.starting_with("")
 
     def starting_with(self, prefix: str) -> Iterator[str]:
-        """In order. An open iterator pins old files, so each page of keys has its own."""
+        """The keys come in order. An open iterator pins old files, so each page of keys has its own."""
         start = wanted = self._tag + prefix.encode()
         while page := list(itertools.islice(cast(Iterator[bytes], self._db.keys(from_key=start)), _PAGE)):
             for key in page:

@@ -63,7 +63,7 @@ class EventIntake:
 
 
 class ChannelIntake:
-    """For a topic that only the loops write to."""
+    """Reads a topic that only the loops write to, whose values need no validation."""
 
     def __init__(self, schemas: SchemaStore, channel: Channel) -> None:
         self._decode = schemas.reader(channel.record).decode

@@ -1,1 +1,1 @@
-"""The three memories, as pure folds: no Kafka, no Faust and no clock."""
+"""The memories, with no Kafka, Faust or clock. Each has a folder with its records, fold, caps and lines."""

@@ -21,7 +21,7 @@ _SAMPLE = 256
 _SAMPLED_PER_VICTIM = 16
 
 Worth = Callable[[str], int | None]
-"""Of the row with this key; None if it must stay."""
+"""Gives the worth of the row with a key, or None if that row must stay."""
 
 
 def kind_of(key: str) -> str:

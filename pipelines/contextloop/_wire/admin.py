@@ -76,7 +76,7 @@ class TopicAdmin:
             self.client.list_topics(name, _DESCRIBE_TIMEOUTS[0])
 
     def offsets(self, topic: Topic, partitions: int, which: OffsetSpec) -> dict[int, int]:
-        """By partition, counting open transactions too. Needs only the Describe ACL."""
+        """Each partition's offset, counting open transactions too. It needs only the Describe ACL."""
         name = self.settings.name(topic)
         wanted = {TopicPartition(name, partition): which for partition in range(partitions)}
         answers = ask(

@@ -173,7 +173,7 @@ class _WriteCode(_Code):
 
 
 def _collection_writer(shape: Shape, lenient: bool) -> Write:
-    """For an array or a map that is not empty."""
+    """Compile the writer of an array or a map that is not empty."""
     code = _WriteCode("write(items)", lenient)
     item = code.parts(shape.parts[0], "item")
     if shape.kind == "map":

@@ -26,7 +26,7 @@ class Outcome(NamedTuple):
 
 
 def _headers(letter: DeadLetter) -> list[tuple[str, str | bytes | None]]:
-    """With its mark of origin, the loop would drop the record as a repeat."""
+    """With its origin header, the loop would drop the record as a repeat."""
     return [(header.name, header.value) for header in letter.headers if header.name != ORIGIN_HEADER]
 
 

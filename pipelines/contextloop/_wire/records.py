@@ -63,7 +63,7 @@ class DeadLetter(Record, kw_only=True):
 
     @property
     def origin(self) -> str:
-        """Also the dead letter's key."""
+        """Where the record was read, which is also the dead letter's key."""
         return f"{self.topic}/{self.partition}/{self.offset}"
 
 

@@ -43,7 +43,7 @@ def check_type(name: object) -> str:
 
 
 def check_duration(duration: object, field: str) -> int:
-    """In microseconds."""
+    """The duration in microseconds."""
     length = 0.0
     if isinstance(duration, timedelta):
         length = duration.total_seconds() * SECOND
@@ -55,7 +55,7 @@ def check_duration(duration: object, field: str) -> int:
 
 
 def duration_name(duration: Duration, length: int) -> str:
-    """As it was written if that had a unit, and otherwise in the largest unit that divides it."""
+    """The duration as it was written if that had a unit, or else in the largest unit that divides it."""
     if isinstance(duration, str) and (text := "".join(duration.lower().split()))[-1] in "smhd":
         return text
     unit = next((unit for unit in "dhm" if not length % _UNITS[unit]), "s")

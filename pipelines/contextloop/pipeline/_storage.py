@@ -21,7 +21,7 @@ from contextloop._memory.table import Table
 from contextloop._record import Time
 
 ROWS_PER_KEY = 256
-"""Of one table, over all owners, scopes and parts. A reader may have to merge them all."""
+"""The most rows of one table under a key, over all owners, scopes and parts. A reader may merge them all."""
 POOLED_PER_KEY = 32
 """More room, for the rows that pool the owners past that cap."""
 PRIVATE = "table/"

@@ -24,7 +24,7 @@ CAPS = {
 Actions, changes and incidents reach far back because a backfill delivers them out of step with each other.
 """
 LAST_ACTIONS = 5
-"""As many as a context shows, and all that a run keeps, since incidents happen to other subjects."""
+"""The actions that a context shows. A run keeps no more, since only a subject with incidents needs them."""
 FACT_CHARS = 12_000
 """The most text that a subject's facts hold together."""
 OPEN_INCIDENTS = 8

@@ -60,7 +60,7 @@ def before_call(view: View, tool: str, scope: str | None) -> Iterator[tuple[Play
 
 
 def describe_whole(rule: WrittenPlaybook) -> str:
-    """With its action and condition, if it acts before a call."""
+    """The rule in words, with its action and condition if it acts before a call."""
     condition = f" if {rule.when.condition}" if rule.when.condition else ""
     return f"{rule.action}{condition}: {describe_rule(rule)}" if rule.action else describe_rule(rule)
 

@@ -15,9 +15,9 @@ IDLE = 180 * DAY
 SUSPECT_LIFE = 7 * DAY
 """A suspect that has not failed for this long is dropped."""
 TOOL_SAMPLES = 100
-"""A tool's latest calls."""
+"""How many of a tool's latest calls are kept."""
 DEPENDENCY_USERS = 64
-"""The tools that are known to use one dependency."""
+"""The most tools that are listed as using one dependency."""
 TOOL_HOLDS = 16
 SUSPECT_CALLS = 256
 SUSPECT_NAMES = 512

@@ -55,7 +55,7 @@ class Window(NamedTuple):
         return float(f"{sum([bucket.total for bucket in self.buckets]):.14g}")
 
     def numbers(self) -> dict[str, float]:
-        """By name: one number, or a metric's three."""
+        """The statistic's one number, or a metric's three, by name."""
         if self.stat.measure != METRIC:
             return {self.stat.name: self._number()}
         p50, p95 = sketches.percentiles(self.buckets, *_PERCENTS[METRIC])
