@@ -73,7 +73,10 @@ def test_the_rest_of_the_engine_uses_no_private_name_of_another_object():
 @pytest.mark.parametrize("cls", OVERRIDES, ids=lambda cls: cls.__name__)
 def test_each_override_still_replaces_a_method_that_is_called_in_the_same_way(cls):
     def shape(method):
-        return len(inspect.signature(method).parameters), inspect.iscoroutinefunction(method)
+        required = [
+            each for each in inspect.signature(method).parameters.values() if each.default is each.empty
+        ]
+        return len(required), inspect.iscoroutinefunction(method)
 
     base = cls.__bases__[0]
     ours = [name for name, value in vars(cls).items() if getattr(value, "__module__", "") == cls.__module__]
