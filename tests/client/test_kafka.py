@@ -74,7 +74,7 @@ def test_a_write_is_acknowledged_with_its_position_and_can_be_waited_for(loops):
     transport = KafkaTransport(loops, rows=lambda: rows)
     try:
         transport.start(PATIENCE)
-        transport.sender.send(Event("fact", "doc/acked", Fact("n", "1"), id="a"), stored.append)
+        transport.outbox.send(Event("fact", "doc/acked", Fact("n", "1"), id="a"), stored.append)
         transport.flush(PATIENCE)
         (position,) = stored
         assert position.partition == partition_of("doc/acked", 2)

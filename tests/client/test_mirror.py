@@ -7,8 +7,8 @@ import pytest
 
 from contextloop import Unavailable
 from contextloop._client.kafka.mirror import COMMITTED, Mirror
+from contextloop._client.kafka.view import MirrorView
 from contextloop._client.outbox import Position
-from contextloop._client.own_writes import OwnWrites
 from contextloop._client.subjects import ALL, Subjects
 from contextloop._events.types import Event, Fact
 from contextloop._memory import keys
@@ -129,33 +129,66 @@ def test_a_mirror_of_some_subjects_keeps_anothers_statistics_only_while_it_is_he
 
 
 def test_an_own_write_counts_once_whether_its_snapshot_or_its_acknowledgement_comes_first(mirror):
-    own, folded = OwnWrites(mirror), Snapshot("doc/a", 10)
+    own, folded = MirrorView(mirror).own_writes, Snapshot("doc/a", 10)
     first, _second = own.add(fact(1), 1), own.add(fact(2), 2)
     assert own.snapshot("doc/a").events == 2
     fold(folded, fact(1), 1, Observations())
     mirror.apply(Topic.LIVE, 0, b"doc/a", framed(folded))
     assert own.snapshot("doc/a").events == 2
-    own.settle(first, Position(0, 10))
+    own.on_delivery(first, Position(0, 10))
     assert own.snapshot("doc/a").events == 2
     assert mirror.snapshot("doc/a").events == 1
 
 
 @pytest.mark.parametrize("cause", ["version", "heartbeat", "failure"])
 def test_an_own_write_is_dropped_though_its_id_never_appears(mirror, cause):
-    own = OwnWrites(mirror)
+    own = MirrorView(mirror).own_writes
     publish(mirror, Topic.EPISODIC, 9)
     beat(mirror, Topic.EPISODIC, position=10)
     write = own.add(fact(1), 1)
     if cause != "failure":
-        own.settle(write, Position(0, 10))
+        own.on_delivery(write, Position(0, 10))
     assert own.snapshot("doc/a").events == 1
     if cause == "version":
         publish(mirror, Topic.LIVE, 400)
     elif cause == "heartbeat":
         beat(mirror, Topic.EPISODIC, position=11)
     else:
-        own.settle(write, Unavailable("refused"))
+        own.on_delivery(write, Unavailable("refused"))
     assert own.snapshot("doc/a").events == 0
+
+
+def test_writes_that_two_threads_stored_out_of_order_are_both_dropped(mirror):
+    own = MirrorView(mirror).own_writes
+    first, second = own.add(fact(1), 1), own.add(fact(2), 2)
+    own.on_delivery(second, Position(0, 10))
+    own.on_delivery(first, Position(0, 11))
+    assert own.snapshot("doc/a").events == 2
+    beat(mirror, Topic.EPISODIC, position=12)
+    assert (own.subjects(), own.snapshot("doc/a")) == ([], None)
+
+
+def test_only_a_subjects_newest_writes_are_kept_and_an_older_one_may_still_be_reported(mirror, monkeypatch):
+    monkeypatch.setattr("contextloop._client.own_writes.PER_SUBJECT", 2)
+    own = MirrorView(mirror).own_writes
+    stored, late = own.add(fact(1), 1), own.add(fact(2), 2)
+    own.on_delivery(stored, Position(0, 10))
+    kept = [own.add(fact(number), number) for number in (3, 4)]
+    for offset, write in enumerate([late, *kept], 11):
+        own.on_delivery(write, Position(0, offset))
+    assert own.snapshot("doc/a").events == 2
+    own.drop_through("doc/a", 12)
+    assert (own.snapshot("doc/a").events, own.last_stored("doc/a")) == (1, kept[1])
+
+
+def test_past_the_bound_each_partition_keeps_its_newest_writes(mirror, monkeypatch):
+    monkeypatch.setattr("contextloop._client.own_writes.STORED", 4)
+    own = MirrorView(mirror).own_writes
+    writes = [own.add(fact(number), number) for number in range(20)]
+    for partition in (1, 0):
+        for offset, write in enumerate(writes[partition::2]):
+            own.on_delivery(write, Position(partition, offset))
+    assert [write for write in writes if not write.dropped] == writes[-4:]
 
 
 def test_only_the_readers_own_scope_of_failing_tools_is_decoded(mirror):

@@ -84,7 +84,7 @@ def test_with_no_worker_events_are_stored_and_own_writes_stay_bounded(settings, 
         for number in range(1000):
             client.emit("fact", f"doc/{number}", {"name": "n", "value": number})
         client.flush(PATIENCE)
-        assert 0 < len(client._transport._own._trails) <= 100
+        assert 0 < len(client._transport._own_writes.subjects()) <= 100
         assert facts(client, "doc/999") == {"n": "999"}
         assert (client.context("doc/999").status, client.context("doc/999").age) == ("stale", float("inf"))
         with pytest.raises(Unavailable, match="fast loop has not folded them"):

@@ -83,7 +83,7 @@ class Backend:
         """Wait a little for Kafka to store them. Losing a receipt is no reason to fail."""
         delivery = Delivery()
         for receipt in receipts:
-            self.transport.sender.send_receipt(receipt, delivery.expect())
+            self.transport.outbox.send_receipt(receipt, delivery.expect())
         with contextlib.suppress(TimeoutError, Unavailable):
             async with asyncio.timeout(_RECEIPT_SECONDS):
                 await delivery.positions()

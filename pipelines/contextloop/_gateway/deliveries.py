@@ -5,7 +5,7 @@ from contextvars import ContextVar
 from functools import partial
 
 from contextloop._client.kafka.transport import KafkaTransport
-from contextloop._client.outbox import Done, Position
+from contextloop._client.outbox import OnDelivery, Position
 from contextloop._errors import Unavailable
 from contextloop._events.types import Event
 
@@ -23,7 +23,7 @@ class Delivery:
     def pending(self) -> bool:
         return len(self._outcomes) < self._expected
 
-    def expect(self) -> Done:
+    def expect(self) -> OnDelivery:
         self._expected += 1
         return partial(self._finish, self._expected)
 
@@ -53,14 +53,14 @@ class ReportingTransport(KafkaTransport):
     """Tells each request of its own events. A flush would wait for, and fail for, everybody's."""
 
     def send(self, event: Event) -> None:
-        write, report = self._own.add(event, self.now()), current.get().expect()
+        write, report = self._own_writes.add(event, self.now()), current.get().expect()
 
         def done(outcome: Position | Unavailable) -> None:
-            self._own.settle(write, outcome)
+            self._own_writes.on_delivery(write, outcome)
             report(outcome)
 
         try:
-            self.sender.send(event, done)
+            self.outbox.send(event, done)
         except Unavailable:
             done(full := Unavailable("the gateway's buffer is full"))
             raise full from None

@@ -3,16 +3,13 @@
 import math
 import threading
 import time
-from collections import OrderedDict, deque
+from collections import OrderedDict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from typing import NamedTuple, cast
 
 from contextloop._client.http.protocol import ReadRequest, ReadResponse, Stats, Stored, record_of
 from contextloop._client.lookups import Key
-from contextloop._client.outbox import Position
-from contextloop._client.own_writes import PER_SUBJECT, STORED, Write, folded
-from contextloop._errors import Unavailable
+from contextloop._client.own_writes import OwnWrites
 from contextloop._memory.episodic.records import Snapshot
 from contextloop._memory.keys import scope_of
 from contextloop._memory.procedural.records import Playbook
@@ -30,12 +27,6 @@ class _Held(NamedTuple):
     """When the question was put that last confirmed it, by the monotonic clock."""
 
 
-@dataclass(slots=True)
-class _Trail:
-    writes: deque[Write] = field(default_factory=lambda: deque(maxlen=PER_SUBJECT))
-    overlay: Snapshot | None = None
-
-
 class Exchange(NamedTuple):
     """A question, and the records that it says are held, which the cache may drop before the answer comes."""
 
@@ -51,16 +42,10 @@ class Cache:
         self._lock = threading.Lock()
         self._held: OrderedDict[Key, _Held] = OrderedDict()
         self._failing: dict[str | None, list[str]] = {}
-        self._trails: dict[str, _Trail] = {}
-        self._stored: deque[Write] = deque()
+        self.own_writes = OwnWrites(self._published)
 
     def snapshot(self, subject: str) -> Snapshot | None:
-        with self._lock:
-            snapshot = cast(Snapshot | None, self._record((Topic.EPISODIC, subject)))
-            if trail := self._trails.get(subject):
-                base = snapshot or Snapshot(subject, erased=True)
-                snapshot = trail.overlay = trail.overlay or folded(base, list(trail.writes))
-        return None if snapshot is None or snapshot.erased else snapshot
+        return self.own_writes.snapshot(subject)
 
     def semantic(self, key: str) -> Semantic | None:
         return cast(Semantic | None, self._record((Topic.SEMANTIC, key)))
@@ -105,32 +90,8 @@ class Cache:
             while len(self._held) > RECORDS:
                 self._held.popitem(last=False)
 
-    def add(self, write: Write) -> None:
-        with self._lock:
-            trail = self._trails.setdefault(write.event.subject, _Trail())
-            trail.writes.append(write)
-            trail.overlay = None
-
-    def settle(self, write: Write, outcome: Position | Unavailable) -> None:
-        """Note where the write was stored, or drop it since it was not."""
-        with self._lock:
-            if isinstance(outcome, Position):
-                write.position = outcome
-                self._stored.append(write)
-                if len(self._stored) > STORED:
-                    self._drop(self._stored.popleft())
-            else:
-                self._drop(write)
-
-    def last_stored(self, subject: str) -> Write | None:
-        """The latest of the subject's writes that is stored, and not yet known to be in its snapshot."""
-        with self._lock:
-            trail = self._trails.get(subject, _Trail())
-            return next((write for write in reversed(trail.writes) if write.position), None)
-
-    def shows(self, write: Write) -> bool:
-        with self._lock:
-            return write in self._trails.get(write.event.subject, _Trail()).writes
+    def _published(self, subject: str) -> Snapshot | None:
+        return cast(Snapshot | None, self._record((Topic.EPISODIC, subject)))
 
     def _record(self, key: Key) -> Stored | None:
         held = self._held.get(key)
@@ -148,20 +109,8 @@ class Cache:
         return new.record.version >= held.record.version
 
     def _put(self, key: Key, held: _Held, answer: ReadResponse) -> None:
-        topic, name = key
-        if topic is Topic.EPISODIC and (trail := self._trails.get(name)):
-            if held.record is not self._record(key):
-                trail.overlay = None
-            covered = answer.folded.get(name, -1)
-            for write in [w for w in trail.writes if w.position and w.position.offset <= covered]:
-                self._drop(write)
         self._held[key] = held
         self._held.move_to_end(key)
-
-    def _drop(self, write: Write) -> None:
-        trail = self._trails.get(write.event.subject)
-        if trail and write in trail.writes:
-            trail.writes.remove(write)
-            trail.overlay = None
-            if not trail.writes:
-                del self._trails[write.event.subject]
+        topic, name = key
+        if topic is Topic.EPISODIC:
+            self.own_writes.drop_through(name, answer.folded.get(name, -1))

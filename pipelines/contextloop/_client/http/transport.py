@@ -16,12 +16,11 @@ from contextloop._advice.guard import Proposed, Verdict
 from contextloop._client.http.cache import Cache
 from contextloop._client.http.change_stream import ChangeStream
 from contextloop._client.http.connection import GatewayConnection, Refused
+from contextloop._client.http.outbox import HttpOutbox
 from contextloop._client.http.protocol import PREFIX, ReadRequest, ReadResponse, record_of
-from contextloop._client.http.sender import HttpSender
 from contextloop._client.listeners import Listener
 from contextloop._client.log import log
 from contextloop._client.lookups import Key, Lookups
-from contextloop._client.own_writes import Write
 from contextloop._client.reading import Freshness, Reading, RenderOptions, read_view
 from contextloop._client.subjects import ALL, Subjects
 from contextloop._client.transport import Transport
@@ -85,27 +84,21 @@ class GatewayTransport(Transport):
             self._go_offline(None)
 
     def send(self, event: Event) -> None:
-        cache, write = self._cache, Write(event, self.now())
-        cache.add(write)
-        try:
-            self._sender.send(event, partial(cache.settle, write))
-        except Unavailable as full:
-            cache.settle(write, full)
-            raise
+        self._cache.own_writes.send(self._outbox, event, self.now())
 
     def send_receipt(self, receipt: Receipt) -> None:
-        self._sender.send_receipt(receipt)
+        self._outbox.send_receipt(receipt)
 
     def flush(self, timeout: float) -> None:
-        self._sender.flush(timeout)
+        self._outbox.flush(timeout)
 
     def wait_until_folded(self, subject: str, timeout: float) -> None:
         self.flush(timeout)
-        write = self._cache.last_stored(subject)
+        write = self._cache.own_writes.last_stored(subject)
         deadline, (pause, longest) = time.monotonic() + timeout, _POLL_SECONDS
         while write is not None:
             self._refresh([(Topic.EPISODIC, subject)], None)
-            if not self._cache.shows(write):
+            if write.dropped:
                 return
             if time.monotonic() > deadline:
                 raise Unavailable(
@@ -181,7 +174,7 @@ class GatewayTransport(Transport):
     def close(self) -> None:
         _open.discard(self)
         self._closed.set()
-        self._sender.close()
+        self._outbox.close()
         for stream in list(self._streams):
             stream.close()
         self._connection.close()
@@ -190,7 +183,7 @@ class GatewayTransport(Transport):
         """Make all that has a thread, a socket or a lock, as the child of a fork must again."""
         self._connection = self._new_connection()
         self._cache = Cache()
-        self._sender = HttpSender(self._connection, self._buffer)
+        self._outbox = HttpOutbox(self._connection, self._buffer)
         self._streams: weakref.WeakSet[ChangeStream] = weakref.WeakSet()
         self._closed = threading.Event()
         self._probing = threading.Lock()

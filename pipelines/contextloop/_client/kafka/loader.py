@@ -4,8 +4,8 @@ from typing import Self
 
 from contextloop._client.kafka.mirror import Mirror
 from contextloop._client.kafka.mirror_consumer import MirrorConsumer
+from contextloop._client.kafka.outbox import KafkaOutbox
 from contextloop._client.kafka.progress import Advance, wait_until_processed
-from contextloop._client.kafka.sender import KafkaSender
 from contextloop._client.outbox import BUFFER_EVENTS
 from contextloop._events.types import Event
 from contextloop._wire.admin import TopicAdmin
@@ -29,17 +29,17 @@ class Loader:
         self._patience = patience
         self._kafka_patience = max(patience, PATIENCE)
         self._store = SchemaStore(settings)
-        self._sender = KafkaSender(settings, self._store, BUFFER_EVENTS, bulk=True)
+        self._outbox = KafkaOutbox(settings, self._store, BUFFER_EVENTS, bulk=True)
 
     def send(self, event: Event) -> None:
         """Send an admitted event, once the buffer has room."""
-        if self._sender.room <= 0:
-            self._sender.wait_for_room(self._kafka_patience)
-        self._sender.send(event)
+        if self._outbox.room <= 0:
+            self._outbox.wait_for_room(self._kafka_patience)
+        self._outbox.send(event)
 
     def flush(self) -> None:
         """Wait until Kafka has stored every event."""
-        self._sender.flush(self._kafka_patience)
+        self._outbox.flush(self._kafka_patience)
 
     def wait_until_processed(self, advance: Advance = lambda _: None) -> None:
         """Wait until every event is in the context. `advance` is told how many records are left."""
@@ -56,5 +56,5 @@ class Loader:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._sender.close()
+        self._outbox.close()
         self._store.close()

@@ -1,20 +1,19 @@
-"""The transport that talks to Kafka: a sender, and a mirror with this client's own writes over it."""
+"""The transport that talks to Kafka: an outbox, and a mirror with this client's own writes over it."""
 
 import os
 import threading
 import weakref
 from collections.abc import Callable, Iterable
-from functools import partial
 
 from contextloop._advice.timeline import first_receipt_time, retold
 from contextloop._client.kafka.mirror import Mirror, Rows
 from contextloop._client.kafka.mirror_consumer import Bookmark, MirrorConsumer
+from contextloop._client.kafka.outbox import KafkaOutbox
 from contextloop._client.kafka.progress import wait_until_processed
 from contextloop._client.kafka.receipts import read_receipts
-from contextloop._client.kafka.sender import KafkaSender
+from contextloop._client.kafka.view import MirrorView
 from contextloop._client.listeners import Listener
 from contextloop._client.outbox import BUFFER_EVENTS
-from contextloop._client.own_writes import OwnWrites
 from contextloop._client.subjects import ALL, Subjects
 from contextloop._client.transport import LocalTransport
 from contextloop._errors import Unavailable
@@ -58,7 +57,7 @@ class KafkaTransport(LocalTransport):
     @property
     def view(self) -> View:
         self._wake()
-        return self._own
+        return self._view
 
     @property
     def loaded(self) -> bool:
@@ -69,25 +68,21 @@ class KafkaTransport(LocalTransport):
 
     def send(self, event: Event) -> None:
         if not self.mirror.keeps(event.subject):
-            self.sender.send(event)
+            self.outbox.send(event)
             return
         self._wake(patience=0)
-        write = self._own.add(event, self.now())
-        try:
-            self.sender.send(event, partial(self._own.settle, write))
-        except Unavailable as full:
-            self._own.settle(write, full)
-            raise
+        self._own_writes.send(self.outbox, event, self.now())
 
     def send_receipt(self, receipt: Receipt) -> None:
-        self.sender.send_receipt(receipt)
+        self.outbox.send_receipt(receipt)
 
     def flush(self, timeout: float) -> None:
-        self.sender.flush(timeout)
+        self.outbox.flush(timeout)
 
     def wait_until_folded(self, subject: str, timeout: float) -> None:
         self.flush(timeout)
-        position = self._own.last_position(subject)
+        write = self._own_writes.last_stored(subject)
+        position = write.position if write else None
         if position and not self.mirror.wait(lambda: self.mirror.includes(subject, position), timeout):
             raise Unavailable(
                 f"the events of {subject} are stored, but the fast loop has not folded them "
@@ -100,7 +95,8 @@ class KafkaTransport(LocalTransport):
         wait_until_processed(self.settings, self.mirror, timeout)
 
     def subjects(self) -> list[str]:
-        return list(self._own.subjects())
+        # The writes are listed first, because once they have gone the mirror is sure to hold their subject.
+        return list({*self._own_writes.subjects(), *list(self.mirror.snapshots.rows)})
 
     def semantics(self) -> list[Semantic]:
         return self.mirror.semantics.values()
@@ -130,13 +126,14 @@ class KafkaTransport(LocalTransport):
         _open.discard(self)
         self._asleep = False
         self._consumer.stop()
-        self.sender.close()
+        self.outbox.close()
         if self._consumer.close():
             self._store.close()
 
     def _assemble(self, bookmark: Bookmark) -> None:
-        self.sender = KafkaSender(self.settings, self._store, self._buffer)
-        self._own = OwnWrites(self.mirror)
+        self.outbox = KafkaOutbox(self.settings, self._store, self._buffer)
+        self._view = MirrorView(self.mirror)
+        self._own_writes = self._view.own_writes
         self._consumer = MirrorConsumer(self.settings, self._store, self.mirror, bookmark)
 
     def _after_fork(self) -> None:
@@ -147,7 +144,7 @@ class KafkaTransport(LocalTransport):
         import ctypes
 
         # Freeing a Kafka client waits for its threads, which a child does not have.
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object((self._store, self.sender, self._consumer)))
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object((self._store, self.outbox, self._consumer)))
         self._store = SchemaStore(self.settings)
         self.mirror.use(self._store)
         self._assemble(self._consumer.bookmark)
