@@ -101,6 +101,7 @@ def test_a_forked_child_sends_its_own_events_and_no_heavy_library_is_loaded(repl
                 os._exit(0)
             assert os.wait()[1] == 0
         assert not {{"fastapi", "httpx", "pydantic", "rocksdict", "faust"}} & sys.modules.keys()
+        assert "confluent_kafka" not in sys.modules
     """
     subprocess.run([sys.executable, "-c", textwrap.dedent(program)], check=True, timeout=PATIENCE)
     with replica.connect() as client:

@@ -1,132 +1,133 @@
-"""Requests to one gateway, over connections that are kept open."""
+"""Requests to one gateway, over urllib3's pool of sockets."""
 
 import contextlib
-import http.client
 import os
+import queue
 import re
 import ssl
-from collections import deque
+from http import HTTPStatus
 from typing import TypeVar
 from urllib.parse import urlsplit
 
 import msgspec
+import urllib3
 
 from contextloop._errors import InvalidSetting, Unavailable
+from contextloop._wire.http import root_cause
 from contextloop._wire.settings import Settings
 
 Reply = TypeVar("Reply")
 
-_IDLE_CONNECTIONS = 16
-NETWORK_ERRORS = (OSError, http.client.HTTPException)
+NETWORK_ERRORS = (OSError, urllib3.exceptions.HTTPError)
+_SOCKET_WAS_CLOSED = (ConnectionResetError, BrokenPipeError, ssl.SSLEOFError)
+_IDLE_SOCKETS = 64
+"""More requests than this may be made at once, but urllib3 then closes the extra sockets, and logs it."""
 
 
-class _Problem(msgspec.Struct):
+class _ErrorBody(msgspec.Struct):
     error: str = "it does not answer as a contextloop gateway; check the URL"
     event: int | None = None
 
 
 class Refused(Unavailable):
-    """The gateway, or a proxy before it, answered with an error. `event` counts from 1."""
+    """The gateway, or a proxy in front of it, answered with an error.
+
+    `event` is the number of the event that was at fault, counting from 1, if the gateway named one.
+    """
 
     status = 0
     event: int | None = None
 
 
 class GatewayConnection:
-    """Safe for threads. Every failure is an `Unavailable`. Redirects are not followed."""
+    """It is safe for threads. It uses no proxy and follows no redirect, so the token goes nowhere else."""
 
     def __init__(self, settings: Settings, token: str | None) -> None:
         self.url = settings.brokers.rstrip("/")
-        try:
-            parts = urlsplit(self.url)
-            self._host, self._port = parts.hostname or "", parts.port
-            valid = (
-                self._host and not (parts.query or parts.fragment) and re.fullmatch(r"[!-?A-~]+", self.url)
-            )
-        except ValueError:
-            valid = False
-        if not valid:
-            shown = self.url.rpartition("@")[2].partition("?")[0]
-            raise InvalidSetting(
-                f"the gateway's URL at {shown!r} is malformed; expected one such as http://localhost:8080, "
-                "with any token in `token` or CONTEXTLOOP_TOKEN"
-            )
+        _check_url(self.url)
+        parts = urlsplit(self.url)
         self._prefix = parts.path
-        self._tls = _tls_context(settings) if parts.scheme == "https" else None
+        self._tls = {"ssl_context": _tls_context(settings)} if parts.scheme == "https" else {}
         self._headers = {"Content-Type": "application/json"}
         if token := (os.environ.get("CONTEXTLOOP_TOKEN", "") if token is None else token).strip():
             if not re.fullmatch(r"[!-~]+", token):
                 raise InvalidSetting("the token (CONTEXTLOOP_TOKEN) must be printable ASCII without spaces")
             self._headers["Authorization"] = f"Bearer {token}"
-        self._idle: deque[http.client.HTTPConnection] = deque()
+        self._pool = self._new_pool()
 
     def call(self, path: str, body: object, reply: type[Reply], timeout: float) -> Reply:
-        """POST the body, or GET if it is None. The request may be made twice."""
+        """POST the body, or GET if it is None. The request may be made twice. Raises `Unavailable`."""
         encoded = None if body is None else msgspec.json.encode(body)
         try:
-            data = self._exchange(path, encoded, timeout)
-            return msgspec.json.decode(data, type=reply)
+            return msgspec.json.decode(self._fetch(path, encoded, timeout), type=reply)
         except Refused:
             raise
         except NETWORK_ERRORS as error:
             raise Unavailable(
-                f"could not reach the gateway at {self.url}: {error}. Check the URL, and that "
+                f"could not reach the gateway at {self.url}: {root_cause(error)}. Check the URL, and that "
                 "`contextloop serve` or `contextloop dev` is running"
             ) from None
         except msgspec.DecodeError:
-            raise Unavailable(f"{self.url}: {_Problem().error}") from None
+            raise Unavailable(f"{self.url}: {_ErrorBody().error}") from None
 
-    def connect(self, timeout: float) -> http.client.HTTPConnection:
-        if self._tls:
-            return http.client.HTTPSConnection(self._host, self._port, timeout=timeout, context=self._tls)
-        return http.client.HTTPConnection(self._host, self._port, timeout=timeout)
-
-    def request(
-        self, connection: http.client.HTTPConnection, path: str, body: bytes | None = None
-    ) -> http.client.HTTPResponse:
-        """The response, unread, if it is a success. Raises `Refused`, or one of `NETWORK_ERRORS`."""
-        connection.request("GET" if body is None else "POST", self._prefix + path, body, self._headers)
-        response = connection.getresponse()
-        if response.status == http.HTTPStatus.OK:
-            return response
-        problem = _Problem()
-        with response, contextlib.suppress(msgspec.DecodeError):
-            problem = msgspec.json.decode(response.read(), type=_Problem)
-        hint = (
-            " (set `token`, or CONTEXTLOOP_TOKEN)" if response.status == http.HTTPStatus.UNAUTHORIZED else ""
+    def open(self, path: str, body: bytes | None, timeout: float) -> urllib3.BaseHTTPResponse:
+        """Make a request, and return its response unread. Raises `Refused`, or one of `NETWORK_ERRORS`."""
+        response = self._pool.urlopen(
+            "GET" if body is None else "POST",
+            self._prefix + path,
+            body,
+            self._headers,
+            retries=False,
+            redirect=False,
+            timeout=timeout,
+            preload_content=False,
         )
+        if response.status == HTTPStatus.OK:
+            return response
+        problem = _ErrorBody()
+        with contextlib.suppress(msgspec.DecodeError):
+            problem = msgspec.json.decode(response.read(), type=_ErrorBody)
+        hint = " (set `token`, or CONTEXTLOOP_TOKEN)" if response.status == HTTPStatus.UNAUTHORIZED else ""
         refused = Refused(f"the gateway at {self.url} answered {response.status}: {problem.error}{hint}")
         refused.status, refused.event = response.status, problem.event
         raise refused
 
     def close(self) -> None:
-        """Close the idle connections. The connection can still be used."""
-        with contextlib.suppress(IndexError):
-            while True:
-                self._idle.pop().close()
+        """Close the idle sockets. A later request opens a new one."""
+        pool, self._pool = self._pool, self._new_pool()
+        pool.close()
 
-    def _exchange(self, path: str, body: bytes | None, timeout: float) -> bytes:
-        # The other end may have closed a connection while it was idle, which only using it reveals.
-        with contextlib.suppress(IndexError, ConnectionResetError, BrokenPipeError, ssl.SSLEOFError):
-            return self._use(self._idle.pop(), path, body, timeout)
-        return self._use(self.connect(timeout), path, body, timeout)
+    def abandon_after_fork(self) -> None:
+        """In the child of a fork, let go of the parent's sockets. Nothing may use this connection again."""
+        # urllib3 locks the pool's queue when the pool is freed, or at exit. A thread of the parent may have
+        # held that lock at the fork, so the queue is made anew, with a new lock.
+        if self._pool.pool is not None:
+            queue.LifoQueue.__init__(self._pool.pool)
 
-    def _use(
-        self, connection: http.client.HTTPConnection, path: str, body: bytes | None, timeout: float
-    ) -> bytes:
+    def _new_pool(self) -> urllib3.HTTPConnectionPool:
+        return urllib3.connection_from_url(self.url, maxsize=_IDLE_SOCKETS, **self._tls)
+
+    def _fetch(self, path: str, body: bytes | None, timeout: float) -> bytes:
         try:
-            connection.timeout = timeout
-            if connection.sock is not None:
-                connection.sock.settimeout(timeout)
-            data = self.request(connection, path, body).read()
-        except BaseException:
-            connection.close()
-            raise
-        if len(self._idle) < _IDLE_CONNECTIONS:
-            self._idle.append(connection)
-        else:
-            connection.close()
-        return data
+            return self.open(path, body, timeout).read()
+        except NETWORK_ERRORS as error:
+            # The other end may close an idle socket just as it is taken from the pool.
+            if not isinstance(root_cause(error), _SOCKET_WAS_CLOSED):
+                raise
+        return self.open(path, body, timeout).read()
+
+
+def _check_url(url: str) -> None:
+    """The URL must be printable ASCII with no `@`, since a password in it would show in error messages."""
+    with contextlib.suppress(ValueError):
+        parts = urllib3.util.parse_url(url)
+        if parts.host and not (parts.query or parts.fragment) and re.fullmatch(r"[!-?A-~]+", url):
+            return
+    shown = url.rpartition("@")[2].partition("?")[0]
+    raise InvalidSetting(
+        f"the gateway's URL at {shown!r} is malformed; expected one such as http://localhost:8080, "
+        "with any token in `token` or CONTEXTLOOP_TOKEN"
+    )
 
 
 def _tls_context(settings: Settings) -> ssl.SSLContext:

@@ -268,6 +268,7 @@ class GatewayTransport(Transport):
 
 def _after_fork() -> None:
     for transport in list(_open):
+        transport._connection.abandon_after_fork()
         transport._assemble()
 
 
