@@ -9,7 +9,7 @@ from typing import Any, ParamSpec, Self, TypeVar, overload
 
 from contextloop._advice.guard import Verdict
 from contextloop._client import client, connection, run, watch
-from contextloop._client.reading import Context
+from contextloop._client.reading import BUDGET, Context
 from contextloop._recall.hits import Hit
 
 __all__ = ["Client", "Run", "Watch", "connect"]
@@ -19,7 +19,7 @@ _T = TypeVar("_T")
 
 
 async def _look_up(sync: client.Client, read: Callable[[], _T]) -> _T:
-    """A mirror answers at once; only a gateway is worth a thread."""
+    """Read in a thread if that waits for a gateway. A mirror answers at once, and needs none."""
     return await asyncio.to_thread(read) if sync._transport.remote else read()
 
 
@@ -37,7 +37,7 @@ class Watch:
                 with contextlib.suppress(RuntimeError):  # The loop has closed.
                     loop.call_soon_threadsafe(woken.set)
 
-        sync._changes.wake = wake
+        sync._changes.on_change = wake
 
     async def get(self, timeout: float | None = None) -> Context | None:
         """The next context, or None after `timeout` seconds or once closed."""
@@ -85,7 +85,7 @@ class Run:
         self.id = sync.id
         self.subject = sync.subject
 
-    async def context(self, *, budget: int = client.BUDGET) -> Context:
+    async def context(self, *, budget: int = BUDGET) -> Context:
         """The run's context, marking what changed since it last looked. It leaves a receipt."""
         return await _look_up(self._sync._client, lambda: self._sync.context(budget=budget))
 
@@ -107,7 +107,7 @@ class Run:
 
     async def call(self, tool: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """Guard, make, time and record a call. A tool that is not async runs in a thread."""
-        call = await _look_up(self._sync._client, lambda: self._sync._begin(tool, args, kwargs))
+        call = await _look_up(self._sync._client, lambda: self._sync._begin_call(tool, args, kwargs))
         return await call.wait_for(_invoke(functools.partial(tool, *args, **kwargs)))
 
     async def record(self, tool: str, arguments: Any = None, *, ok: bool, **outcome: Any) -> None:
@@ -148,7 +148,7 @@ class Client:
         """Wait until all that was emitted is stored. Raises `Unavailable` if anything was not."""
         await asyncio.to_thread(self._sync.flush, timeout)
 
-    async def context(self, subject: str, *, budget: int = client.BUDGET) -> Context:
+    async def context(self, subject: str, *, budget: int = BUDGET) -> Context:
         """What is known about the subject, in at most `budget` tokens, with this client's own writes."""
         return await _look_up(self._sync, lambda: self._sync.context(subject, budget=budget))
 
@@ -164,7 +164,7 @@ class Client:
             self._sync, lambda: self._sync.check(subject, tool, arguments, dependency=dependency)
         )
 
-    def watch(self, *subjects: str, budget: int = client.BUDGET) -> Watch:
+    def watch(self, *subjects: str, budget: int = BUDGET) -> Watch:
         """The contexts of these subjects, or of all, as they change from now on: use `async for`."""
         return Watch(self._sync.watch(*subjects, budget=budget), self._sync)
 

@@ -33,7 +33,7 @@ def produced(client, id, word, **envelope):
 
     def send(type, subject, payload, **envelope):
         event = parse_event({"type": type, "subject": subject, "payload": payload, **envelope})
-        client._transport.send(client._admission.validate(event))
+        client._transport.send(client._validator.validate(event))
 
     send("run_started", id, {"goal": f"{GOAL} {word}"}, share="values", **envelope)
     envelope.pop("owner", None)

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from contextloop import Unavailable
-from contextloop._client.kafka.mirror import COMMITTED, Mirror
+from contextloop._client.kafka.mirror import Mirror
 from contextloop._client.kafka.view import MirrorView
 from contextloop._client.outbox import Position
 from contextloop._client.subjects import ALL, Subjects
@@ -24,7 +24,7 @@ from contextloop._wire.records import Heartbeat, heartbeat_key
 from contextloop._wire.schema import schema_of
 from contextloop._wire.settings import Settings
 from contextloop._wire.store import SchemaStore
-from contextloop._wire.topics import Topic
+from contextloop._wire.topics import CONTEXT_TOPICS, Topic
 
 
 @pytest.fixture
@@ -99,10 +99,10 @@ def test_a_listener_that_fails_does_not_stop_the_others(mirror, caplog):
 
 
 def test_the_age_is_that_of_the_oldest_partition_of_either_loop(mirror):
-    for topic in COMMITTED:
+    for topic in CONTEXT_TOPICS:
         beat(mirror, topic, 0)
     assert mirror.age() == math.inf
-    for topic in COMMITTED:
+    for topic in CONTEXT_TOPICS:
         beat(mirror, topic, 1, seconds_ago=1000 if topic is Topic.PROCEDURAL else 0)
     assert 1000 <= mirror.age() < 1100
 

@@ -35,7 +35,7 @@ def test_each_testing_client_has_a_context_of_its_own():
 def test_the_later_write_wins_even_if_the_clock_stands_still(monkeypatch):
     client = testing.connect()
     monkeypatch.setattr(client._transport, "now", lambda: 10**15)
-    assert client._tick() < client._tick()
+    assert client._next_time() < client._next_time()
 
 
 def test_the_bare_client_imports_nothing_heavy():

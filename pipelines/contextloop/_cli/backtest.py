@@ -15,7 +15,7 @@ from contextloop._cli.options import json_option, share_option
 from contextloop._cli.process_options import app_option
 from contextloop._cli.rules_file import read_rules
 from contextloop._cli.spool import Spool
-from contextloop._client.client import BUDGET
+from contextloop._client.reading import BUDGET
 from contextloop._events.text import clip
 from contextloop._events.types import Share
 from contextloop._record import Time

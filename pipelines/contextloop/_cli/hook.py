@@ -11,8 +11,8 @@ import click
 
 from contextloop._cli.options import client_options, share_option
 from contextloop._cli.process_options import redact_option
-from contextloop._client.client import BUDGET
 from contextloop._client.connection import connect
+from contextloop._client.reading import BUDGET
 from contextloop._client.run import GuardMode
 from contextloop._errors import ContextLoopError, Unavailable
 from contextloop._events.types import Share

@@ -9,9 +9,9 @@ from typing import Any
 import click
 
 from contextloop._cli.output import note, progress
-from contextloop._client.client import BUDGET, Client
+from contextloop._client.client import Client
 from contextloop._client.connection import connect
-from contextloop._client.reading import Context
+from contextloop._client.reading import BUDGET, Context
 from contextloop._client.subjects import Subjects
 from contextloop._client.transport import LocalTransport
 from contextloop._errors import InvalidEvent, InvalidSetting, Unavailable

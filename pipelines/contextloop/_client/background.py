@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 
 class RecallSource:
+    """The records that recall may index, without the notes and advice that are held back from readers."""
+
     def __init__(self, transport: LocalTransport) -> None:
         self._transport = transport
 
@@ -44,8 +46,8 @@ class RecallSource:
         return self._transport.loaded
 
 
-class _Workers:
-    """What has been started in one process. Neither a thread nor a held lock is of use after `fork`."""
+class _Threads:
+    """The threads of one process. The child of a fork needs its own, as it has none of its parent's."""
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
@@ -53,11 +55,11 @@ class _Workers:
         self.summaries: Summaries | None = None
 
     def started(self) -> "list[Recaller | Summaries]":
-        return [worker for worker in (self.recaller, self.summaries) if worker is not None]
+        return [thread for thread in (self.recaller, self.summaries) if thread is not None]
 
 
 class Background:
-    """Safe with threads and after `fork`."""
+    """Runs a client's recall index and its summaries. It is safe with threads and after `fork`."""
 
     def __init__(self, transport: Transport, recall: Recall | None, summariser: Summariser | None) -> None:
         for name, given, expected in (("recall", recall, Recall), ("summariser", summariser, Summariser)):
@@ -68,7 +70,7 @@ class Background:
         self.options = recall or Recall()
         self._summariser = summariser
         self._first_process = os.getpid()
-        self._by_process = {self._first_process: _Workers()}
+        self._by_process = {self._first_process: _Threads()}
         self._stop_listening: Callable[[], object] | None = None
         if recall is not None and isinstance(transport, LocalTransport):
             self._recaller(transport)
@@ -84,56 +86,56 @@ class Background:
     def summary(self, subject: str) -> str | None:
         if self._summariser is None or (snapshot := self._transport.snapshot(subject)) is None:
             return None
-        workers = self._workers()
-        with workers.lock:
-            if workers.summaries is None:
+        threads = self._threads()
+        with threads.lock:
+            if threads.summaries is None:
                 from contextloop._summaries.keeper import Summaries
 
-                workers.summaries = Summaries(self._summariser, self._transport.snapshot)
+                threads.summaries = Summaries(self._summariser, self._transport.snapshot)
                 self._listen()
-        text = workers.summaries.text(snapshot)
+        text = threads.summaries.text(snapshot)
         if self._transport.remote:
-            workers.summaries.subject_changed(subject)
+            threads.summaries.subject_changed(subject)
         return text
 
-    def changed(self, topic: Topic, key: str) -> None:
+    def on_change(self, topic: Topic, key: str) -> None:
         """Hear that a record has changed, or that this client has written to a subject."""
         if self._stop_listening is None:
             return
-        workers = self._workers()
-        if workers.recaller is not None and topic is Topic.PROCEDURAL:
-            workers.recaller.playbook_changed(key)
+        threads = self._threads()
+        if threads.recaller is not None and topic is Topic.PROCEDURAL:
+            threads.recaller.playbook_changed(key)
             if "/(reviews)/" in key or "/(written)/" in key:
-                workers.recaller.decisions_changed()
+                threads.recaller.decisions_changed()
         elif topic is Topic.EPISODIC:
-            for worker in workers.started():
-                worker.subject_changed(key)
+            for thread in threads.started():
+                thread.subject_changed(key)
 
     def close(self) -> None:
         if self._stop_listening is not None:
             self._stop_listening()
-        for worker in self._workers().started():
-            worker.close()
+        for thread in self._threads().started():
+            thread.close()
 
-    def _workers(self) -> _Workers:
+    def _threads(self) -> _Threads:
         process = os.getpid()
-        return self._by_process.get(process) or self._by_process.setdefault(process, _Workers())
+        return self._by_process.get(process) or self._by_process.setdefault(process, _Threads())
 
     def _recaller(self, transport: LocalTransport) -> "Recaller":
-        workers = self._workers()
-        with workers.lock:
-            if workers.recaller is None:
+        threads = self._threads()
+        with threads.lock:
+            if threads.recaller is None:
                 from contextloop._recall.recaller import Recaller
 
                 # The stored index stays with the process that opened it.
                 forked = os.getpid() != self._first_process
                 options = replace(self.options, directory=None) if forked else self.options
-                workers.recaller = Recaller(options, RecallSource(transport), transport.now)
+                threads.recaller = Recaller(options, RecallSource(transport), transport.now)
                 self._listen()
-                workers.recaller.start()
-            return workers.recaller
+                threads.recaller.start()
+            return threads.recaller
 
     def _listen(self) -> None:
-        # Following every subject through a gateway would cost far more than looking at each read.
+        # A gateway's client checks for changes at each read, which costs far less than hearing of them all.
         if self._stop_listening is None and not self._transport.remote:
-            self._stop_listening = self._transport.listen(self.changed)
+            self._stop_listening = self._transport.listen(self.on_change)

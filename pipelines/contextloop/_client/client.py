@@ -12,7 +12,7 @@ from contextloop._client.background import Background
 from contextloop._client.impact_events import check_holdout
 from contextloop._client.log import log
 from contextloop._client.outbox import events_were
-from contextloop._client.reading import Context, Reading, RenderOptions
+from contextloop._client.reading import BUDGET, Context, Reading, RenderOptions
 from contextloop._client.run import GuardMode, Run, check_share
 from contextloop._client.subjects import Subjects
 from contextloop._client.transport import Transport
@@ -29,7 +29,6 @@ from contextloop._record import Time
 from contextloop._summaries.summariser import Summariser
 from contextloop._wire.topics import Topic
 
-BUDGET = 500
 FLUSH_SECONDS = 30.0
 CLOSE_SECONDS = 5.0
 _ENVELOPE = frozenset(Event.__struct_fields__) - {"type", "subject", "payload"}
@@ -66,14 +65,14 @@ class Client:
         check_holdout(holdout)
         self._holdout = float(holdout)
         self._transport = transport
-        # The default goes unsaid, since a run that is once told `common` keeps to it.
+        # The default is left out of events, because a run that has once been marked `common` stays so.
         self._share: Share | None = None if share == "common" else share
         self._source = source
-        self._admission = Validator([redact] if isinstance(redact, str) else redact)
+        self._validator = Validator([redact] if isinstance(redact, str) else redact)
         self._receipts = receipts
         self._watches: weakref.WeakSet[Watch] = weakref.WeakSet()
         self._last_time = 0
-        self._lost = 0
+        self._dropped_events = 0
         self._background = Background(transport, recall, summariser)
         self._closed = False
 
@@ -95,7 +94,7 @@ class Client:
         """
         self._check_open()
         self._transport.flush(timeout)
-        lost, self._lost = self._lost, 0
+        lost, self._dropped_events = self._dropped_events, 0
         if lost:
             raise Unavailable(f"{events_were(lost)} dropped by runs while the buffer was full")
 
@@ -226,13 +225,13 @@ class Client:
     def _check(
         self, subject: str, tool: str, arguments: Any, dependency: str | None, scope: str | None
     ) -> Verdict:
-        """`scope` stands in for the subject's, if that has none yet."""
+        """Judge a call. `scope` is used if the subject has no scope of its own yet."""
         self._check_open()
         _check_subject(subject)
         if not isinstance(tool, str):
             raise InvalidEvent(f"expected the tool's name, found {tool!r}", "tool")
         tool, dependency = well_formed(tool), dependency and well_formed(dependency)
-        admitted = self._admission.json(to_json({} if arguments is None else arguments))
+        admitted = self._validator.json(to_json({} if arguments is None else arguments))
         return self._transport.check(subject, Proposed(tool, admitted, dependency, scope))
 
     def _send(self, event: Event) -> str:
@@ -243,24 +242,24 @@ class Client:
         if self._holdout and isinstance(event.payload, RunStarted) and event.payload.holdout is None:
             event.payload.holdout = self._holdout
         if event.timestamp is None:
-            event.timestamp = self._tick()
-        self._admission.validate(event)
+            event.timestamp = self._next_time()
+        self._validator.validate(event)
         if event.about and not self._transport.remote:  # A gateway does this for its clients.
             ownership.claim(self._transport.snapshot, event)
         self._transport.send(event)
-        self._background.changed(Topic.EPISODIC, event.subject)
+        self._background.on_change(Topic.EPISODIC, event.subject)
         return identity
 
     def _send_or_drop(self, event: Event) -> None:
-        """Send a run's own event. A full buffer must not stop the agent, so `flush` reports it instead."""
+        """Send a run's event. A full buffer must not stop the agent, so the next `flush` reports it."""
         try:
             self._send(event)
         except Unavailable as error:
-            if not self._lost:
+            if not self._dropped_events:
                 log.warning("dropping the events of runs: %s", error)
-            self._lost += 1
+            self._dropped_events += 1
 
-    def _tick(self) -> Time:
+    def _next_time(self) -> Time:
         """A time after the last one, so that the later of two writes wins even if the clock steps back."""
         now = self._last_time = max(self._transport.now(), self._last_time + 1)
         return Time(now)

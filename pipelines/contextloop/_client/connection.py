@@ -1,4 +1,4 @@
-"""From an address to a client."""
+"""`connect`, which chooses the transport for an address and returns a client over it."""
 
 import atexit
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""What a client sends for `contextloop impact` and `contextloop guard log`."""
+"""The events that a client sends for `contextloop impact` and `contextloop guard log`."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ from contextloop._memory.calls.call import read_call
 from contextloop._memory.episodic.rulings import ARGUMENT_CHARS, REASON_CHARS, Said
 
 _FIXES = "; fixed by "
-"""What follows this in a reason came from other runs, whose erasure would not reach this run's log."""
+"""A reason is cut here. The rest came from other runs, and forgetting them would not clear this log."""
 
 
 def check_holdout(holdout: float) -> None:
@@ -21,15 +21,15 @@ def check_holdout(holdout: float) -> None:
         raise InvalidSetting(f"holdout is {holdout!r}; expected a share of runs from 0 to 1, such as 0.1")
 
 
-def told(subject: str, tokens: int) -> Event:
+def tokens_told(subject: str, tokens: int) -> Event:
     return Event(TOLD, subject, Signal(to_json({"tokens": tokens})))
 
 
 def ruling(
-    admission: Validator, subject: str, tool: str, arguments: Any, verdict: Verdict, enforced: bool
+    validator: Validator, subject: str, tool: str, arguments: Any, verdict: Verdict, enforced: bool
 ) -> Event:
-    """The arguments are redacted before they are cut, which could leave half a secret."""
-    call = read_call(ToolCall(tool, True, admission.json(to_json({} if arguments is None else arguments))))
+    """The guard's verdict as an event. Arguments are redacted first, as cutting could leave half a secret."""
+    call = read_call(ToolCall(tool, True, validator.json(to_json({} if arguments is None else arguments))))
     said = Said(
         "block" if verdict.action == "block" else "warn",
         enforced,

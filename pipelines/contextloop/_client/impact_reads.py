@@ -18,10 +18,10 @@ def read_guard_log(
     transport: Transport, subject: str | None, scope: str | None, owner: str | None, limit: int
 ) -> list[LogRow]:
     subjects = [subject] if subject else ruled_runs(_rows(transport, keys.ruled_key(None), scope), limit)
-    # The log looks up only snapshots.
+    # A transport can serve as the view, because the log looks up nothing but snapshots.
     return log_rows(cast(View, transport), subjects, owner, limit)
 
 
 def _rows(transport: Transport, prefix: str, scope: str | None) -> list[Playbook]:
-    """A key with no scope is the start of the same key in every scope."""
+    """The rows of one scope, or of all. A key made with no scope is a prefix of that key in every scope."""
     return [row for row in transport.playbooks_under(prefix) if not scope or row.scope == scope]

@@ -7,13 +7,13 @@ from contextloop._client.subjects import Subjects
 from contextloop._wire.topics import Topic
 
 Listener = Callable[[Topic, str], None]
-"""Takes the context topic and the key of a record that changed or went."""
+"""A callback that takes the topic and the key of a record that has changed or been deleted."""
 BY_SUBJECT = (Topic.EPISODIC, Topic.STATS)
-"""The topics whose changes are told by subject."""
+"""For these topics, the key that a listener is given is a subject."""
 
 
 class Listeners:
-    """Those who want to hear of changes. Adding and removing are safe while `notify` runs."""
+    """A set of listeners. Adding and removing are safe while `notify` runs."""
 
     def __init__(self) -> None:
         self._listeners: dict[object, tuple[Listener, Subjects]] = {}

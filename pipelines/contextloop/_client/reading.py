@@ -9,6 +9,9 @@ from contextloop._memory.episodic.records import Snapshot
 from contextloop._memory.view import View
 from contextloop._wire.records import STALE_SECONDS
 
+BUDGET = 500
+"""The tokens that a context may take, unless its reader says otherwise."""
+
 Status = Literal["fresh", "stale", "loading", "empty"]
 
 
@@ -32,7 +35,7 @@ class Context:
 
 
 class RenderOptions(NamedTuple):
-    """What a reader asks of `render`."""
+    """The arguments of `render` that a reader chooses."""
 
     budget: int
     seen: Any = None
@@ -42,7 +45,7 @@ class RenderOptions(NamedTuple):
 
 
 class Reading(NamedTuple):
-    """A context, with the `seen` and `versions` of its render."""
+    """A context, with what the next render needs to mark changes, and the record versions for a receipt."""
 
     context: Context
     seen: Any
@@ -50,6 +53,8 @@ class Reading(NamedTuple):
 
 
 class Freshness(NamedTuple):
+    """Whether a view is up to date. `age` is the seconds since the loops were known to be caught up."""
+
     status: Literal["fresh", "stale", "loading"]
     age: float
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, ParamSpec, Self, TypeVar, cast, 
 from contextloop._advice.guard import Verdict
 from contextloop._client import impact_events, tools
 from contextloop._client.log import log
-from contextloop._client.reading import Context
+from contextloop._client.reading import BUDGET, Context
 from contextloop._errors import ContextLoopError, InvalidEvent, InvalidSetting
 from contextloop._events.json_form import parse_event
 from contextloop._events.types import NOTE, ErrorKind, Event, Share
@@ -91,37 +91,37 @@ class Run:
         self._receipt: str | None = None
         self._ended = False
         self._has_arm = False
-        self._uncounted_tokens = 0
+        self._unsent_tokens = 0
         self._last_call_failed = False
         transport = client._transport
-        # Starting a run never waits, so what only a gateway knows of it is adopted at the first read.
-        self._adopted = False
+        # Starting a run never waits, so a gateway's client resumes it only at the first read.
+        self._resumed = False
         if not transport.remote:
-            self._recollect()
-        self._release = transport.hold([self.subject, *self._about])
+            self._ensure_resumed()
+        self._release_subjects = transport.hold([self.subject, *self._about])
         try:
             self._emit(
-                "run_started", {"intent": intent, "reads": reads, "goal": goal, "tools": _names(tools)}
+                "run_started", {"intent": intent, "reads": reads, "goal": goal, "tools": _tool_names(tools)}
             )
         except ContextLoopError:
-            self._release()
+            self._release_subjects()
             raise
 
-    def context(self, *, budget: int = 500) -> Context:
+    def context(self, *, budget: int = BUDGET) -> Context:
         """The run's context, marking what changed since it last looked. It leaves a receipt."""
         context = self._context(budget, news_only=False)
-        self._told(context.tokens)
+        self._add_told_tokens(context.tokens)
         return context
 
     def _news(self, budget: int) -> Context:
-        """The context for an agent that has its own transcript, and so needs none of that told again."""
+        """The context without the run's own history, for an agent that has that in its transcript."""
         return self._context(budget, news_only=True)
 
     def _context(self, budget: int, news_only: bool) -> Context:
         client = self._client
         warnings, self._warnings = list(self._warnings.values()), {}
         context, self._seen, versions = client._read(self.subject, budget, self._seen, warnings, news_only)
-        self._adopt(context.snapshot)
+        self._resume_from(context.snapshot)
         self._has_arm = arm_of(context.snapshot) is not None
         if client._receipts:
             self._receipt = identity = client._new_id()
@@ -129,7 +129,7 @@ class Run:
                 Receipt(
                     identity,
                     self.subject,
-                    client._tick(),
+                    client._next_time(),
                     context.text,
                     context.tokens,
                     context.status,
@@ -140,7 +140,7 @@ class Run:
 
     def check(self, tool: str, arguments: Any = None, *, dependency: str | None = None) -> Verdict:
         """Whether this run should make the call. Nothing is recorded."""
-        self._recollect()
+        self._ensure_resumed()
         return self._client._check(self.subject, tool, arguments, dependency, self._scope)
 
     def recall(
@@ -152,7 +152,7 @@ class Run:
         timeout: float = WAIT_SECONDS,
     ) -> list[Hit]:
         """`Client.recall` for this run's owner and scope. Unlike the rest, it waits and may raise."""
-        self._recollect()
+        self._ensure_resumed()
         if is_held_out(self._client._transport.snapshot(self.subject)):
             asked = Search.checked(query, limit, self._owner, self._scope, kinds).kinds
             if not (kinds := [kind for kind in asked if kind not in _LEARNED_KINDS]):
@@ -166,7 +166,7 @@ class Run:
 
         An async tool's result is to be awaited, as ever. If the guard stops it, this raises `Blocked`.
         """
-        call = self._begin(tool, args, kwargs)
+        call = self._begin_call(tool, args, kwargs)
         try:
             result = tool(*args, **kwargs)
         except Exception as error:
@@ -222,7 +222,7 @@ class Run:
         if not self._ended:
             self._emit("run_ended", {"ok": ok, "summary": summary})
             self._ended = True
-            self._release()
+            self._release_subjects()
 
     def __enter__(self) -> Self:
         return self
@@ -237,10 +237,10 @@ class Run:
             self.end(False if isinstance(error, Exception) else None, tools.error_text(error))
 
     def _end_normally(self) -> None:
-        # The agent may have given up, and to call that a success would teach that the error needs no fix.
+        # After a failed call the agent may have given up. A success would teach that the error needs no fix.
         self.end(None if self._last_call_failed else True)
 
-    def _begin(
+    def _begin_call(
         self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> "OpenCall":
         if not callable(function):
@@ -255,14 +255,14 @@ class Run:
     def _guard(self, tool: str, arguments: Any, dependency: str | None) -> None:
         """Apply the guard's mode to a call about to be made: record and raise a block, or note a warning."""
         if self._guard_mode == "off":
-            self._recollect()
+            self._ensure_resumed()
             return
         verdict = self.check(tool, arguments, dependency=dependency)
         enforced = verdict._stops(self._guard_mode)
         if verdict.action != "allow":
-            self._report(
+            self._send_to_run_only(
                 impact_events.ruling(
-                    self._client._admission, self.subject, tool, arguments, verdict, enforced
+                    self._client._validator, self.subject, tool, arguments, verdict, enforced
                 )
             )
         if enforced:
@@ -272,7 +272,7 @@ class Run:
             self._warn(verdict.reason)
 
     def _warn(self, warning: str) -> None:
-        """Keep a warning for the next context. Of those that differ only in their counts, the last stands."""
+        """Keep a warning for the next context. It replaces one that differs only in its numbers."""
         warnings = {**self._warnings, _COUNT.sub("", warning): warning}
         self._warnings = dict(list(warnings.items())[-_WARNINGS:])
 
@@ -281,38 +281,38 @@ class Run:
         given = {name: value for name, value in outcome.items() if value is not None}
         self._emit("tool_call", {"tool": tool, "arguments": arguments, "receipt": self._receipt, **given})
 
-    def _told(self, tokens: int) -> None:
-        """Count context that the agent was given. It is sent later, so that a read wakes no watcher."""
+    def _add_told_tokens(self, tokens: int) -> None:
+        """Count the context that the agent was given. The count is sent later, so a read wakes no watch."""
         if self._has_arm:
-            self._uncounted_tokens += tokens
+            self._unsent_tokens += tokens
 
-    def _count_tokens(self) -> None:
-        tokens, self._uncounted_tokens = self._uncounted_tokens, 0
+    def _send_told_tokens(self) -> None:
+        tokens, self._unsent_tokens = self._unsent_tokens, 0
         if tokens:
-            self._report(impact_events.told(self.subject, tokens))
+            self._send_to_run_only(impact_events.tokens_told(self.subject, tokens))
 
-    def _report(self, event: Event) -> None:
+    def _send_to_run_only(self, event: Event) -> None:
         """Send an event that concerns this run alone, and not the subjects that it is about."""
         event.scope, event.owner, event.share = self._scope, self._owner, self._share
         self._client._send_or_drop(event)
 
     def _emit(self, type: str, payload: Any) -> None:
-        if self._uncounted_tokens:
-            self._count_tokens()
+        if self._unsent_tokens:
+            self._send_told_tokens()
         if not self._client._transport.remote:
             self._inherit_owner()
         envelope = {"about": self._about, "scope": self._scope, "owner": self._owner, "share": self._share}
         event = parse_event({"type": type, "subject": self.subject, "payload": payload, **envelope})
         self._client._send_or_drop(event)
 
-    def _recollect(self) -> None:
-        """Adopt the run's snapshot, unless a read has. This may wait for a gateway."""
-        if not self._adopted:
-            self._adopt(self._client._transport.snapshot(self.subject))
+    def _ensure_resumed(self) -> None:
+        """Resume from the run's snapshot, unless a read has done so. This may wait for a gateway."""
+        if not self._resumed:
+            self._resume_from(self._client._transport.snapshot(self.subject))
 
-    def _adopt(self, snapshot: Snapshot | None) -> None:
-        """A resumed run keeps whatever it was not given anew."""
-        is_first, self._adopted = not self._adopted, True
+    def _resume_from(self, snapshot: Snapshot | None) -> None:
+        """Take `about`, `scope` and `owner` from the snapshot, where `Client.run` was not given them."""
+        is_first, self._resumed = not self._resumed, True
         if snapshot is not None and snapshot.run is not None:
             self._about = self._about or list(snapshot.run.about)
             self._scope = self._scope or snapshot.scope
@@ -321,13 +321,13 @@ class Run:
             self._inherit_owner()
 
     def _inherit_owner(self) -> None:
-        """A run about an owner's subject reads her data, so what it writes is hers too."""
+        """A run about one owner's subjects reads that owner's data, so its events get the same owner."""
         if self._owner is None and self._about:
             served = ownership.served_by(filter(None, map(self._client._transport.snapshot, self._about)))
             self._owner = served.pop() if len(served) == 1 else None
 
 
-def _names(given: Any) -> Any:
+def _tool_names(given: Any) -> Any:
     """Tools may be given by name, or as the functions that `Run.call` takes."""
     if isinstance(given, str) or not isinstance(given, Iterable):
         return given
@@ -355,7 +355,7 @@ class OpenCall:
         self._record(ok=error is None, error=error, result=result)
 
     def _record(self, **outcome: Any) -> None:
-        """The call has had its effect, so nothing may keep that from the caller."""
+        """Log a failure to record instead of raising: the call was made, and its caller needs the result."""
         duration_ms = (time.perf_counter() - self._started) * 1000
         name, dependency, read_only = self._tool
         try:

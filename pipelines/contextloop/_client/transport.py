@@ -21,17 +21,17 @@ from contextloop._record import Time
 
 
 class Transport(ABC):
-    """Safe for threads. A method that takes a time-out raises `Unavailable` when that passes."""
+    """It is safe for threads. A method that takes a time-out raises `Unavailable` when that passes."""
 
     remote = False
-    """`read`, `check` and `snapshot` wait for the network, so asyncio must call them in a thread."""
+    """Whether `read`, `check` and `snapshot` wait for the network, so that asyncio needs a thread."""
 
     def now(self) -> Time:
         return Time(time.time_ns() // 1000)
 
     @abstractmethod
     def send(self, event: Event) -> None:
-        """Take an admitted event that has an id, without waiting. A full buffer raises `Unavailable`."""
+        """Take a validated event that has an id, without waiting. A full buffer raises `Unavailable`."""
 
     @abstractmethod
     def send_receipt(self, receipt: Receipt) -> None:
@@ -54,11 +54,11 @@ class Transport(ABC):
 
     @abstractmethod
     def read(self, subject: str, options: RenderOptions) -> Reading:
-        """Render the subject, own writes included. It answers `stale` rather than raise."""
+        """Render the subject, own writes included. In an outage it answers `stale`, and does not raise."""
 
     @abstractmethod
     def check(self, subject: str, call: Proposed) -> Verdict:
-        """Judge a call. It allows rather than raise."""
+        """Judge a call by the records at hand. In an outage it does not raise."""
 
     @abstractmethod
     def snapshot(self, subject: str) -> Snapshot | None:
@@ -76,7 +76,7 @@ class Transport(ABC):
 
     @abstractmethod
     def playbooks_under(self, prefix: str) -> list[Playbook]:
-        """The procedural records whose keys start so, even those that `playbooks` leaves out."""
+        """The procedural records whose keys have this prefix, even those that `playbooks` leaves out."""
 
     @abstractmethod
     def receipts(self, subject: str) -> list[Receipt]:
@@ -86,7 +86,7 @@ class Transport(ABC):
     def listen(self, listener: Listener, subjects: Subjects = ALL) -> Callable[[], object]:
         """Call the listener, on any thread, after each change, until the function returned is called.
 
-        A listener must be quick. `subjects` limits only the changes that are told by subject.
+        A listener must be quick. `subjects` filters only the topics in `BY_SUBJECT`.
         """
 
     def recall(self, search: Search, timeout: float) -> list[Hit]:

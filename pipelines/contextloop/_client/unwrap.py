@@ -1,4 +1,4 @@
-"""Lets code that sits below `aio` take either kind of client."""
+"""Lets code that may not import `aio` take either a synchronous client or an asyncio one."""
 
 from typing import Protocol
 
@@ -13,6 +13,7 @@ AnyClient = Client | _Wrapper
 
 
 def unwrap_client(client: AnyClient) -> Client:
+    """The synchronous client: the one given, or the one inside an `aio.Client`."""
     if isinstance(found := getattr(client, "_sync", client), Client):
         return found
     raise TypeError(f"expected a client from `contextloop.connect`, not {client!r}")

@@ -1,4 +1,4 @@
-"""Changes, as they are pushed."""
+"""Iterating over contexts as their subjects change."""
 
 import threading
 import weakref
@@ -13,12 +13,12 @@ from contextloop._client.transport import Transport
 from contextloop._wire.topics import Topic
 
 
-class Changes:
+class ChangedSubjects:
     """The subjects that have changed and not been taken yet, each once, oldest first."""
 
     def __init__(self) -> None:
         self.closed = False
-        self.wake: Callable[[], object] = lambda: None
+        self.on_change: Callable[[], object] = lambda: None
         self._subjects: OrderedDict[str, None] = OrderedDict()
         self._condition = threading.Condition()
 
@@ -27,7 +27,7 @@ class Changes:
             with self._condition:
                 self._subjects[key] = None
                 self._condition.notify()
-            self.wake()
+            self.on_change()
 
     def take(self, timeout: float | None) -> str | None:
         with self._condition:
@@ -38,7 +38,7 @@ class Changes:
         with self._condition:
             self.closed = True
             self._condition.notify_all()
-        self.wake()
+        self.on_change()
 
 
 class Watch:
@@ -49,7 +49,7 @@ class Watch:
 
     def __init__(self, transport: Transport, subjects: Subjects, read: Callable[[str], Context]) -> None:
         self._read = read
-        self._changes = Changes()
+        self._changes = ChangedSubjects()
         self._stop = weakref.finalize(self, transport.listen(self._changes.add, subjects))
 
     def get(self, timeout: float | None = None) -> Context | None:

@@ -50,7 +50,7 @@ class Checkpoints:
         """Returns once the checkpoint is stored and this process is known to hold the run still."""
         # Looking first keeps a forgotten run's state from being written back.
         self._check_held(self._read())
-        state = encode(progress, self._client._admission._redactor.value)
+        state = encode(progress, self._client._validator._redactor.value)
         self._check_held(self._write(progress.step, state))
 
     def _write(self, step: int, state: str) -> RunCheckpoint | None:

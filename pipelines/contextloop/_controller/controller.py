@@ -5,7 +5,8 @@ import contextlib
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Any, TypedDict, Unpack
 
-from contextloop._client.client import BUDGET, check_budget
+from contextloop._client.client import check_budget
+from contextloop._client.reading import BUDGET
 from contextloop._client.run import GuardMode, check_guard
 from contextloop._client.tools import describe
 from contextloop._client.unwrap import AnyClient, unwrap_client
@@ -116,7 +117,7 @@ class Controller:
                 return result_of(run_id, progress, progress.done)
             described: RunOptions = {"tools": list(self._plan.tools), **options}
             run = client.run(run_id, guard=self._guard, **described)
-            stack.callback(lambda: run._ended or run._release())
+            stack.callback(lambda: run._ended or run._release_subjects())
             return Loop(self._plan, run, invoker, progress, save).run()
 
     def _is_open(self, run_id: str) -> bool:

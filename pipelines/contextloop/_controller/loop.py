@@ -66,7 +66,7 @@ class Loop:
 
     def _recover(self) -> None:
         """Finish the step that the last holder died in."""
-        self._run._recollect()
+        self._run._ensure_resumed()
         progress = self._progress
         if unknown := progress.pending:
             call = unknown.call

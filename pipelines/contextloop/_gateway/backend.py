@@ -61,7 +61,7 @@ class Backend:
                 reason = f"event {number}: this `{event.type}` needs a token with the admin right"
                 raise Refusal(403, reason, event=number, field="type")
             event.id = event.id or self.client._new_id()
-        validated = numbered(self.client._admission.validate, events)
+        validated = numbered(self.client._validator.validate, events)
         for event in validated:
             ownership.claim(self.transport.snapshot, event)
         return validated

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 
-from contextloop._client.client import BUDGET
+from contextloop._client.reading import BUDGET
 from contextloop._client.run import GuardMode
 from contextloop._events.types import Share
 from contextloop._gateway import source_schemas as formats

@@ -12,7 +12,8 @@ from mcp.server.mcpserver.exceptions import ResourceError, ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
-from contextloop._client.client import BUDGET, Client
+from contextloop._client.client import Client
+from contextloop._client.reading import BUDGET
 from contextloop._errors import ContextLoopError
 from contextloop._events.json_form import parse_event
 from contextloop._events.types import NOTE, Event

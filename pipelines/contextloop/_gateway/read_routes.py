@@ -8,7 +8,7 @@ from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from starlette.convertors import PathConvertor, register_url_convertor
 
-from contextloop._client.client import BUDGET
+from contextloop._client.reading import BUDGET
 from contextloop._errors import InvalidSetting
 from contextloop._events import limits
 from contextloop._gateway import cursor, fleet_reports, reports, subject_reports

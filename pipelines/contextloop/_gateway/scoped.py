@@ -23,7 +23,7 @@ def context_in(client: Client, subject: str, budget: int, scope: str) -> Context
         return read_view(scoped, freshness, subject, transport.now(), RenderOptions(budget)).context
 
     if isinstance(transport, GatewayTransport):
-        return transport._evaluate(subject, read)
+        return transport._with_fresh_records(subject, read)
     assert isinstance(transport, LocalTransport)
     return read(transport.view, transport.freshness())
 

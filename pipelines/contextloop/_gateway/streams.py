@@ -9,8 +9,8 @@ import msgspec
 from fastapi import APIRouter, Query, Request, WebSocket, WebSocketDisconnect
 from fastapi.responses import StreamingResponse
 
-from contextloop._client.client import BUDGET
 from contextloop._client.http.protocol import KEEP_ALIVE_SECONDS, MAX_PATTERNS
+from contextloop._client.reading import BUDGET
 from contextloop._client.subjects import Subjects
 from contextloop._errors import ContextLoopError
 from contextloop._events.json_form import parse_event

@@ -105,7 +105,7 @@ async def traces(request: Request) -> Response:
     if protobuf:
         await off_loop(partial(check_size, body), len(body) // _EVENT_BYTES)
     read = partial(otlp.from_otlp, body, protobuf=protobuf)
-    validate = partial(otlp.validated, read, backend.client._admission.validate)
+    validate = partial(otlp.validated, read, backend.client._validator.validate)
     events, odd = await off_loop(validate, len(body) // _EVENT_BYTES)
     check_count(len(events))
     await backend.store(events, otlp_replies.PATH)

@@ -11,7 +11,8 @@ from itertools import takewhile
 from typing import Any
 
 from contextloop._client import impact_events
-from contextloop._client.client import BUDGET, Client, check_budget
+from contextloop._client.client import Client, check_budget
+from contextloop._client.reading import BUDGET
 from contextloop._client.run import Blocked, GuardMode, check_guard, check_share
 from contextloop._errors import InvalidEvent, InvalidSetting
 from contextloop._events.text import to_json
@@ -128,7 +129,7 @@ class _Exchange:
         verdict = self._client._check(hook.subject, tool, hook.arguments, hook.dependency, self._scope)
         enforced = verdict._stops(self._options.guard)
         if verdict.action != "allow":
-            validator = self._client._admission
+            validator = self._client._validator
             self._report(
                 impact_events.ruling(validator, hook.subject, tool, hook.arguments, verdict, enforced)
             )
@@ -180,10 +181,10 @@ class _Exchange:
             return {}
         client, text = self._client, "\n".join([PREAMBLE, *lines])
         if arm_of(client._transport.snapshot(self._hook.subject)):
-            self._report(impact_events.told(self._hook.subject, estimate(text)))
+            self._report(impact_events.tokens_told(self._hook.subject, estimate(text)))
         if client._receipts:
             receipt = Receipt(
-                client._new_id(), self._hook.subject, client._tick(), text, estimate(text), "fresh", {}
+                client._new_id(), self._hook.subject, client._next_time(), text, estimate(text), "fresh", {}
             )
             client._transport.send_receipt(receipt)
         return {"additionalContext": text}

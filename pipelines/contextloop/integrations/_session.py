@@ -9,7 +9,8 @@ from contextvars import ContextVar
 from typing import Any, Literal, NamedTuple, TypeVar, cast, get_args
 
 from contextloop._client import tools
-from contextloop._client.client import BUDGET, Client, check_budget
+from contextloop._client.client import Client, check_budget
+from contextloop._client.reading import BUDGET
 from contextloop._client.run import Blocked, GuardMode, OpenCall, Run, check_guard, check_share
 from contextloop._controller.controller import RunOptions
 from contextloop._errors import InvalidSetting
@@ -162,7 +163,7 @@ class Session:
         worth_saying = "\n" in context.text or context.status == "stale"
         if not worth_saying:
             return None
-        self.run._told(estimate(text := f"{PREAMBLE}\n{context.text}"))
+        self.run._add_told_tokens(estimate(text := f"{PREAMBLE}\n{context.text}"))
         return text
 
     def begin(
@@ -204,8 +205,8 @@ class Session:
         """Let go of the run without ending it, as when it waits for an approval."""
         self.ended = True
         if self._run is not None:
-            self._run._count_tokens()
-            self._run._release()
+            self._run._send_told_tokens()
+            self._run._release_subjects()
 
     async def look_up(self, read: Callable[..., T], *args: Any) -> T:
         """Call `context`, `follow` or `begin` from an event loop, which must not wait for a gateway."""
@@ -237,7 +238,7 @@ class Session:
         if not self._may_have_history:
             return False
         snapshot = self._client._transport.snapshot(self.run.subject)
-        self.run._adopt(snapshot)
+        self.run._resume_from(snapshot)
         calls = [entry for entry in snapshot.recent if entry.type == "tool_call"] if snapshot else []
         # With the same id and a new transcript, the run's earlier calls are news to the model.
         self._news_only = conversation.has_replies or not calls

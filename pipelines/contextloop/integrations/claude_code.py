@@ -7,7 +7,7 @@ import asyncio
 from collections.abc import Sequence
 from typing import Any
 
-from contextloop._client.client import BUDGET
+from contextloop._client.reading import BUDGET
 from contextloop._client.run import GuardMode
 from contextloop._client.unwrap import AnyClient, unwrap_client
 from contextloop._events.text import to_json

@@ -130,13 +130,13 @@ class MemoryTransport(LocalTransport):
             self._receipts[receipt.subject].append(_through_avro(receipt))
 
     def flush(self, timeout: float) -> None:
-        """Nothing is ever waiting."""
+        """This returns at once, since nothing is ever buffered."""
 
     def wait_until_folded(self, subject: str, timeout: float) -> None:
-        """An event is folded as it is sent."""
+        """This returns at once, since an event is folded as it is sent."""
 
     def wait_until_processed(self, timeout: float) -> None:
-        """An event is learned from as it is sent."""
+        """This returns at once, since both loops see an event as it is sent."""
 
     def read(self, subject: str, options: RenderOptions) -> Reading:
         with self._lock:

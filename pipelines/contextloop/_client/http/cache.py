@@ -21,26 +21,26 @@ from contextloop._wire.topics import Topic
 RECORDS = 4_096
 
 
-class _Held(NamedTuple):
+class _Cached(NamedTuple):
     record: Stored | None
     asked: float
-    """When the question was put that last confirmed it, by the monotonic clock."""
+    """When the request was made that last confirmed the record, by the monotonic clock."""
 
 
-class Exchange(NamedTuple):
-    """A question, and the records that it says are held, which the cache may drop before the answer comes."""
+class PendingRead(NamedTuple):
+    """A request, with the records whose versions it gives. The cache may drop those before it is answered."""
 
-    question: ReadRequest
+    request: ReadRequest
     held: dict[Key, Stored | None]
     asked: float
 
 
 class Cache:
-    """A `View`, safe for threads. A write stays until the snapshot held for its subject covers it."""
+    """A `View` that is safe for threads. An own write is shown until its subject's cached snapshot has it."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._held: OrderedDict[Key, _Held] = OrderedDict()
+        self._cached: OrderedDict[Key, _Cached] = OrderedDict()
         self._failing: dict[str | None, list[str]] = {}
         self.own_writes = OwnWrites(self._published)
 
@@ -61,45 +61,51 @@ class Cache:
         records = filter(None, map(self.semantic, self._failing.get(scope, ())))
         return [record for record in records if (record.last_failure or -1) >= since]
 
-    def silence(self, subject: str) -> float:
+    def age_of(self, subject: str) -> float:
         """Seconds since the gateway last said what the subject's snapshot is."""
-        held = self._held.get((Topic.EPISODIC, subject))
+        held = self._cached.get((Topic.EPISODIC, subject))
         return time.monotonic() - held.asked if held else math.inf
 
-    def ask(self, keys: Iterable[Key], failing_since: int | None, scopes: list[str | None]) -> Exchange:
+    def prepare_read(
+        self, keys: Iterable[Key], failing_since: int | None, scopes: list[str | None]
+    ) -> PendingRead:
         failing = [(Topic.SEMANTIC, key) for scope in scopes for key in self._failing.get(scope, ())]
         held = {key: self._record(key) for key in (*keys, *failing)}
         versions = [(*key, record.version if record else None) for key, record in held.items()]
         stats = {name: version for topic, name, version in versions if topic is Topic.STATS}
         others = [each for each in versions if each[0] is not Topic.STATS]
-        return Exchange(
+        return PendingRead(
             ReadRequest(others, failing_since, stats=stats, failing_in=scopes), held, time.monotonic()
         )
 
-    def take(self, exchange: Exchange, answer: ReadResponse) -> None:
-        records = exchange.held | {(each.topic, each.key): record_of(each) for each in answer.changes}
+    def apply_response(self, pending: PendingRead, answer: ReadResponse) -> None:
+        records = pending.held | {(each.topic, each.key): record_of(each) for each in answer.changes}
         with self._lock:
-            for scope in exchange.question.failing_in or ():
+            for scope in pending.request.failing_in or ():
                 if failing := [key for key in answer.failing if scope_of(key) == scope]:
                     self._failing[scope] = failing
                 else:
                     self._failing.pop(scope, None)
             for key, record in records.items():
-                if self._supersedes(key, new := _Held(record, exchange.asked), answer):
+                if self._supersedes(key, new := _Cached(record, pending.asked), answer):
                     self._put(key, new, answer)
-            while len(self._held) > RECORDS:
-                self._held.popitem(last=False)
+            while len(self._cached) > RECORDS:
+                self._cached.popitem(last=False)
 
     def _published(self, subject: str) -> Snapshot | None:
         return cast(Snapshot | None, self._record((Topic.EPISODIC, subject)))
 
     def _record(self, key: Key) -> Stored | None:
-        held = self._held.get(key)
+        held = self._cached.get(key)
         return held.record if held else None
 
-    def _supersedes(self, key: Key, new: _Held, answer: ReadResponse) -> bool:
-        """An older record is from a replica that lags. If it persists, the topics were made anew."""
-        held = self._held.get(key)
+    def _supersedes(self, key: Key, new: _Cached, answer: ReadResponse) -> bool:
+        """Whether the record just received should replace the cached one.
+
+        An older record usually comes from a gateway that lags, and is ignored. If only older ones have come
+        for `STALE_SECONDS`, the topics were created again, so it is taken.
+        """
+        held = self._cached.get(key)
         if held is None or held.record is None or new.asked - held.asked > STALE_SECONDS:
             return True
         if key[0] is Topic.STATS:
@@ -108,9 +114,9 @@ class Cache:
             return key[0] is not Topic.EPISODIC or answer.folded[key[1]] >= held.record.version
         return new.record.version >= held.record.version
 
-    def _put(self, key: Key, held: _Held, answer: ReadResponse) -> None:
-        self._held[key] = held
-        self._held.move_to_end(key)
+    def _put(self, key: Key, held: _Cached, answer: ReadResponse) -> None:
+        self._cached[key] = held
+        self._cached.move_to_end(key)
         topic, name = key
         if topic is Topic.EPISODIC:
             self.own_writes.drop_through(name, answer.folded.get(name, -1))

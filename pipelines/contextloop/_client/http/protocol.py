@@ -38,24 +38,24 @@ Stored = Snapshot | semantic.Semantic | Playbook | Stats
 
 
 class SendRequest(msgspec.Struct):
-    """For `send`, which answers with the partition and offset of each event."""
+    """The body of `POST /send`, which answers with the partition and offset of each event."""
 
     events: list[Any] = []
     receipts: list[Receipt] = []
 
 
 class ReadRequest(msgspec.Struct):
-    """For `read`. `held` gives each key wanted, with the version that the client has of it."""
+    """The body of `POST /read`. `held` gives each key wanted, with the version that the client has of it."""
 
     held: list[tuple[Topic, str, int | None]] = []
     failing_since: int | None = None
     all_of: Topic | None = None
     stats: dict[str, int | None] = {}
-    """As `held`, by subject. They are apart since an older gateway refuses a topic that it does not know."""
+    """Like `held`, for statistics by subject. An older gateway would refuse their topic in `held`."""
     failing_in: list[str | None] | None = None
     """The scopes that `failing_since` is for. With an older client or gateway, it is for all."""
     under: str = ""
-    """With `all_of`: the start of the keys that are wanted."""
+    """With `all_of`, only the keys that start with this are wanted."""
 
 
 class Change(msgspec.Struct):
@@ -78,12 +78,12 @@ class ReadResponse(msgspec.Struct):
 
 
 def change(topic: Topic, key: str, record: Stored | None) -> Change:
-    telling = record.stats if isinstance(record, semantic.Semantic) else record
-    return Change(topic, key, None if record is None else type(telling).__name__, record)
+    named = record.stats if isinstance(record, semantic.Semantic) else record
+    return Change(topic, key, None if record is None else type(named).__name__, record)
 
 
-class _OpenSemantic(semantic.Semantic):
-    """msgspec cannot choose among untagged records, so `stats` is read apart."""
+class _SemanticWithRawStats(semantic.Semantic):
+    """msgspec cannot tell which class of a union an untagged record is, so `stats` is decoded later."""
 
     stats: Any
 
@@ -92,10 +92,10 @@ _STATS = {kind.__name__: kind for kind in get_args(get_type_hints(semantic.Seman
 
 
 def record_of(change: Change) -> Stored | None:
-    """None also for a record that only a newer client can read."""
+    """The record in the change. It is None if there is none, or if only a newer client can read it."""
     try:
         if change.kind in _STATS:
-            shell = msgspec.convert(change.record, _OpenSemantic)
+            shell = msgspec.convert(change.record, _SemanticWithRawStats)
             shell.stats = msgspec.convert(shell.stats, _STATS[change.kind])
             return semantic.Semantic(*msgspec.structs.astuple(shell))
         kind = {"Snapshot": Snapshot, "Playbook": Playbook, "Stats": Stats}.get(change.kind or "")

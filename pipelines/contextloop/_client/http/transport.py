@@ -39,13 +39,13 @@ from contextloop._wire.topics import Topic
 Result = TypeVar("Result")
 
 READ_SECONDS = 3.0
-"""The longest that a read waits for an answer. After one failure, reads do not wait until it is back."""
+"""The longest that a read waits for an answer. After a failure, none waits until the gateway is back."""
 _REPORT_SECONDS = 30.0
 _PROBE_SECONDS = 0.25
 _POLL_SECONDS = (0.002, 0.1)
 _ROUNDS = 8
 
-_open: "weakref.WeakSet[GatewayTransport]" = weakref.WeakSet()
+_open_transports: "weakref.WeakSet[GatewayTransport]" = weakref.WeakSet()
 
 
 class _Status(msgspec.Struct):
@@ -58,7 +58,7 @@ class _Hits(msgspec.Struct):
 
 
 class GatewayTransport(Transport):
-    """Reads here, over a cache that each read brings up to date: usually in one request."""
+    """It renders and guards here, over a cache. A read first refreshes that, often in one request."""
 
     remote = True
 
@@ -68,15 +68,15 @@ class GatewayTransport(Transport):
         self._buffer = buffer
         self._loaded = False
         self._age = math.inf
-        self._assemble()
-        _open.add(self)
+        self._create_parts()
+        _open_transports.add(self)
 
     def start(self, timeout: float) -> None:
         """Wait up to `timeout` seconds for the gateway to load. Unless that is 0, raise if it is absent."""
         deadline = time.monotonic() + timeout
         while (
             timeout > 0
-            and self._probe(min(timeout, READ_SECONDS)) == "loading"
+            and self._ask_status(min(timeout, READ_SECONDS)) == "loading"
             and time.monotonic() < deadline
         ):
             time.sleep(_PROBE_SECONDS)
@@ -124,7 +124,7 @@ class GatewayTransport(Transport):
                 return
 
     def read(self, subject: str, options: RenderOptions) -> Reading:
-        return self._evaluate(
+        return self._with_fresh_records(
             subject,
             lambda view, freshness: read_view(view, freshness, subject, self.now(), options),
         )
@@ -134,13 +134,13 @@ class GatewayTransport(Transport):
             stale = freshness.status != "fresh"
             return call.check(view, subject, self.now(), stale)
 
-        return self._evaluate(subject, judge)
+        return self._with_fresh_records(subject, judge)
 
     def snapshot(self, subject: str) -> Snapshot | None:
-        return self._evaluate(subject, lambda view, _: view.snapshot(subject))
+        return self._with_fresh_records(subject, lambda view, _: view.snapshot(subject))
 
     def stats(self, subject: str) -> dict[str, float]:
-        return self._evaluate(subject, lambda view, _: stat_numbers(view, subject, self.now()))
+        return self._with_fresh_records(subject, lambda view, _: stat_numbers(view, subject, self.now()))
 
     def semantics(self) -> list[Semantic]:
         return [record for record in self._all_of(Topic.SEMANTIC) if isinstance(record, Semantic)]
@@ -164,7 +164,7 @@ class GatewayTransport(Transport):
             raise InvalidSetting(str(refused)) if refused.status in (404, 422) else refused from None
 
     def listen(self, listener: Listener, subjects: Subjects = ALL) -> Callable[[], object]:
-        """Only subjects' changes are heard. It waits for the stream to open, so that none is missed."""
+        """Only changes to subjects are reported. It waits for the stream to open, so that none is missed."""
         stream = ChangeStream(self._connection, subjects, partial(listener, Topic.EPISODIC))
         self._streams.add(stream)
         if self._online.is_set():
@@ -172,15 +172,15 @@ class GatewayTransport(Transport):
         return stream.close
 
     def close(self) -> None:
-        _open.discard(self)
+        _open_transports.discard(self)
         self._closed.set()
         self._outbox.close()
         for stream in list(self._streams):
             stream.close()
         self._connection.close()
 
-    def _assemble(self) -> None:
-        """Make all that has a thread, a socket or a lock, as the child of a fork must again."""
+    def _create_parts(self) -> None:
+        """Create each part that has a thread, a socket or a lock. The child of a fork does this again."""
         self._connection = self._new_connection()
         self._cache = Cache()
         self._outbox = HttpOutbox(self._connection, self._buffer)
@@ -190,7 +190,7 @@ class GatewayTransport(Transport):
         self._online = threading.Event()
         self._online.set()
 
-    def _evaluate(self, subject: str, function: Callable[[View, Freshness], Result]) -> Result:
+    def _with_fresh_records(self, subject: str, function: Callable[[View, Freshness], Result]) -> Result:
         """Run the function over the cache and refresh what it looked up, until it looks up nothing new."""
         refreshed: set[Key] = set()
         asked: set[str | None] = set()
@@ -210,14 +210,14 @@ class GatewayTransport(Transport):
     def _freshness(self, subject: str) -> Freshness:
         if self._online.is_set():
             return Freshness.of(self._age, self._loaded)
-        return Freshness("stale" if self._loaded else "loading", self._age + self._cache.silence(subject))
+        return Freshness("stale" if self._loaded else "loading", self._age + self._cache.age_of(subject))
 
     def _refresh(
         self, keys: Iterable[Key], failing_since: int | None, scopes: Iterable[str | None] = ()
     ) -> None:
-        exchange = self._cache.ask(keys, failing_since, list(scopes))
+        pending = self._cache.prepare_read(keys, failing_since, list(scopes))
         try:
-            answer = self._connection.call(f"{PREFIX}/read", exchange.question, ReadResponse, READ_SECONDS)
+            answer = self._connection.call(f"{PREFIX}/read", pending.request, ReadResponse, READ_SECONDS)
         except Unavailable as error:
             self._go_offline(error)
             return
@@ -225,7 +225,7 @@ class GatewayTransport(Transport):
         # A gateway that is loading lacks records, which does not mean that they are gone.
         if answer.loaded:
             self._loaded = True
-            self._cache.take(exchange, answer)
+            self._cache.apply_response(pending, answer)
 
     def _all_of(self, topic: Topic, under: str = "") -> list[object]:
         answer = self._connection.call(
@@ -233,7 +233,7 @@ class GatewayTransport(Transport):
         )
         return [record_of(change) for change in answer.changes]
 
-    def _probe(self, timeout: float) -> str:
+    def _ask_status(self, timeout: float) -> str:
         status = self._connection.call("/v1/status", None, _Status, timeout)
         if self._namespace not in (Settings.namespace, status.namespace):
             raise InvalidSetting(
@@ -255,21 +255,22 @@ class GatewayTransport(Transport):
     def _reconnect(self, known: Exception | None) -> None:
         while not self._closed.wait(_PROBE_SECONDS if known else 0):
             try:
-                self._probe(READ_SECONDS)
+                self._ask_status(READ_SECONDS)
                 break
             except (Unavailable, InvalidSetting) as error:
                 if known is None:
                     log.warning("there is no context until the gateway answers: %s", error)
                 known = error
-        # In this order, a read that fails meanwhile cannot leave us offline with no thread to mend it.
+        # The lock is released first. Otherwise a read that failed between these two lines would leave the
+        # client offline, with no thread to bring it back.
         self._probing.release()
         self._online.set()
 
 
 def _after_fork() -> None:
-    for transport in list(_open):
+    for transport in list(_open_transports):
         transport._connection.abandon_after_fork()
-        transport._assemble()
+        transport._create_parts()
 
 
 if hasattr(os, "register_at_fork"):

@@ -5,7 +5,7 @@ from typing import Self
 from contextloop._client.kafka.mirror import Mirror
 from contextloop._client.kafka.mirror_consumer import MirrorConsumer
 from contextloop._client.kafka.outbox import KafkaOutbox
-from contextloop._client.kafka.progress import Advance, wait_until_processed
+from contextloop._client.kafka.progress import OnProgress, wait_until_processed
 from contextloop._client.outbox import BUFFER_EVENTS
 from contextloop._events.types import Event
 from contextloop._wire.admin import TopicAdmin
@@ -17,10 +17,10 @@ PATIENCE = 30.0
 
 
 class Loader:
-    """Raises on creation if Kafka or the topics are not there.
+    """Sends many events to Kafka. Creating it raises if Kafka or the topics are not there.
 
-    Each method waits, and raises `Unavailable` once the loops have not moved for `patience` seconds, or Kafka
-    for as long but at least 30.
+    Each method waits. It raises `Unavailable` if the loops do not move for `patience` seconds. Kafka itself
+    is given at least 30 seconds.
     """
 
     def __init__(self, settings: Settings, patience: float = PATIENCE) -> None:
@@ -32,7 +32,7 @@ class Loader:
         self._outbox = KafkaOutbox(settings, self._store, BUFFER_EVENTS, bulk=True)
 
     def send(self, event: Event) -> None:
-        """Send an admitted event, once the buffer has room."""
+        """Send a validated event, once the buffer has room."""
         if self._outbox.room <= 0:
             self._outbox.wait_for_room(self._kafka_patience)
         self._outbox.send(event)
@@ -41,14 +41,14 @@ class Loader:
         """Wait until Kafka has stored every event."""
         self._outbox.flush(self._kafka_patience)
 
-    def wait_until_processed(self, advance: Advance = lambda _: None) -> None:
-        """Wait until every event is in the context. `advance` is told how many records are left."""
+    def wait_until_processed(self, on_progress: OnProgress = lambda _: None) -> None:
+        """Wait until every event is in the context. `on_progress` is told how many records are left."""
         self.flush()
         heartbeats = Mirror(self._store, subjects=None)
         consumer = MirrorConsumer(self._settings, self._store, heartbeats, tail=True)
         try:
             consumer.start(self._kafka_patience)
-            wait_until_processed(self._settings, heartbeats, self._patience, advance)
+            wait_until_processed(self._settings, heartbeats, self._patience, on_progress)
         finally:
             consumer.close()
 

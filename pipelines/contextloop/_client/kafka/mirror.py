@@ -23,15 +23,14 @@ from contextloop._record import SECOND
 from contextloop._wire.codec import BadRecord, R
 from contextloop._wire.records import Heartbeat, is_heartbeat
 from contextloop._wire.store import SchemaStore
-from contextloop._wire.topics import Topic
+from contextloop._wire.topics import CONTEXT_TOPICS, Topic
 
-COMMITTED = (Topic.EPISODIC, Topic.SEMANTIC, Topic.PROCEDURAL)
 _DECODED_RECORDS = 512
 _STATS_SILENCE = 30 * SECOND
 
 
 class Rows(Protocol):
-    """Encoded records by key. A dict fits."""
+    """Encoded records by key. A dict will do."""
 
     def get(self, key: str, /) -> bytes | None: ...
 
@@ -44,16 +43,16 @@ class Rows(Protocol):
     def clear(self) -> None: ...
 
 
-class _Table(Generic[R]):
-    """Encoded rows, and a few of them decoded."""
+class _MirroredTopic(Generic[R]):
+    """One topic's records as bytes, with a small cache of those that have been decoded."""
 
     def __init__(self, cls: type[R], rows: Rows, store: SchemaStore) -> None:
         self.rows = rows
         self._cls = cls
         self._decoded: dict[str, tuple[bytes, R]] = {}
-        self.use(store)
+        self.use_store(store)
 
-    def use(self, store: SchemaStore) -> None:
+    def use_store(self, store: SchemaStore) -> None:
         self.reader = store.reader(self._cls)
         self._peek_version = self.reader.leading("version")
 
@@ -100,17 +99,17 @@ class Mirror:
     ) -> None:
         self.partitions = 0
         self.has_stats = True
-        """False while the namespace lacks that topic."""
+        """This is False while the namespace has no topic of statistics."""
         self.loaded = False
         self.listeners = Listeners()
         self.on_position: Callable[[int], object] = lambda _partition: None
-        self.snapshots = _Table(Snapshot, rows(), store)
-        self.semantics = _Table(Semantic, {}, store)
-        self.playbooks = _Table(Playbook, {}, store)
-        self.stat_records = _Table(Stat, {}, store)
+        self.snapshots = _MirroredTopic(Snapshot, rows(), store)
+        self.semantics = _MirroredTopic(Semantic, {}, store)
+        self.playbooks = _MirroredTopic(Playbook, {}, store)
+        self.stat_records = _MirroredTopic(Stat, {}, store)
         self._stat_keys: dict[str, tuple[str, ...]] = {}
         self._stat_heartbeats: dict[int, Heartbeat] = {}
-        self._tables: dict[Topic, _Table[Any]] = {
+        self._tables: dict[Topic, _MirroredTopic[Any]] = {
             Topic.EPISODIC: self.snapshots,
             Topic.SEMANTIC: self.semantics,
             Topic.PROCEDURAL: self.playbooks,
@@ -120,13 +119,13 @@ class Mirror:
         self._last_failures: dict[str | None, dict[str, int]] = {}
         self._heartbeats: dict[tuple[Topic, int], Heartbeat] = {}
         self._caught_up = 0
-        self.use(store)
+        self.use_store(store)
 
-    def use(self, store: SchemaStore) -> None:
+    def use_store(self, store: SchemaStore) -> None:
         """Take a new store and a new lock, as the child of a fork must."""
         for table in self._tables.values():
-            table.use(store)
-        self.stat_records.use(store)
+            table.use_store(store)
+        self.stat_records.use_store(store)
         self._heartbeat_reader = store.reader(Heartbeat)
         self._peek_last_failure = self.semantics.reader.leading("last_failure")
         self._condition = threading.Condition()
@@ -155,7 +154,7 @@ class Mirror:
         return list(filter(None, map(self.stat_records.get, self._stat_keys.get(subject, ()))))
 
     def failing_keys(self, since: int, scopes: Iterable[str | None] | None = None) -> list[str]:
-        """Of these scopes, or else of all."""
+        """The keys of the records with a failure at `since` or later, in these scopes or else in all."""
         return sorted(
             key
             for scope in (list(self._last_failures) if scopes is None else set(scopes))
@@ -176,7 +175,8 @@ class Mirror:
         """The offset of the loop's source before which everything is in this topic, as read so far."""
         heartbeat = self._heartbeats.get((Topic.SEMANTIC if topic is Topic.STATS else topic, partition))
         if topic is Topic.STATS and heartbeat:
-            # One checkpoint writes to both topics, unless the worker is of a release that has no statistics.
+            # A checkpoint writes a heartbeat to both topics. If only the semantic topic gets them, the worker
+            # is of a release without statistics, and that topic's position counts.
             own = self._stat_heartbeats.get(partition)
             heartbeat = own if own and heartbeat.time - own.time < _STATS_SILENCE else heartbeat
         return 0 if heartbeat is None else heartbeat.position
@@ -216,7 +216,7 @@ class Mirror:
         with self._condition:
             return bool(self._condition.wait_for(condition, timeout))
 
-    def wake(self) -> None:
+    def notify_waiters(self) -> None:
         with self._condition:
             self._condition.notify_all()
 
@@ -224,7 +224,7 @@ class Mirror:
         """Take one record. Raises `BadRecord`, or `Unavailable` if its schema cannot be fetched now."""
         if is_heartbeat(key):
             if value is not None and topic is not Topic.LIVE:
-                self._beat(topic, partition, self._heartbeat_reader.decode(value))
+                self._put_heartbeat(topic, partition, self._heartbeat_reader.decode(value))
             return
         name = key.decode(errors="replace")
         if topic in (Topic.LIVE, Topic.EPISODIC):
@@ -233,7 +233,7 @@ class Mirror:
         elif topic is Topic.STATS:
             self._put_stat(name, value)
         elif self._subjects is not None:
-            # This also fetches an unknown schema now, so that no read has to wait for it.
+            # Reading the version fetches an unknown schema now, so that no read has to wait for it.
             self._tables[topic].version(value)
             if topic is Topic.SEMANTIC:
                 self._note_failure(name, value)
@@ -257,7 +257,7 @@ class Mirror:
             self.listeners.notify(Topic.STATS, subject)
 
     def _replaces(self, subject: str, value: bytes | None, *, live: bool) -> bool:
-        """The highest version wins, and a committed record wins a tie."""
+        """Whether to replace the held snapshot. The higher version wins, and a committed one wins a tie."""
         held = self.snapshots.rows.get(subject)
         if value == held:
             return False
@@ -272,7 +272,7 @@ class Mirror:
             self.listeners.notify(topic, key)
 
     def _put_stat(self, key: str, value: bytes | None) -> None:
-        """A subject's keys are replaced and never changed, since other threads may be reading them."""
+        """Store a statistic. A subject's keys are a new tuple each time, as other threads read them."""
         subject = subject_of(key)
         if not self.keeps(subject):
             return
@@ -298,12 +298,12 @@ class Mirror:
             if not failures:
                 del self._last_failures[scope]
 
-    def _beat(self, topic: Topic, partition: int, heartbeat: Heartbeat) -> None:
+    def _put_heartbeat(self, topic: Topic, partition: int, heartbeat: Heartbeat) -> None:
         if topic is Topic.STATS:  # These do not count towards the age, since older workers write none.
             self._stat_heartbeats[partition] = heartbeat
             return
         self._heartbeats[topic, partition] = heartbeat
-        if len(self._heartbeats) == len(COMMITTED) * self.partitions:
+        if len(self._heartbeats) == len(CONTEXT_TOPICS) * self.partitions:
             self._caught_up = min(each.caught_up for each in self._heartbeats.values())
         if topic is Topic.EPISODIC:
             self.on_position(partition)

@@ -14,7 +14,7 @@ from confluent_kafka import (
     TopicPartition,
 )
 
-from contextloop._client.kafka.mirror import COMMITTED, Mirror
+from contextloop._client.kafka.mirror import Mirror
 from contextloop._client.log import log
 from contextloop._errors import ContextLoopError, Unavailable
 from contextloop._wire import clients
@@ -23,7 +23,7 @@ from contextloop._wire.codec import BadRecord
 from contextloop._wire.records import STALE_SECONDS
 from contextloop._wire.settings import Settings
 from contextloop._wire.store import SchemaStore
-from contextloop._wire.topics import TOMBSTONE_RETENTION_MS, Topic
+from contextloop._wire.topics import CONTEXT_TOPICS, TOMBSTONE_RETENTION_MS, Topic
 
 REBUILD_SECONDS = TOMBSTONE_RETENTION_MS / 2 / 1000
 """A mirror that has heard nothing for this long may have missed a deletion."""
@@ -33,7 +33,7 @@ _RETRY_SECONDS = 0.5
 _POLL_SECONDS = 0.1
 _JOIN_SECONDS = 1.0
 _BATCH = 500
-# librdkafka's logical offset for "four before the end", which takes in the last checkpoint's heartbeat.
+# To librdkafka this offset means "four records before the end", which takes in the last heartbeat.
 _TAIL = -2000 - 4
 _REFUSALS = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.UNKNOWN_TOPIC_OR_PART)
 _PROPERTIES = {
@@ -75,22 +75,22 @@ class MirrorConsumer:
         self._store = store
         self._mirror = mirror
         self._start = _TAIL if tail else OFFSET_BEGINNING
-        self._needed = COMMITTED if tail else (*COMMITTED, Topic.LIVE)
+        self._needed = CONTEXT_TOPICS if tail else (*CONTEXT_TOPICS, Topic.LIVE)
         self._topics: dict[str, Topic] = {}
         self._reach_seconds = clients.REACH_TIMEOUT
         self._unread: set[tuple[Topic, int]] = set()
-        self._tried = threading.Event()
+        self._first_try_ended = threading.Event()
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="contextloop-mirror", daemon=True)
 
     def start(self, timeout: float = 0) -> None:
-        """Wait up to `timeout` seconds for the mirror to load. If above 0, a failure to connect raises."""
+        """Wait up to `timeout` seconds for the mirror to load. Unless that is 0, a failure raises."""
         deadline = time.monotonic() + timeout
         if timeout > 0:
             self._reach_seconds = min(timeout, clients.REACH_TIMEOUT)
         self._thread.start()
         if timeout > 0:
-            self._tried.wait(timeout + self._reach_seconds)
+            self._first_try_ended.wait(timeout + self._reach_seconds)
             self._mirror.wait(lambda: self._mirror.loaded or self.failure, deadline - time.monotonic())
             if (failure := self.failure) is not None:
                 raise type(failure)(str(failure))
@@ -108,7 +108,7 @@ class MirrorConsumer:
     def _run(self) -> None:
         while not self._stopping.is_set():
             try:
-                self._follow()
+                self._consume()
                 continue
             except ContextLoopError as error:
                 self._fail(error.with_traceback(None))
@@ -123,29 +123,32 @@ class MirrorConsumer:
         if self.failure is None and self._mirror.loaded:
             log.warning("context is stale until Kafka is back: %s", error)
         self.failure = error
-        self._tried.set()
-        self._mirror.wake()
+        self._first_try_ended.set()
+        self._mirror.notify_waiters()
 
-    def _follow(self) -> None:
+    def _consume(self) -> None:
         """Connect and read, until there is a reason to look at the topics again."""
         self._check_topics()
         consumer = clients.consumer(self._settings, _PROPERTIES)
         try:
             self._assign(consumer)
             self.failure = None
-            self._tried.set()
+            self._first_try_ended.set()
             reconnect = time.monotonic() + _RECONNECT_SECONDS
             while not self._stopping.is_set() and self._read(consumer):
-                # Silence may mean that the topics were made anew, which only their ids can tell.
-                # A namespace that lacks the topic of statistics may get it at any time.
+                # Reconnecting looks at the topics again, and is put off while the mirror loads or is fresh.
+                # Silence may mean that they were deleted and created again, which only their ids can tell.
+                # And a namespace that lacks the topic of statistics may get it at any time.
                 if self._unread or (self._mirror.age() <= STALE_SECONDS and self._mirror.has_stats):
-                    reconnect = max(reconnect, time.monotonic() + _RECONNECT_SECONDS - self._silence())
+                    reconnect = max(
+                        reconnect, time.monotonic() + _RECONNECT_SECONDS - self._seconds_since_heard()
+                    )
                 if time.monotonic() > reconnect:
                     return
         finally:
             consumer.close()
 
-    def _silence(self) -> float:
+    def _seconds_since_heard(self) -> float:
         return time.time() - self.bookmark.heard
 
     def _check_topics(self) -> None:
@@ -180,7 +183,7 @@ class MirrorConsumer:
         first = consumer.poll(_POLL_SECONDS)
         if first is None:
             return True
-        if self.bookmark.offsets and self._silence() > REBUILD_SECONDS:
+        if self.bookmark.offsets and self._seconds_since_heard() > REBUILD_SECONDS:
             return self._rebuild("it is too far behind to have seen every deletion")
         for message in (first, *consumer.consume(_BATCH, 0)):
             error = message.error()
@@ -197,7 +200,7 @@ class MirrorConsumer:
             self.bookmark.heard = time.time()
         if not self._unread:
             self._mirror.loaded = True
-        self._mirror.wake()
+        self._mirror.notify_waiters()
         return True
 
     def _apply(self, message: Message) -> None:
@@ -211,6 +214,7 @@ class MirrorConsumer:
             self.bookmark.offsets[topic, partition] = offset + 1
 
     def _rebuild(self, reason: str) -> bool:
+        """Empty the mirror so that it loads from the start. Returns False, for `_read` to pass on."""
         log.warning("loading the mirror again: %s", reason)
         self.bookmark.offsets.clear()
         self._mirror.clear()

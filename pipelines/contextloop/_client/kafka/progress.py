@@ -11,19 +11,20 @@ from contextloop._wire.admin import TopicAdmin
 from contextloop._wire.settings import Settings
 from contextloop._wire.topics import Topic
 
-Advance = Callable[[int], object]
+OnProgress = Callable[[int], object]
 
 _REACH_SECONDS = 10.0
 _ROUNDS = 4
-"""Folding an event may write more: its `about` copies, or the next level of a forget's cascade."""
+"""Folding an event may write more events: copies for its `about` subjects, or a `forget` for those owned."""
 
 
 def wait_until_processed(
-    settings: Settings, mirror: Mirror, patience: float, advance: Advance = lambda _: None
+    settings: Settings, mirror: Mirror, patience: float, on_progress: OnProgress = lambda _: None
 ) -> None:
     """Return once the mirror's heartbeats have passed all that is stored now, and what follows from it.
 
-    `advance` is told how many records are left. `patience` seconds with no progress raise `Unavailable`.
+    `on_progress` is told how many records are left. Raises `Unavailable` if the loops do not move for
+    `patience` seconds.
     """
     admin = TopicAdmin(settings, max(patience, _REACH_SECONDS))
     partitions = admin.require([Topic.EVENTS])[Topic.EVENTS].partitions
@@ -39,7 +40,7 @@ def wait_until_processed(
 
         left = remaining()
         while left:
-            advance(left)
+            on_progress(left)
             if not mirror.wait(partial(is_below, left), patience):
                 raise Unavailable(
                     f"the events are stored, but the {loop} loop has not moved in {patience:g} s, "
@@ -59,4 +60,4 @@ def wait_until_processed(
     # The second round takes in the events that an app regrouped to other partitions in the first.
     for _ in range(2):
         wait("slow", admin.offsets(Topic.OBSERVATIONS, partitions, OffsetSpec.latest()), outputs)
-    advance(0)
+    on_progress(0)

@@ -31,10 +31,10 @@ class Repeats:
         self._long_runs: dict[int, dict[bytes, Snapshot]] = {}
 
     def unseen(self, run: Sequence[Event]) -> Sequence[Event]:
-        """Of one run's events in order, those after the last that its subject remembers."""
+        """Given one run's events in order, return those after the last one that its subject remembers."""
         if len(run) > IDS_SEEN and (snapshot := self._remembered(run[0].subject)):
             for index in reversed(range(len(run))):
-                # A log that has grown may end as it did before, with new steps ahead of that end.
+                # A seen `run_ended` proves nothing: a log that has grown has new steps before the same end.
                 if run[index].type != "run_ended" and has_seen(snapshot, run[index]):
                     return run[index + 1 :]
         return run

@@ -27,11 +27,11 @@ from contextloop._wire.settings import Settings
 from contextloop._wire.store import SchemaStore
 
 _CATCH_UP_SECONDS = 2.0
-_open: "weakref.WeakSet[KafkaTransport]" = weakref.WeakSet()
+_open_transports: "weakref.WeakSet[KafkaTransport]" = weakref.WeakSet()
 
 
 class KafkaTransport(LocalTransport):
-    """`rows` makes the store that holds the snapshots."""
+    """`rows` is called once to make the mapping that holds the snapshots, which may be on disk."""
 
     def __init__(
         self,
@@ -45,18 +45,18 @@ class KafkaTransport(LocalTransport):
         self._buffer = buffer
         self._store = SchemaStore(settings)
         self.mirror = Mirror(self._store, subjects, rows)
-        self._asleep = False
-        self._waking = threading.Lock()
-        self._assemble(Bookmark())
-        _open.add(self)
+        self._paused_by_fork = False
+        self._resume_lock = threading.Lock()
+        self._create_parts(Bookmark())
+        _open_transports.add(self)
 
     def start(self, timeout: float) -> None:
-        """Wait up to `timeout` seconds for the mirror to load. If above 0, a failure to connect raises."""
+        """Wait up to `timeout` seconds for the mirror to load. Unless that is 0, a failure raises."""
         self._consumer.start(timeout)
 
     @property
     def view(self) -> View:
-        self._wake()
+        self._resume_after_fork()
         return self._view
 
     @property
@@ -70,7 +70,7 @@ class KafkaTransport(LocalTransport):
         if not self.mirror.keeps(event.subject):
             self.outbox.send(event)
             return
-        self._wake(patience=0)
+        self._resume_after_fork(timeout=0)
         self._own_writes.send(self.outbox, event, self.now())
 
     def send_receipt(self, receipt: Receipt) -> None:
@@ -90,7 +90,7 @@ class KafkaTransport(LocalTransport):
             )
 
     def wait_until_processed(self, timeout: float) -> None:
-        self._wake()
+        self._resume_after_fork()
         self.flush(timeout)
         wait_until_processed(self.settings, self.mirror, timeout)
 
@@ -116,21 +116,21 @@ class KafkaTransport(LocalTransport):
         return retold(self.snapshot, found)
 
     def listen(self, listener: Listener, subjects: Subjects = ALL) -> Callable[[], object]:
-        self._wake()
+        self._resume_after_fork()
         return self.mirror.listeners.add(listener, subjects)
 
     def hold(self, subjects: Iterable[str]) -> Callable[[], object]:
         return self.mirror.hold(subjects)
 
     def close(self) -> None:
-        _open.discard(self)
-        self._asleep = False
+        _open_transports.discard(self)
+        self._paused_by_fork = False
         self._consumer.stop()
         self.outbox.close()
         if self._consumer.close():
             self._store.close()
 
-    def _assemble(self, bookmark: Bookmark) -> None:
+    def _create_parts(self, bookmark: Bookmark) -> None:
         self.outbox = KafkaOutbox(self.settings, self._store, self._buffer)
         self._view = MirrorView(self.mirror)
         self._own_writes = self._view.own_writes
@@ -143,25 +143,26 @@ class KafkaTransport(LocalTransport):
         """
         import ctypes
 
-        # Freeing a Kafka client waits for its threads, which a child does not have.
+        # Freeing a Kafka client waits for its threads, which a child lacks. So the parent's are never freed.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object((self._store, self.outbox, self._consumer)))
         self._store = SchemaStore(self.settings)
-        self.mirror.use(self._store)
-        self._assemble(self._consumer.bookmark)
-        self._waking = threading.Lock()
-        self._asleep = True
+        self.mirror.use_store(self._store)
+        self._create_parts(self._consumer.bookmark)
+        self._resume_lock = threading.Lock()
+        self._paused_by_fork = True
 
-    def _wake(self, patience: float = _CATCH_UP_SECONDS) -> None:
-        if self._asleep:
-            with self._waking:
-                if self._asleep:
+    def _resume_after_fork(self, timeout: float = _CATCH_UP_SECONDS) -> None:
+        """On first use in the child of a fork, start the consumer and let the mirror catch up."""
+        if self._paused_by_fork:
+            with self._resume_lock:
+                if self._paused_by_fork:
                     self._consumer.start()
-                    self._asleep = False
-            self.mirror.wait(lambda: self.age() <= STALE_SECONDS, patience)
+                    self._paused_by_fork = False
+            self.mirror.wait(lambda: self.age() <= STALE_SECONDS, timeout)
 
 
 def _after_fork() -> None:
-    for transport in list(_open):
+    for transport in list(_open_transports):
         transport._after_fork()
 
 
