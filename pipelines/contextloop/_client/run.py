@@ -4,7 +4,7 @@ import inspect
 import re
 import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, Literal, ParamSpec, Self, TypeVar, cast, get_args
+from typing import TYPE_CHECKING, Any, Literal, ParamSpec, Self, TypedDict, TypeVar, cast, get_args
 
 from contextloop._advice.guard import Verdict
 from contextloop._client import impact_events, tools
@@ -29,6 +29,19 @@ GuardMode = Literal["off", "warn", "enforce"]
 _WARNINGS = 5
 _LEARNED_KINDS = ("run", "playbook")
 _COUNT = re.compile(r"(?: \d+ times|\d+)")
+
+
+class RunOptions(TypedDict, total=False):
+    """What `Client.run` takes to describe a run."""
+
+    goal: str | None
+    tools: Sequence[str] | None
+    share: Share | None
+    intent: str | None
+    about: Sequence[str]
+    reads: Sequence[str]
+    scope: str | None
+    owner: str | None
 
 
 def check_guard(guard: str) -> None:

@@ -2,12 +2,12 @@
 
 import asyncio
 import contextlib
-from collections.abc import Awaitable, Callable, Iterable, Sequence
-from typing import Any, TypedDict, Unpack
+from collections.abc import Awaitable, Callable, Iterable
+from typing import Any, Unpack
 
 from contextloop._client.client import check_budget
 from contextloop._client.reading import BUDGET
-from contextloop._client.run import GuardMode, check_guard
+from contextloop._client.run import GuardMode, RunOptions, check_guard
 from contextloop._client.tools import describe
 from contextloop._client.unwrap import AnyClient, unwrap_client
 from contextloop._controller.checkpoints import Checkpoints
@@ -17,21 +17,7 @@ from contextloop._controller.policy import Policy, chain
 from contextloop._controller.progress import Progress, encode_state
 from contextloop._controller.steps import Decision, Result, Step
 from contextloop._errors import InvalidEvent, InvalidSetting
-from contextloop._events.types import Share
 from contextloop._events.validation import check_subject
-
-
-class RunOptions(TypedDict, total=False):
-    """What `Client.run` takes to describe a run."""
-
-    goal: str | None
-    tools: Sequence[str] | None
-    share: Share | None
-    intent: str | None
-    about: Sequence[str]
-    reads: Sequence[str]
-    scope: str | None
-    owner: str | None
 
 
 class Controller:

@@ -1,6 +1,5 @@
 """What every framework's hooks do with a run: describe it, give it context, guard and record its calls."""
 
-import asyncio
 import threading
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
@@ -11,8 +10,7 @@ from typing import Any, Literal, NamedTuple, TypeVar, cast, get_args
 from contextloop._client import tools
 from contextloop._client.client import Client, check_budget
 from contextloop._client.reading import BUDGET
-from contextloop._client.run import Blocked, GuardMode, OpenCall, Run, check_guard, check_share
-from contextloop._controller.controller import RunOptions
+from contextloop._client.run import Blocked, GuardMode, OpenCall, Run, RunOptions, check_guard, check_share
 from contextloop._errors import InvalidSetting
 from contextloop._events.types import USER_TURN, Event, Signal
 from contextloop._memory.context.tokens import estimate
@@ -210,6 +208,8 @@ class Session:
 
     async def look_up(self, read: Callable[..., T], *args: Any) -> T:
         """Call `context`, `follow` or `begin` from an event loop, which must not wait for a gateway."""
+        import asyncio  # `contextloop hook` imports this module at every tool call, and has no event loop.
+
         return await asyncio.to_thread(read, *args) if self._client._transport.remote else read(*args)
 
     def _description(self) -> dict[str, Any]:
