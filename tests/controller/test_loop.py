@@ -124,7 +124,7 @@ def test_a_fact_that_changes_while_the_checkpoint_is_stored_still_stops_the_call
         if "pending" in client.context(subject).snapshot.checkpoint.state:
             set_price(client, 49)
 
-    monkeypatch.setattr(client._transport, "confirm", confirm)
+    monkeypatch.setattr(client._transport, "wait_until_folded", confirm)
     script = Script(Call(echo, text="39"))
     Controller(client, script, [echo]).run("1", reads=["doc/pricing"])
 
