@@ -74,6 +74,8 @@ def test_statistics_and_lines_reach_every_kind_of_client_and_forget_takes_them_b
         assert watch.get(PATIENCE).subject == shop
 
         client.forget(f"ann/{way}")
+        settle(client)  # A sale that overtook the forget would be erased with the row that it joined.
+        assert sorted(told(client, shop)) == ["APP total: 200", "STAT spend 1h: 200"]
         sell(client, way, 5, owner=f"ann/{way}")
         settle(client)
         assert sorted(told(client, shop)) == ["APP total: 200", "APP total: 5", "STAT spend 1h: 205"]
