@@ -32,7 +32,7 @@ class Error(msgspec.Struct, gc=False):
 
 
 class Call(msgspec.Struct, gc=False):
-    """What follows from a call's text. Identical calls may share one, so none is changed.
+    """What follows from a call's text. Identical calls may share one, so what it says is never changed.
 
     `error` is None unless the call was made and failed.
     """
@@ -50,6 +50,8 @@ class Call(msgspec.Struct, gc=False):
     """The arguments as validated."""
     role: conduct.Role
     error: Error | None = None
+    kept: str | None = None
+    """Filled in by `deeds.kept` when it is first needed."""
 
 
 def fingerprint(tool: str, arguments: str) -> bytes:

@@ -34,10 +34,11 @@ _LOOKING_OPERATION = re.compile(
     r":(?:SHOW|DESCRIBE|EXPLAIN|PRAGMA|ls|pwd|tree|which|whereis|type|man|env|printenv|whoami|id|file|stat|sleep|cd"
     r"|git (?:status|log|show|branch|diff))\b"
 )
+_CATALOGUES = ("sqlite_master", "sqlite_schema", "information_schema", "pg_catalog", "pragma_table_info")
 _LOOKING_TEXT = re.compile(
     r"\s(?:--help|help)(?:\s|$)|\s--version\s*(?:$|\||2>)|^\s*\S+ -h\s*$"
     r"|^\s*(?:env|printenv)\b\s*(?:$|\|)|\bREADME\b"
-    r"|(?i:\b(?:sqlite_(?:master|schema)|information_schema|pg_catalog|pragma_table_info)\b)"
+    rf"|(?i:\b(?:{'|'.join(_CATALOGUES)})\b)"
     r"|(?<=[\s'\"])\.(?:schema|tables)\b"
 )
 # A program that the guard does not know may still say that it reads, by its subcommand or its statement.
@@ -119,8 +120,10 @@ def role(tool: str, operation: str, arguments: Any, read_only: bool, stated: boo
     if command := command_of(arguments):
         return min(_role_of_script(command), Role.READ if read_only else Role.WRITE)
     if operation != tool:
-        query = command_of(arguments, OPERATION_ARGUMENTS)
-        is_look = _LOOKING_OPERATION.search(operation) or (read_only and _LOOKING_TEXT.search(query))
+        query = command_of(arguments, OPERATION_ARGUMENTS).lower()
+        is_look = _LOOKING_OPERATION.search(operation) or (
+            read_only and any(name in query for name in _CATALOGUES)
+        )
         return Role.LOOK if is_look else Role.READ if read_only else Role.WRITE
     if method := http_method(arguments):
         return Role.READ if method in ("GET", "HEAD", "OPTIONS") else Role.WRITE

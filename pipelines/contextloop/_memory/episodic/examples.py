@@ -132,7 +132,7 @@ def _add(snapshot: Snapshot, run: RunState, new: Work) -> None:
             wanted = words.ids_in(new.call) - words.ids_in(run.goal or "")
             work = [_as_needed(each, wanted) for each in work]
     work.append(new)
-    for role, cap in ((Role.WRITE, DEEDS), (Role.READ, _READS)):
+    for role, cap in ((Role.WRITE, DEEDS), (Role.READ, _READS)) if len(work) > _READS else ():
         for oldest in [each for each in work if each.role == role][:-cap]:
             work.remove(oldest)
     snapshot.work = work

@@ -89,6 +89,9 @@ def _judge(
     if relation.kind is Kind.ANOTHER_JOB:
         return None
     tried = [fixes.name_of([move.step for move in moves])] if relation.kind is Kind.RETRY else []
+    if not ok and not recovery.since:
+        # A change that fails is counted by the relapse that its call sends.
+        return replace(recovery, tried=[*recovery.tried, *tried][-_TRIED:])
     reported = set()
     # Of a series of failures of one class, the first is worded, since a later run will meet that one.
     for snag in recovery.snags if ok and relation.kind is Kind.CHANGE else recovery.snags[-1:]:

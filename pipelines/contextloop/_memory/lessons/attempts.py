@@ -57,18 +57,20 @@ class Relation(NamedTuple):
 
 def relate(failed: str, error: str, call: Call) -> Relation:
     """`failed` is from `deeds.kept`, and `error` is its error's line."""
-    return _relate(call.tool, call.operation, failed, error, deeds.kept(call))
+    return _relate(call.tool, call.operation, failed, error, deeds.kept(call), call.role)
 
 
 @functools.lru_cache(maxsize=64)
-def _relate(tool: str, operation: str, failed: str, error: str, made: str) -> Relation:
+def _relate(tool: str, operation: str, failed: str, error: str, made: str, role: conduct.Role) -> Relation:
     if made == failed:
         return Relation(Kind.RETRY)
     before, after = from_json(failed), from_json(made)
     if set(conduct.hiding(after)) - set(conduct.hiding(before)):
         return Relation(Kind.HIDING)
-    roles = [conduct.role(tool, operation, each, calls.classify(tool, each)[1]) for each in (before, after)]
-    if (roles[0] and not roles[1]) or _does_another_thing(before, after, error):
+    only_looks = role == conduct.Role.LOOK and conduct.role(
+        tool, operation, before, calls.classify(tool, before)[1]
+    )
+    if only_looks or _does_another_thing(before, after, error):
         return Relation(Kind.ASIDE)
     said = words.said_in(error)
     # A description or a time-out changes nothing in what a call does, unless the error is about it.
@@ -95,13 +97,17 @@ def _does_another_thing(before: dict[str, Any], after: dict[str, Any], error: st
     """`make build` is no corrected `make test`, nor one route another, unless the error disputes the name."""
     if conduct.http_method(before) != conduct.http_method(after):
         return not _BAD_METHOD.search(error)
-    if words.NOT_FOUND.search(error) or _BAD_NAME.search(error):
+    if (
+        not (conduct.http_method(before) or conduct.command_of(before))
+        or words.NOT_FOUND.search(error)
+        or _BAD_NAME.search(error)
+    ):
         return False
     targets = []
     for call in (before, after):
         route = conduct.command_of(call, _ROUTES).partition("?")[0] if conduct.http_method(call) else ""
         named = " ".join(conduct.operands(conduct.command_of(call))) or route
-        targets.append({word[0] for word in words.words_in(named) if not words.is_value(word)})
+        targets.append({word.text for word in words.words_in(named) if not word.is_value})
     return bool(targets[0] - targets[1] and targets[1] - targets[0])
 
 
@@ -109,7 +115,7 @@ def _is_corrected(change: Change, error: str) -> bool:
     """Whether a value of the same shape corrects the call, as a lower limit does but not another id."""
     if words.NOT_FOUND.search(error):
         return False
-    is_date = any("YYYY" in words.shape(word) for word in change.words(change.after))
+    is_date = any("YYYY" in word.shape for word in change.words(change.after))
     is_code = len(as_text(change.after)) <= _SHORT_CODE
     is_amount = _AMOUNT.search(change.path or change.name) or change.is_blamed(words.said_in(error))
     return bool((is_amount and _BOUND.search(error)) or ((is_date or is_code) and _BAD_VALUE.search(error)))
@@ -120,7 +126,9 @@ def is_strict(found: tuple[Change, ...], error: str) -> bool:
     return any(
         each.name in calls.OPERATION_ARGUMENTS
         or (each.is_another_value and not _BOUND.search(error))
-        or (bool(words.NOT_FOUND.search(error)) and not all(map(words.is_value, each.words(each.before))))
+        or (
+            bool(words.NOT_FOUND.search(error)) and not all(word.is_value for word in each.words(each.before))
+        )
         for each in found
     )
 

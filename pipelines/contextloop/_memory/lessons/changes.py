@@ -1,5 +1,6 @@
 """What differs between a call that failed and the next one, down to the words."""
 
+import operator
 import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
@@ -33,8 +34,8 @@ class Change(NamedTuple):
     after: Any
     is_part: bool = False
 
-    def words(self, side: Any) -> list[re.Match[str]]:
-        return [] if side is Absent else list(words.words_in(as_text(side)))
+    def words(self, side: Any) -> tuple[words.Word, ...]:
+        return () if side is Absent else words.words_in(as_text(side))
 
     def pieces(self) -> list[Piece]:
         label: list[Piece] = [self.name, Said(self.path, self.name)]
@@ -45,11 +46,16 @@ class Change(NamedTuple):
 
     def marks(self, *, literal: bool = False) -> tuple[set[bytes], set[bytes]]:
         """The marks that the change takes out of a call, and those that it puts in."""
-        before, after = (
-            {words.mark(word[0] if literal else words.gist(word), self.name) for word in self.words(side)}
+        before, after = self._word_sets(literal)
+        return {words.mark(word, self.name) for word in before - after}, {
+            words.mark(word, self.name) for word in after - before
+        }
+
+    def _word_sets(self, literal: bool) -> list[set[str]]:
+        return [
+            {word.text if literal else word.gist for word in self.words(side)}
             for side in (self.before, self.after)
-        )
-        return before - after, after - before
+        ]
 
     def risks(self, operation: str) -> list[str]:
         before, after = (None if side is Absent else side for side in (self.before, self.after))
@@ -57,12 +63,12 @@ class Change(NamedTuple):
 
     def names(self, side: Any, other: Any) -> set[str]:
         """The words by which an error could blame one side of the change."""
-        own = {word[0].lower() for word in self.words(side)} - {word[0].lower() for word in self.words(other)}
+        own = {word.lower for word in self.words(side)} - {word.lower for word in self.words(other)}
         if self.name in OPERATION_ARGUMENTS and not self.path:
             return own
         return own | {(self.path.rpartition(".")[2] or self.name).lower()}
 
-    def is_blamed(self, said: set[str]) -> bool:
+    def is_blamed(self, said: frozenset[str]) -> bool:
         """Whether an error with these words names either side of the change."""
         return not said.isdisjoint(self.names(self.before, self.after) | self.names(self.after, self.before))
 
@@ -77,10 +83,10 @@ class Change(NamedTuple):
     def is_another_value(self) -> bool:
         """Whether only a number or an id differs, with its shape the same."""
         same_type = type(self.before) is type(self.after)
-        return same_type and not any(self.marks()) and any(self.marks(literal=True))
+        return same_type and operator.eq(*self._word_sets(False)) and operator.ne(*self._word_sets(True))
 
 
-def changes(before: dict[str, Any], after: dict[str, Any], said: set[str]) -> list[Change] | None:
+def changes(before: dict[str, Any], after: dict[str, Any], said: frozenset[str]) -> list[Change] | None:
     """The changes that bear on an error with the words `said`, or None if the calls have little in common.
 
     Where the error blames some of the changes, the rest only came along with those.
@@ -92,9 +98,10 @@ def changes(before: dict[str, Any], after: dict[str, Any], said: set[str]) -> li
     ]
     if any(each.name in OPERATION_ARGUMENTS and _is_rewrite(each) for each in found):
         return None
+    if len(found) <= 1:
+        return found
     blamed = [each for each in found if each.is_blamed(said)]
-    reshaped = [each for each in found if not each.is_another_value]
-    chosen = blamed or reshaped or found
+    chosen = blamed or [each for each in found if not each.is_another_value] or found
     return chosen if len(chosen) <= _MOST_CHANGES else None
 
 

@@ -36,6 +36,12 @@ _SQL_KEYWORDS = _SQL_WORDS | {word.upper() for word in _SQL_WORDS}
 
 def kept(call: Call) -> str:
     """A call's arguments as a run keeps them for a lesson: a JSON object, with long values shortened."""
+    if call.kept is None:
+        call.kept = _shortened(call)
+    return call.kept
+
+
+def _shortened(call: Call) -> str:
     given = call.arguments if isinstance(call.arguments, dict) else {"input": call.arguments}
     values = conduct.substance(given)
     if len(call.json) <= _VALUE_CHARS and values == call.arguments:
@@ -101,9 +107,7 @@ def habit_of(operation: str, arguments: Any, role: int) -> str:
 def method(operation: str, arguments: dict[str, Any], goal: str | None) -> bytes:
     """The same for calls that differ only in what the task supplies: its words, its values and free text."""
     # A short word such as `we` may also be a code such as `WE`, so only longer ones match in any case.
-    given = {
-        word[0].lower() if len(word[0]) > _CODE_CHARS else word[0] for word in words.words_in(goal or "")
-    }
+    given = {word.lower if len(word.text) > _CODE_CHARS else word.text for word in words.words_in(goal or "")}
     parts = [operation]
     for name, value in arguments.items():
         text = as_text(value)
@@ -118,9 +122,9 @@ def method(operation: str, arguments: dict[str, Any], goal: str | None) -> bytes
 
 def _constants(text: str, given: Collection[str]) -> list[str]:
     return [
-        words.gist(word)
+        word.gist
         for word in words.words_in(text)
-        if words.is_value(word) or (word[0].lower() if len(word[0]) > _CODE_CHARS else word[0]) not in given
+        if word.is_value or (word.lower if len(word.text) > _CODE_CHARS else word.text) not in given
     ]
 
 

@@ -3,6 +3,7 @@
 import heapq
 import re
 
+from contextloop._memory.calls.memo import memoised
 from contextloop._memory.lessons.cues import cues_of
 from contextloop._memory.lessons.records import Habits
 from contextloop._memory.lessons.words import mark
@@ -16,6 +17,7 @@ _PRECONDITION = re.compile(
 )
 
 
+@memoised
 def habit(step: str) -> str:
     """The name of a step, which is an operation or a whole command."""
     return mark(step).hex()

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from contextloop._events.text import as_text
+from contextloop._memory.calls.memo import memoised
 
 FORCES = "forces"
 SKIPS = "skips a check"
@@ -70,8 +71,13 @@ _PROSE_NAMES = re.compile(r"message|text|title|body|subject|description|comment|
 
 def in_text(text: str) -> list[str]:
     """The risks that a command, a setting or a note names."""
+    return list(_in_text(text))
+
+
+@memoised
+def _in_text(text: str) -> tuple[str, ...]:
     plain = _NOT_SKIPPED.sub(",", _plain(text))
-    return [risk for risk, named, spelled in _RULES if named.search(plain) or spelled.search(text)]
+    return tuple(risk for risk, named, spelled in _RULES if named.search(plain) or spelled.search(text))
 
 
 def in_call(operation: str, arguments: Any) -> list[str]:

@@ -68,13 +68,13 @@ class Author:
                 layout.append(piece.replace(_SEPARATOR, " "))
                 continue
             said, position = piece.text.replace(_SEPARATOR, " "), 0
-            for word in words.words_in(said):
-                if word[0] not in piece.public:
-                    layout += [said[position : word.start()], _SEPARATOR, words.shape(word), _SEPARATOR]
-                    marks.append(words.mark(word[0], piece.place))
-                    position = word.end()
-                    if len(self.owners) == 1 and len(word[0]) <= _LONGEST_COMMON_WORD:
-                        self.used[vocabulary][marks[-1].hex()] = word[0]
+            for word, (start, end) in words.placed_words(said):
+                if word.text not in piece.public:
+                    layout += [said[position:start], _SEPARATOR, word.shape, _SEPARATOR]
+                    marks.append(words.mark(word.text, piece.place))
+                    position = end
+                    if len(self.owners) == 1 and len(word.text) <= _LONGEST_COMMON_WORD:
+                        self.used[vocabulary][marks[-1].hex()] = word.text
             layout.append(said[position:])
         return Wording(text if self.keeps_text else None, "".join(layout), b"".join(marks))
 

@@ -3,28 +3,34 @@
 The marks made here are stored, so a change to the splitting keeps old lessons from matching new calls.
 """
 
+import functools
 import re
 import zlib
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable
+from itertools import starmap
+from typing import Any, NamedTuple
 
 from contextloop._events.text import as_text
 from contextloop._memory.calls import is_wordless
+from contextloop._memory.calls.memo import memoised
 
 NAME = "<name>"
 MARK_BYTES = 4
 NOT_FOUND = re.compile(r"(?i)not[ _]?found|no such|n[o']t exist|\b404\b")
 
 # An address, a grouped number and a full name are each one word, since only their parts may be common.
-_WORD = re.compile(
-    r"""\[REDACTED\] | \\[nrt"\\] | …(?:\[cut\ \w{8}\]…)?
-    | (?P<email>[\w.+%-]{1,64}@[\w-]{1,64}(?:\.[\w-]{1,64}){1,8})
-    | (?P<uuid>[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12})
-    | (?P<figure>\d{1,20}(?:[-./:,T+ ]\d{1,20}){1,12}Z?(?!\w))
-    | (?P<flag>(?<![\w-])--?[A-Za-z][\w-]*)
-    | (?P<word>[A-Z][a-z]+(?:\ [A-Z][a-z]+){1,4}(?!\w) | \w+ | [^\x00-\x7f\w]+)""",
-    re.VERBOSE,
-)
+_KINDS = {
+    "email": r"[\w.+%-]{1,64}@[\w-]{1,64}(?:\.[\w-]{1,64}){1,8}",
+    "uuid": r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}",
+    "figure": r"\d{1,20}(?:[-./:,T+ ]\d{1,20}){1,12}Z?(?!\w)",
+    "flag": r"(?<![\w-])--?[A-Za-z][\w-]*",
+    "word": r"[A-Z][a-z]+(?: [A-Z][a-z]+){1,4}(?!\w)|\w+|[^\x00-\x7f\w]+",
+}
+_NO_WORD = r'\[REDACTED\]|\\[nrt"\\]|…(?:\[cut \w{8}\]…)?'
+_KIND = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _KINDS.items()))
+_WORD = re.compile(f"{_NO_WORD}|({'|'.join(_KINDS.values())})")
+# Most texts have neither `@` nor `-`, and are split in half the time by an expression that knows it.
+_PLAIN_WORD = re.compile(f"{_NO_WORD}|({_KINDS['figure']}|{_KINDS['word']})")
 _YEAR_FIRST = re.compile(r"(?:19|20)\d\d([-./])[01]?\d\1[0-3]?\d(?!\d)")
 _YEAR_LAST = re.compile(r"([0-3]?\d)([-./])([0-3]?\d)\2(?:19|20)\d\d(?!\d)")
 _PACKED_DATE = re.compile(r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:[0-2]\d|3[01])")
@@ -38,18 +44,53 @@ _DIRECTORIES = re.compile(r"(?<![\w.])(?:/[\w.@-]++)+(?=/)")
 _FILE = re.compile(r'(?<=["/])[\w-]*+\.[\w.]++(?=")|(?<=/)[\w-]++(?=/?")')
 _ID = re.compile(r"(?<![\w.-])(?=[\w-]{3})[\w-]*?\d[\w-]*+")
 _MOST_IDS = 16
+_SHORT_WORD = 40
 _LONGEST_TEXT = 2_000
 _MOST_MARKS = 64
 
 
-def words_in(text: str) -> Iterator[re.Match[str]]:
+class Word(NamedTuple):
+    text: str
+    lower: str
+    shape: str
+    """What kind of thing it is, such as `<n>`, `<email>` or `<DD.MM.YYYY>`."""
+    is_value: bool
+    """It is of a kind that differs from task to task: a number, a date, an address or an id."""
+    gist: str
+    """The word, or its shape if it is a value. Days and months count alike, as one date may show neither."""
+
+
+@memoised
+def words_in(text: str) -> tuple[Word, ...]:
     """The words of plain or JSON text. What lies between them is punctuation, which is nobody's data."""
-    return (found for found in _WORD.finditer(text) if found.lastgroup)
+    found = _splitter(text).findall(text)
+    return tuple([_short_word(each) if len(each) <= _SHORT_WORD else _word(each) for each in found if each])
 
 
-def shape(word: re.Match[str]) -> str:
-    """What kind of thing the word is, such as `<n>`, `<email>` or `<DD.MM.YYYY>`."""
-    kind, text = word.lastgroup, word[0]
+def placed_words(text: str) -> list[tuple[Word, tuple[int, int]]]:
+    """The words, each with its start and end."""
+    spans = [found.span() for found in _splitter(text).finditer(text) if found[1]]
+    return list(zip(words_in(text), spans, strict=True))
+
+
+def _splitter(text: str) -> re.Pattern[str]:
+    return _WORD if "@" in text or "-" in text else _PLAIN_WORD
+
+
+def _word(text: str) -> Word:
+    kind = found.lastgroup if (found := _KIND.fullmatch(text)) else "word"
+    shape = _shape(text, kind)
+    if kind == "word" and not text.isdecimal():
+        is_id = len(text) > 5 and not text.isalpha() and len(_DIGIT.findall(text)) > 2
+        return Word(text, text.lower(), shape, is_id, "<id>" if is_id else text)
+    gist = text if kind == "flag" else _DAY_OR_MONTH.sub("NN", shape)
+    return Word(text, text.lower(), shape, kind != "flag", gist)
+
+
+_short_word = functools.lru_cache(maxsize=8192)(_word)
+
+
+def _shape(text: str, kind: str | None) -> str:
     if kind == "figure":
         return f"<{_figure(text)}>"
     if kind != "word":
@@ -70,25 +111,6 @@ def has_shapes(text: str) -> bool:
     return bool(_SHAPE.search(text))
 
 
-def is_value(word: re.Match[str]) -> bool:
-    """Whether the word is of a kind that differs from task to task: a number, a date, an address or an id."""
-    text = word[0]
-    if word.lastgroup != "word":
-        return word.lastgroup != "flag"
-    return text.isdecimal() or (len(text) > 5 and not text.isalpha() and len(_DIGIT.findall(text)) > 2)
-
-
-def gist(word: re.Match[str]) -> str:
-    """The word, or its shape if it is a value. Days and months count alike, as one date may show neither."""
-    if not is_value(word):
-        return word[0]
-    return (
-        "<id>"
-        if word.lastgroup == "word" and not word[0].isdecimal()
-        else _DAY_OR_MONTH.sub("NN", shape(word))
-    )
-
-
 def mark(word: str, place: str = "") -> bytes:
     """Stands for a word in one place, such as an argument, in fleet-wide records."""
     return zlib.crc32(f"{place}\0{word}".encode()).to_bytes(MARK_BYTES)
@@ -104,13 +126,13 @@ def unpacked(marks: bytes) -> set[bytes]:
 
 def call_marks(arguments: dict[str, Any]) -> bytes:
     """The marks of a call's first words, each value both as itself and as its shape."""
-    marks: dict[bytes, None] = {}
+    used: dict[tuple[str, str], None] = {}
     for name, value in arguments.items():
         for word in words_in(as_text(value)[:_LONGEST_TEXT]):
-            if len(marks) >= _MOST_MARKS - 1:
+            if len(used) >= _MOST_MARKS - 1:
                 break
-            marks[mark(word[0], name)] = marks[mark(gist(word), name)] = None
-    return packed(marks)
+            used[word.text, name] = used[word.gist, name] = None
+    return packed(starmap(mark, used))
 
 
 def ids_in(text: str) -> set[bytes]:
@@ -118,9 +140,11 @@ def ids_in(text: str) -> set[bytes]:
     return {mark(each) for each in _ID.findall(text[:_LONGEST_TEXT])[:_MOST_IDS]}
 
 
-def said_in(line: str) -> set[str]:
+@memoised
+def said_in(line: str) -> frozenset[str]:
     """The words of an error, in lower case."""
-    return {part for word in words_in(line) for part in (word[0].lower(), *word[0].lower().split())}
+    whole = [word.lower for word in words_in(line)]
+    return frozenset(whole + " ".join(whole).split())
 
 
 def names_in_error(line: str, template: str, call: str) -> set[str]:
@@ -132,11 +156,11 @@ def names_in_error(line: str, template: str, call: str) -> set[str]:
     fixed = said_in(template)
 
     def names(text: str) -> set[str]:
-        return {word[0].lower() for word in words_in(text) if not is_value(word)} - fixed
+        return {word.lower for word in words_in(text) if not word.is_value} - fixed
 
     if is_wordless(template):
         return names(call)
-    found = names(_DIRECTORIES.sub("", line))
+    found = names(_DIRECTORIES.sub("", line) if "/" in line else line)
     return names(" ".join(_FILE.findall(call))) if not found and NOT_FOUND.search(template) else found
 
 
