@@ -1,7 +1,7 @@
 """What a release promises for ever, pinned line by line in `public.txt`.
 
 A line may be added, or gain a field or an optional argument, and none may go. After such a change,
-`python -m tests.test_public` rewrites the file.
+`python -m tests.test_public` rewrites the file. Each release leaves a copy, `public-VERSION.txt`.
 """
 
 import asyncio
@@ -9,6 +9,7 @@ import dataclasses
 import importlib
 import inspect
 import pkgutil
+import re
 import typing
 from pathlib import Path
 from types import SimpleNamespace
@@ -162,6 +163,22 @@ def surface():
 
 def test_the_public_surface_is_the_pinned_one():
     assert surface() == PINNED.read_text().splitlines()
+
+
+def test_every_line_of_a_release_is_still_there_or_has_only_grown():
+    def parts(line):
+        return re.findall(r"[^\s,()&?]+", line)
+
+    def holds(line, released):
+        rest = iter(parts(line))
+        return parts(line)[:1] == parts(released)[:1] and all(part in rest for part in parts(released))
+
+    today = PINNED.read_text().splitlines()
+    released = [line for file in PINNED.parent.glob("public-*.txt") for line in file.read_text().splitlines()]
+    assert released and not holds("f(a, c)", "f(a, b)")
+    assert [
+        line for line in released if line not in today and not any(holds(each, line) for each in today)
+    ] == []
 
 
 def test_the_asyncio_client_has_every_call_of_the_plain_one():

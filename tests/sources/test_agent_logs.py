@@ -137,7 +137,7 @@ def test_an_older_gemini_session_is_one_object(events_in):
         )
 
     said = [
-        ("user", "<session_context>- **Workspace Directories:**\n  - /work/shop\n</session_context>", None),
+        ("user", "<session_context>- **Workspace Directories:**\n  - /srv/shop\n</session_context>", None),
         ("user", "Mend the build", None),
         ("gemini", "", [ran(2), shell("cancelled", ""), shell("executing", ""), ran(0)]),
         ("gemini", "Done", None),
