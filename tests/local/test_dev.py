@@ -23,9 +23,8 @@ def command(data, port, http_port):
 
 
 @contextmanager
-def dev(data):
+def dev(data, port, http_port):
     """Yields the process and its brokers. Afterwards, checks that all it started has ended."""
-    port, http_port = free_ports(2)
     # The variables of some other, secured cluster must not matter.
     env = {**os.environ, "CONTEXTLOOP_TLS": "true"}
     with subprocess.Popen(
@@ -65,7 +64,9 @@ def remember(brokers, name):
 @pytest.mark.usefixtures("patient")
 def test_dev_keeps_its_data_restarts_its_parts_and_leaves_no_process(tmp_path):
     data = tmp_path / "données de test"
-    with dev(data) as (process, brokers):
+    # Both starts use one port. If Kafka was killed in a commit, it sends the rest of that to its old address.
+    ports = free_ports(2)
+    with dev(data, *ports) as (process, brokers):
         remember(brokers, "first")
         assert (data / ".gitignore").read_text() == "*\n"
         assert {
@@ -88,7 +89,7 @@ def test_dev_keeps_its_data_restarts_its_parts_and_leaves_no_process(tmp_path):
         remember(brokers, "second")
         process.kill()
 
-    with dev(data) as (process, brokers):
+    with dev(data, *ports) as (process, brokers):
         text = remember(brokers, "third")
         assert "first" in text
         assert "second" in text
