@@ -39,7 +39,7 @@ STAGES = (
 _TICKS_PER_SECOND = 20
 
 # For each line that it is sent, it catches up, and prints the CPU time that it has used since it last
-# printed, and the events in its snapshots.
+# printed, and the events in its runs.
 _READER = f"""
 import sys, time, contextloop
 transport = contextloop.connect(timeout={PATIENCE})._transport
@@ -48,7 +48,8 @@ since = time.process_time()
 for _ in sys.stdin:
     catch_up({PATIENCE})
     used = time.process_time() - since
-    print(used, sum(each.events for each in transport.mirror.snapshots.values()), flush=True)
+    runs = [each for each in transport.mirror.snapshots.values() if each.subject.startswith("run/")]
+    print(used, sum(each.events for each in runs), flush=True)
     since = time.process_time()
 """
 

@@ -17,6 +17,8 @@ from contextloop._sources.files import Problem, read_file
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 _RUN_FILES = ("tau*/**/*.json.gz", "intercode/*/*.json*", "mini-swe-agent/*.tar.gz")
 OPEN_RUNS = 1000
+BUSY_SUBJECTS = [f"service/{number}" for number in range(5)]
+_OWNERS = 2000
 
 
 class Workload:
@@ -32,12 +34,16 @@ class Workload:
             self.name, events = "generated SQL runs", _generated_events()
         by_subject = {}
         for event in events:
-            by_subject.setdefault(event.subject, []).append(replace(event, about=[], owner=None))
+            by_subject.setdefault(event.subject, []).append(event)
         self.runs = list(by_subject.values())
         random.Random(1).shuffle(self.runs)
 
     def events(self, count, open_runs=OPEN_RUNS):
-        """Events of `open_runs` runs at a time, taken in turn, as from a fleet of that many agents."""
+        """Events of `open_runs` runs at a time, taken in turn, as from a fleet of that many agents.
+
+        Every run has an owner. One in eight is about a ticket of its own, and one in eight about one of the
+        `BUSY_SUBJECTS`. An event that comes with an owner or an `about` keeps it.
+        """
         waiting = (self._renamed(number, run) for number, run in enumerate(itertools.cycle(self.runs)))
         slots = list(itertools.islice(waiting, open_runs))
         for index in range(count):
@@ -66,8 +72,11 @@ class Workload:
 
     @staticmethod
     def _renamed(number, run):
-        subject = f"run/{number}"
-        return (replace(event, subject=subject, id=f"{number}-{step}") for step, event in enumerate(run))
+        subject, owner = f"run/{number}", f"user/{number % _OWNERS}"
+        about = {0: [BUSY_SUBJECTS[number % len(BUSY_SUBJECTS)]], 4: [f"ticket/{number}"]}.get(number % 8, [])
+        for step, event in enumerate(run):
+            envelope = {"about": list(event.about or about), "owner": event.owner or owner}
+            yield replace(event, subject=subject, id=f"{number}-{step}", **envelope)
 
 
 def _ascii(text, limit):
