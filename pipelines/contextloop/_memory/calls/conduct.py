@@ -137,14 +137,14 @@ def http_method(arguments: Any) -> str:
     return method.upper() if isinstance(method, str) and method.upper() in _HTTP_METHODS else ""
 
 
-def operands(command: str) -> set[str]:
+def operands(command: str) -> list[str]:
     """The words that say what a command does and to what: all but its options, their values and variables."""
     words = command.split()
-    return {
+    return [
         word.strip("\"'")
         for before, word in zip(["", *words], words, strict=False)
         if not (word.startswith("-") or "=" in word or (before.startswith("-") and "=" not in before))
-    }
+    ]
 
 
 @memoised

@@ -106,7 +106,8 @@ def _does_another_thing(before: dict[str, Any], after: dict[str, Any], error: st
     targets = []
     for call in (before, after):
         route = conduct.command_of(call, _ROUTES).partition("?")[0] if conduct.http_method(call) else ""
-        named = " ".join(conduct.operands(conduct.command_of(call))) or route
+        # Words with only a space between them could be taken for one figure, or one person's name.
+        named = ", ".join(conduct.operands(conduct.command_of(call))) or route
         targets.append({word.text for word in words.words_in(named) if not word.is_value})
     return bool(targets[0] - targets[1] and targets[1] - targets[0])
 
