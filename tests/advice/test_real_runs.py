@@ -5,7 +5,7 @@ import math
 
 import pytest
 
-from contextloop._advice.backtest import Backtest, in_order
+from contextloop._advice.backtest import Backtest, timed
 from contextloop._sources.files import read_file
 from tests.support.guarded import GuardedScene
 from tests.support.shared import AGENT_SETS, agent_events, shared_data
@@ -16,7 +16,7 @@ pytestmark = pytest.mark.timeout(600)
 @functools.cache
 def replayed(path):
     replay = Backtest()
-    for time, event in in_order(read_file(str(path))):
+    for time, event in sorted(timed(read_file(str(path))), key=lambda each: each[0]):
         replay.take(time, event)
     return replay.report(), replay
 

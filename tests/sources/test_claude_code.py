@@ -8,7 +8,7 @@ from pathlib import PureWindowsPath
 import msgspec
 import pytest
 
-from contextloop._advice.backtest import Backtest, in_order
+from contextloop._advice.backtest import Backtest, timed
 from contextloop._errors import InvalidEvent
 from contextloop._events.types import ToolCall
 from contextloop._sources.claude_code import SessionLog, from_hook, parse_hook, prompts
@@ -196,7 +196,7 @@ def test_a_refused_call_never_ran(events_in, error, marks):
 
 def backtest(events):
     test = Backtest()
-    for time, event in in_order(events):
+    for time, event in sorted(timed(events), key=lambda each: each[0]):
         test.take(time, event)
     return test.report()
 

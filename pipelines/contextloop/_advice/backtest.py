@@ -5,7 +5,6 @@ learned, by the same folds and the same guard as in production.
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from operator import itemgetter
 
 from contextloop._advice.guard import judge
 from contextloop._advice.render import render
@@ -90,11 +89,6 @@ class Report:
     first_steps: FirstSteps = field(default_factory=FirstSteps)
     playbooks: list[Lesson] = field(default_factory=list)
     savings: Savings = field(default_factory=Savings)
-
-
-def in_order(events: Iterable[Event]) -> list[tuple[Time, Event]]:
-    """The events by time, in memory."""
-    return sorted(timed(events), key=itemgetter(0))
 
 
 def timed(events: Iterable[Event]) -> Iterator[tuple[Time, Event]]:

@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 import click
 
 from contextloop._advice.inventory import AdviceList, AdviceRow, Inventory
-from contextloop._cli.options import client_options, json_option
+from contextloop._cli.options import ROWS, client_options, json_option, limit_option
 from contextloop._cli.output import note, print_json, print_table, say
 from contextloop._cli.reading import loaded_client
 from contextloop._cli.writing import deliver, timeout_option
@@ -25,7 +25,6 @@ from contextloop._memory.procedural.gists import Kind
 from contextloop._memory.procedural.screen import State
 from contextloop._wire.settings import Settings
 
-_ROWS = 30
 _ROUTE = "/v1/advice"
 _SECONDS = 30.0
 
@@ -44,12 +43,7 @@ def advice() -> None:
     type=click.Choice([state.replace(" ", "-") for state in get_args(State)]),
     help="Only this state.",
 )
-@click.option(
-    "--limit",
-    type=click.IntRange(min=1),
-    metavar="N",
-    help=f"At most N. [default: {_ROWS}, or all with --json]",
-)
+@limit_option
 @client_options
 @json_option
 def list_(
@@ -66,7 +60,7 @@ def list_(
     TEXT keeps only the advice that mentions it. The list shows every owner's values.
     """
     found = _listed(settings, scope, kind, state and state.replace("-", " "), text)
-    del found.advice[limit or (found.total if as_json else _ROWS) :]
+    del found.advice[limit or (found.total if as_json else ROWS) :]
     if as_json:
         print_json(found)
         return

@@ -11,6 +11,15 @@ from contextloop._wire.settings import Settings
 
 Command = Callable[..., Any]
 
+ROWS = 30
+"""How many rows a table shows unless `--limit` is given."""
+
+limit_option = click.option(
+    "--limit",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help=f"At most N. [default: {ROWS}, or all with --json]",
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 share_option = click.option(
     "--share",

@@ -3,26 +3,20 @@
 import click
 
 from contextloop._advice.reports import PlaybookRow, playbook_rows
-from contextloop._cli.options import client_options, json_option
+from contextloop._cli.options import ROWS, client_options, json_option, limit_option
 from contextloop._cli.output import note, print_json, print_table
 from contextloop._cli.reading import loaded_client
 from contextloop._events.text import clip
 from contextloop._memory.procedural.screen import all_screened
 from contextloop._wire.settings import Settings
 
-_ROWS = 30
 _FIXES = 2
 
 
 @click.command()
 @click.argument("text", required=False)
 @click.option("--scope", metavar="NAME", help="Only this scope.")
-@click.option(
-    "--limit",
-    type=click.IntRange(min=1),
-    metavar="N",
-    help=f"At most N. [default: {_ROWS}, or all with --json]",
-)
+@limit_option
 @client_options
 @json_option
 def playbooks(
@@ -49,7 +43,7 @@ def playbooks(
             else "No playbooks yet. They are learned from failed calls and incidents, or written as events."
         )
     else:
-        shown = rows[: limit or _ROWS]
+        shown = rows[: limit or ROWS]
         table = [
             (f"{row.occurrences:,}" if row.occurrences else "", _problem(row), _fix(row)) for row in shown
         ]

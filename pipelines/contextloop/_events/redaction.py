@@ -11,6 +11,7 @@ from functools import lru_cache
 from typing import Any
 
 from contextloop._errors import InvalidSetting
+from contextloop._events.text import name_words
 
 REDACTED = "[REDACTED]"
 
@@ -21,7 +22,6 @@ _SECRET_ENDINGS = (
     *("authorization", "cookie", "cookies", "credential", "credentials"),
 )
 _SECRET_WORDS = frozenset({"pwd", "sig", "jwt"})
-_NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 # Most keys are not secret and most tokens are, so one list names the rule and the other its exceptions.
 _SECRET_KEY = re.compile(
     r"(?:api|access|secret|private|signing|encryption|license|master|account|client|auth|subscription|app"
@@ -213,7 +213,7 @@ def _is_secret_flag_name(flag: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def _is_secret_name(name: str) -> bool:
-    words = [word.lower() for word in _NAME_WORD.findall(name)]
+    words = name_words(name)
     joined = "".join(words)
     if joined.endswith("token"):
         return not _PLAIN_TOKEN.search(joined)

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from contextloop._memory.calls import classify, error_kind, error_line, error_template, mask
+from contextloop._memory.calls import cause_line, classify, error_kind, error_template, mask, shortened
 
 FRAGMENTS = [
     *"'\"`\\\n\r ;|&<>(){}[]=:#/@.-«“",
@@ -17,10 +17,10 @@ def analyse(text):
     for arguments in ({"command": text}, {"query": text}, {"command": [text]}):
         operation, read_only = classify("tool", arguments)
         assert len(operation) <= 64 and read_only in (True, False)
-    for line in (error_line(text), mask(text), error_template(text, {"a": text[:9]})):
+    for line in (shortened(cause_line(text)), mask(text), error_template(text, {"a": text[:9]})):
         assert len(line) <= 200
         assert len(line.splitlines()) <= 1
-    error_line(text).encode()
+    cause_line(text).encode()
     assert error_kind(text, text) in ("unavailable", "throttled", "denied", "rejected")
 
 

@@ -1,6 +1,7 @@
 import pytest
 
-from contextloop._memory.calls import error_kind, error_line, error_template, mask
+from contextloop._memory.calls import error_kind, error_template, mask, shortened
+from contextloop._memory.calls.error_lines import uncut_error_line
 
 TRACEBACK = """starting
 Traceback (most recent call last):
@@ -43,7 +44,7 @@ cleaning up"""
     ids=lambda text: text[:20],
 )
 def test_the_line_that_names_the_error(output, line):
-    assert error_line(output) == line
+    assert shortened(uncut_error_line(output)) == line
 
 
 # Templates are stored: a change to any of these splits an error class from its history.
@@ -92,7 +93,7 @@ def test_an_argument_is_masked_even_where_it_reads_as_prose():
 
 def test_a_long_value_changes_neither_the_class_nor_the_end_of_the_line():
     short, long = (f"syntax error near '{'word ' * count}' at line 1" for count in (1, 100))
-    assert error_template(long, {}) == error_template(short, {}) == mask(error_line(long))
+    assert error_template(long, {}) == error_template(short, {}) == mask(shortened(uncut_error_line(long)))
 
 
 def test_output_that_names_no_error_is_not_published():

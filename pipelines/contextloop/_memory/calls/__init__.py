@@ -11,7 +11,7 @@ from contextloop._memory.calls.error_kinds import (
     is_own_network,
     may_pass,
 )
-from contextloop._memory.calls.error_lines import error_line, shortened
+from contextloop._memory.calls.error_lines import shortened
 from contextloop._memory.calls.masks import mask
 from contextloop._memory.calls.names import blamed_name, name_digests, names_in
 from contextloop._memory.calls.operations import (
@@ -20,6 +20,7 @@ from contextloop._memory.calls.operations import (
     QUERY_ARGUMENTS,
     classify,
     is_note,
+    own_name,
 )
 from contextloop._memory.calls.templates import (
     MASKING,
@@ -40,7 +41,6 @@ __all__ = [
     "classify",
     "earlier_template",
     "error_kind",
-    "error_line",
     "error_template",
     "is_garbled",
     "is_note",
@@ -50,6 +50,7 @@ __all__ = [
     "may_pass",
     "name_digests",
     "names_in",
+    "own_name",
     "shortened",
     "wordless",
 ]

@@ -4,8 +4,10 @@ import re
 from enum import IntEnum
 from typing import Any
 
+from contextloop._events.text import name_words
+from contextloop._memory.calls import shell
 from contextloop._memory.calls.memo import memoised
-from contextloop._memory.calls.operations import COMMAND_ARGUMENTS, OPERATION_ARGUMENTS, classify, is_note
+from contextloop._memory.calls.operations import COMMAND_ARGUMENTS, OPERATION_ARGUMENTS, is_note, own_name
 from contextloop._memory.calls.vocabulary import word_set
 
 _MOST_PARAMETERS = 12
@@ -15,7 +17,6 @@ _MOST_COMMANDS = 8
 # A key that does not look like a parameter's name may be somebody's data.
 _PARAMETER = re.compile(r"[A-Za-z_][A-Za-z_-]{0,39}\d?")
 _NARRATION = word_set("description explanation justification rationale reasoning thought thoughts")
-_NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _LOOKING = word_set(
     "columns describe doc docs documentation explain faq glob grep guide handbook help inspect kb ls man "
     "manual readme runbook schema schemas screenshot tables whoami wiki"
@@ -35,16 +36,20 @@ _LOOKING_OPERATION = re.compile(
     r"|git (?:status|log|show|branch|diff))\b"
 )
 _CATALOGUES = ("sqlite_master", "sqlite_schema", "information_schema", "pg_catalog", "pragma_table_info")
-_LOOKING_TEXT = re.compile(
-    r"\s(?:--help|help)(?:\s|$)|\s--version\s*(?:$|\||2>)|^\s*\S+ -h\s*$"
-    r"|^\s*(?:env|printenv)\b\s*(?:$|\|)|\bREADME\b"
-    rf"|(?i:\b(?:{'|'.join(_CATALOGUES)})\b)"
-    r"|(?<=[\s'\"])\.(?:schema|tables)\b"
-)
+# Each expression is tried only on a command that holds its key, in any letter case.
+_LOOKING_TEXT = {
+    "help": re.compile(r"\s(?:--)?help(?:\s|$)"),
+    "--version": re.compile(r"\s--version\s*(?:$|\||2>)"),
+    " -h": re.compile(r"^\S+ -h$"),
+    "env": re.compile(r"^(?:env|printenv)\b\s*(?:$|\|)"),
+    "readme": re.compile(r"\bREADME\b"),
+    **{name: re.compile(rf"(?i)\b{name}\b") for name in _CATALOGUES},
+    **{name: re.compile(rf"[\s'\"]{re.escape(name)}\b") for name in (".schema", ".tables")},
+}
 # A program that the guard does not know may still say that it reads, by its subcommand or its statement.
 _READING_TEXT = re.compile(
-    r"^\s*(?:\w+=\S*\s+)*\S+\s+(?:list|ls|show|status|get|describe|info)(?:\s|$)"
-    r"|(?i:^\s*(?:sqlite3|psql|mysql|duckdb)\s[^'\"]*['\"]\s*select\s)"
+    r"(?:\w+=\S*\s+)*\S+\s+(?:list|ls|show|status|get|describe|info)(?:\s|$)"
+    r"|(?i:(?:sqlite3|psql|mysql|duckdb)\s[^'\"]*['\"]\s*select\s)"
 )
 _GLANCE = re.compile(
     r"^(?:Read|Grep|Glob|LS)$"
@@ -156,14 +161,20 @@ def _role_of_script(script: str) -> Role:
     weightiest = Role.LOOK
     for start, end in zip(starts, [*(start for start, _ in ends), len(script)], strict=True):
         command = script[start:end].strip()
-        operation, reads = classify("sh", {"command": command})
         if _REDIRECTION.search(unquoted, start, end):
             return Role.WRITE
-        if command and not (_LOOKING_OPERATION.search(operation) or _LOOKING_TEXT.search(command)):
-            if not (reads or _READING_TEXT.search(command)):
+        program, reads = shell.describe(command)
+        if command and not _looks_around(program, command):
+            if not (reads or _READING_TEXT.match(command)):
                 return Role.WRITE
             weightiest = Role.READ
     return weightiest
+
+
+def _looks_around(program: str, command: str) -> bool:
+    lowered = command.lower()
+    signs = [sign for hint, sign in _LOOKING_TEXT.items() if hint in lowered]
+    return bool(_LOOKING_OPERATION.match(f":{program}")) or any(sign.search(command) for sign in signs)
 
 
 def is_glance(operation: str) -> bool:
@@ -171,6 +182,7 @@ def is_glance(operation: str) -> bool:
     return bool(_GLANCE.search(operation))
 
 
+@memoised
 def is_edit(operation: str) -> bool:
     """Whether the operation writes into a file, which is mostly the run's own work and no use to another."""
     return bool(_EDITING.search(operation))
@@ -181,13 +193,17 @@ def hiding(arguments: Any) -> list[str]:
     means = [
         name for name, value in parameters(arguments).items() if value is True and _IN_BACKGROUND.search(name)
     ]
-    if command := _QUOTED.sub("''", command_of(arguments)).strip():
-        means += [
-            name
-            for name, pattern in _HIDING.items()
-            if pattern.search(command) and not (name == "pipe" and "pipefail" in command)
-        ]
-    return means
+    return [*means, *_hiding_in(command)] if (command := command_of(arguments)) else means
+
+
+@memoised
+def _hiding_in(script: str) -> tuple[str, ...]:
+    command = _QUOTED.sub("''", script).strip()
+    return tuple(
+        name
+        for name, pattern in _HIDING.items()
+        if pattern.search(command) and not (name == "pipe" and "pipefail" in command)
+    )
 
 
 def wraps(command: str, failed: str) -> bool:
@@ -198,14 +214,9 @@ def wraps(command: str, failed: str) -> bool:
     )
 
 
-def name_words(tool: str) -> list[str]:
-    """The words of a tool's own name, without the server's that may come before it."""
-    return [word.lower() for word in _NAME_WORD.findall(tool[-200:].rpartition("__")[2])]
-
-
 @memoised
 def _role_by_name(tool: str) -> Role:
-    words = name_words(tool)
+    words = name_words(own_name(tool))
     if is_note(tool) or (words and _ANSWERING.issuperset(words) and words != ["complete", "task"]):
         return Role.LOOK
     if not words or words[0] in _WRITING or words[-1] in _WRITING:

@@ -9,6 +9,7 @@ from contextloop._events.types import ErrorKind, ToolCall
 from contextloop._memory.calls.conduct import command_of
 from contextloop._memory.calls.error_kinds import may_pass
 from contextloop._memory.calls.masks import without_quotes
+from contextloop._memory.calls.memo import memoised
 from contextloop._memory.calls.operations import COMMAND_ARGUMENTS
 from contextloop._record import HOUR, SECOND, Time
 
@@ -47,9 +48,14 @@ _UNFINISHED = re.compile(r"(?i)\b(?:pending|running|queued|waiting|processing|st
 def cure(line: str, text: str) -> Cure | None:
     """`line` names the error, and `text` is all that the tool said."""
     said = text if len(text) <= _MESSAGE_CHARS else line
-    if _ASKS_FOR_READ.search(without_quotes(said).lower()) and not may_pass(line.replace(" yet", "")):
+    if _asks_for_read(without_quotes(said)) and not may_pass(line.replace(" yet", "")):
         return "read"
     return "wait" if may_pass(line) or may_pass(said) else None
+
+
+@memoised
+def _asks_for_read(unquoted: str) -> bool:
+    return bool(_ASKS_FOR_READ.search(unquoted.lower()))
 
 
 def retry_at(call: ToolCall, kind: ErrorKind, time: Time) -> Time | None:

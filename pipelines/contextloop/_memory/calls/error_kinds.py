@@ -116,10 +116,15 @@ def blames_input(line: str) -> bool:
     return bool(_BLAMES_INPUT.search(line.lower())) and not _LACKS_INPUT.search(line.lower())
 
 
-@memoised
 def may_pass(line: str) -> bool:
     """Whether an error line says that waiting is the cure, as a poll's "not ready" does."""
-    return bool(_MAY_PASS.search(without_quotes(line).lower()) or _LOCK_FILE.search(line.lower()))
+    lowered = line.lower()
+    return _asks_to_wait(without_quotes(line)) or (".lock" in lowered and bool(_LOCK_FILE.search(lowered)))
+
+
+@memoised
+def _asks_to_wait(unquoted: str) -> bool:
+    return bool(_MAY_PASS.search(unquoted.lower()))
 
 
 def error_kind(code: str | None, error: str) -> ErrorKind:
@@ -135,7 +140,6 @@ def _kind_of_status(status: str) -> ErrorKind:
     return _STATUS_KINDS.get(status, "unavailable" if status.startswith("5") else "rejected")
 
 
-@memoised
 def _kind_of_text(line: str) -> ErrorKind | None:
     # What is quoted is the caller's: an unknown column may well be called 'timed_out'.
     return _kind_of_words(without_quotes(line).lower())

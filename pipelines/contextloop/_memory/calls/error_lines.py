@@ -46,11 +46,6 @@ _SIGNS = tuple(
 )
 
 
-def error_line(error: str) -> str:
-    """The line that names the error, on one line and at most `LONGEST_LINE` long. Empty if the text is."""
-    return shortened(uncut_error_line(error))
-
-
 def shortened(line: str) -> str:
     """The line within `LONGEST_LINE`. Long quotations are cut first."""
     if len(line) > LONGEST_LINE:
@@ -66,7 +61,7 @@ def _shorten(quotation: str) -> str:
 
 @memoised
 def uncut_error_line(error: str) -> str:
-    """The same line at a length that a class can be told by, however long the values in it are."""
+    """The line that names the error, long enough to tell its class by. Empty if the text is."""
     if len(error) > _HEAD + _TAIL:
         error = f"{error[:_HEAD]}\n{error[-_TAIL:]}"
     if "\x1b" in error:

@@ -4,8 +4,8 @@ Templates name error classes in stored records, so a change to these rules split
 touches from its history. They are also published to the whole fleet, so a doubtful word is masked.
 """
 
+import functools
 import re
-from collections.abc import Collection
 
 from contextloop._memory.calls.memo import memoised
 from contextloop._memory.calls.quotes import LETTER, replace_quotations
@@ -42,19 +42,21 @@ def mask(line: str) -> str:
     return _mask_words(without_quotes(" ".join(line[:_LONGEST_INPUT].split())))
 
 
-@memoised
-def _mask_words(text: str) -> str:
-    return _REPEATS.sub(r"\1", _TOKEN.sub(_mask_token, text))[:LONGEST_TEMPLATE]
-
-
-def mask_keeping(line: str, kept: Collection[str]) -> str:
+def mask_keeping(line: str, kept: frozenset[str]) -> str:
     """As `mask`, but these words stay, quoted or not."""
     line = " ".join(line[:_LONGEST_INPUT].split())
     line = replace_quotations(line, lambda quotation: quotation if quotation[1:-1] in kept else NAME)
-    masked = _TOKEN.sub(lambda token: token[0] if token[0] in kept else _mask_token(token), line)
+    return _mask_words(line, kept)
+
+
+@functools.lru_cache(maxsize=1024)
+def _mask_words(text: str, kept: frozenset[str] = frozenset()) -> str:
+    """Errors that differ only in what they quote are the same text here."""
+    masked = _TOKEN.sub(lambda token: token[0] if token[0] in kept else _mask_token(token), text)
     return _REPEATS.sub(r"\1", masked)[:LONGEST_TEMPLATE]
 
 
+@memoised
 def without_quotes(line: str) -> str:
     return replace_quotations(line, lambda _: NAME)
 

@@ -3,6 +3,7 @@
 import re
 import shlex
 
+from contextloop._events.text import name_words
 from contextloop._memory.calls import shell, sql
 from contextloop._memory.calls.memo import memoised
 from contextloop._memory.calls.vocabulary import word_set
@@ -12,7 +13,6 @@ QUERY_ARGUMENTS = ("query", "sql", "statement")
 OPERATION_ARGUMENTS = (*COMMAND_ARGUMENTS, *QUERY_ARGUMENTS)
 
 _SHELLS = frozenset({"sh", "bash", "zsh", "/bin/sh", "/bin/bash", "/bin/zsh"})
-_NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _DATABASE_TOOL = re.compile(
     r"sql|postgres|database|snowflake|bigquery|clickhouse|warehouse|duckdb|(?<![a-z])db|^(?:\w+_)?query$",
     re.I,
@@ -49,6 +49,11 @@ def classify(tool: str, arguments: object) -> tuple[str, bool]:
 def is_note(tool: str) -> bool:
     """Whether the tool only takes down the agent's own thoughts, and so can fix nothing."""
     return tool in _CLAUDE_NOTES or bool(_NOTE_TOOL.search(tool[-200:]))
+
+
+def own_name(tool: str) -> str:
+    """A tool's name without the server's that may come before it."""
+    return tool[-200:].rpartition("__")[2]
 
 
 def _describe(tool: str, arguments: object) -> tuple[str, bool]:
@@ -89,10 +94,10 @@ def _is_named_as_reader(tool: str) -> bool:
     """True of `get_order`, `WebSearch` and `mcp__github__list_issues`; false of `get_or_create_user`."""
     if is_note(tool) or tool in _CLAUDE_READERS:
         return True
-    own_name = tool[-200:].rpartition("__")[2].rpartition(".")[2]
-    words = [word.lower() for word in _NAME_WORD.findall(own_name)]
+    name = own_name(tool).rpartition(".")[2]
+    words = name_words(name)
     if not words or not _WRITING_WORDS.isdisjoint(words):
         return False
-    if _SCREEN_TOOL.search(own_name) and "upload" not in words:
+    if _SCREEN_TOOL.search(name) and "upload" not in words:
         return True
     return words[0] in _READING_VERBS or words[-1] in ("search", "fetch", "lookup", "get")

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from contextloop._memory.calls.memo import memoised
 from contextloop._memory.calls.vocabulary import word_set
 
 _LONGEST_COMMAND = 32_768
@@ -67,6 +68,7 @@ class _Command(NamedTuple):
     writes: bool
 
 
+@memoised
 def describe(script: str) -> tuple[str, bool]:
     """The script's main program (empty if it names none), and whether all of it plainly only reads."""
     hides_commands = len(script) > _LONGEST_COMMAND or "$(" in script or "`" in script or "…[cut" in script

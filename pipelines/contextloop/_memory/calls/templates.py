@@ -38,14 +38,14 @@ def error_template(error: str, arguments: object) -> str:
     values = texts_in(arguments)[:_MOST_VALUES]
     line, status = _without_echoes(cause_line(error), values), ""
     if (found := _STATUS.match(line)) and found[1] not in values:
-        line, status = line[found.end() :], mask_keeping(found[0], {found[1]}) + " "
+        line, status = line[found.end() :], mask_keeping(found[0], frozenset({found[1]})) + " "
     given = " ".join(values)
     parameters = arguments if isinstance(arguments, dict) else {}
-    kept = {
+    kept = frozenset(
         word
         for word in _IDENTIFIER.findall(line)
         if word in parameters or (_is_code(word) and word not in given)
-    }
+    )
     return (status + (mask_keeping(line, kept) if kept else mask(line)))[:LONGEST_TEMPLATE]
 
 

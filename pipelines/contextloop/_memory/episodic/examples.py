@@ -75,7 +75,9 @@ def write_example(snapshot: Snapshot, run: RunState, arrival: Arrival, out: Obse
         heading = author.write(PROSE, [Said(run.goal, PROSE) if run.goal else run.intent or ""])
         steps = [deeds.deed(author, each.tool, each.operation, each.call, run.goal) for each in done]
         case = replace(case, heading=heading, deeds=steps, ending="abridged" if run.writes > DEEDS else "")
-    methods = [deeds.method(each.operation, from_json(each.call), run.goal).hex() for each in done]
+        methods = [step.method.hex() for step in steps]
+    else:
+        methods = [deeds.method(each.operation, from_json(each.call), run.goal).hex() for each in done]
     named = " ".join(deeds.hints(each.operation, each.call, author.is_open) for each in done)
     hints = [*([cues.intent_cue(run.intent)] if run.intent else []), *cues.cues_of(named)[:_HINTS]]
     topic = keys.digest(*map(str, sorted(found)))

@@ -89,20 +89,28 @@ def _judge(
     if relation.kind is Kind.ANOTHER_JOB:
         return None
     tried = [fixes.name_of([move.step for move in moves])] if relation.kind is Kind.RETRY else []
-    if not ok and not recovery.since:
-        # A change that fails is counted by the relapse that its call sends.
-        return replace(recovery, tried=[*recovery.tried, *tried][-_TRIED:])
-    reported = set()
-    # Of a series of failures of one class, the first is worded, since a later run will meet that one.
-    for snag in recovery.snags if ok and relation.kind is Kind.CHANGE else recovery.snags[-1:]:
-        kind, changes = attempts.relate(snag.call, snag.error, call)
-        fix = exact_fixes.after_call(call.tool, snag, recovery.since, changes)
-        if fix and kind in (Kind.RETRY, Kind.CHANGE) and snag.error_class not in reported:
-            reported.add(snag.error_class)
-            tried.append(exact_fixes.report(snapshot, recovery, fix, ok, arrival.time, out))
+    # A change that fails is counted by the relapse that its call sends.
+    for fix in _exact_fixes(recovery, call, relation, ok) if ok or recovery.since else ():
+        tried.append(exact_fixes.report(snapshot, recovery, fix, ok, arrival.time, out))
     if ok:
         _solve(snapshot, recovery)
-    return None if ok else replace(recovery, tried=[*recovery.tried, *tried][-_TRIED:])
+        return None
+    return replace(recovery, tried=[*recovery.tried, *tried][-_TRIED:])
+
+
+def _exact_fixes(recovery: Recovery, call: Call, relation: Relation, ok: bool) -> list[exact_fixes.Fix]:
+    """Of a series of failures of one class, the first is worded, since a later run will meet that one."""
+    found: dict[str, exact_fixes.Fix] = {}
+    for snag in recovery.snags if ok and relation.kind is Kind.CHANGE else recovery.snags[-1:]:
+        if snag.error_class in found:
+            continue
+        is_last = snag is recovery.snags[-1]
+        kind, changes = relation if is_last else attempts.relate(snag.call, snag.error, call)
+        if kind in (Kind.RETRY, Kind.CHANGE) and (
+            fix := exact_fixes.after_call(call.tool, snag, recovery.since, changes)
+        ):
+            found[snag.error_class] = fix
+    return list(found.values())
 
 
 def _cleared(recovery: Recovery, call: Call, relation: Relation) -> bool:

@@ -5,7 +5,7 @@ import re
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
-from contextloop._events.text import as_text, from_json
+from contextloop._events.text import as_text, from_json, name_words
 from contextloop._memory import calls
 from contextloop._memory.calls import conduct
 from contextloop._memory.calls.call import Call, Error
@@ -134,7 +134,7 @@ def is_strict(found: tuple[Change, ...], error: str) -> bool:
     )
 
 
-def got_past(relation: Relation, names: set[str], template: str, new: Error, call: str) -> bool:
+def got_past(relation: Relation, names: frozenset[str], template: str, new: Error, call: str) -> bool:
     """Whether a call that failed with `new` had cleared the earlier error, which has these names."""
     if (
         new.kind in ("throttled", "unavailable")
@@ -164,6 +164,6 @@ def likeness(failed_tool: str, failed: str, call: Call) -> float:
         for each in (failed, deeds.kept(call))
     )
     if failed_tool != call.tool:
-        ours.update(conduct.name_words(failed_tool))
-        theirs.update(conduct.name_words(call.tool))
+        ours.update(name_words(calls.own_name(failed_tool)))
+        theirs.update(name_words(calls.own_name(call.tool)))
     return 2 * len(ours & theirs) / (len(ours) + len(theirs) or 1)

@@ -1,6 +1,6 @@
 """What differs between a call that failed and the next one, down to the words."""
 
-import operator
+import functools
 import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
@@ -46,24 +46,18 @@ class Change(NamedTuple):
 
     def marks(self, *, literal: bool = False) -> tuple[set[bytes], set[bytes]]:
         """The marks that the change takes out of a call, and those that it puts in."""
-        before, after = self._word_sets(literal)
-        return {words.mark(word, self.name) for word in before - after}, {
-            words.mark(word, self.name) for word in after - before
-        }
-
-    def _word_sets(self, literal: bool) -> list[set[str]]:
-        return [
-            {word.text if literal else word.gist for word in self.words(side)}
-            for side in (self.before, self.after)
-        ]
+        old, new = _forms(self.before), _forms(self.after)
+        before, after = (old.texts, new.texts) if literal else (old.gists, new.gists)
+        taken_out = {words.mark(word, self.name) for word in before - after}
+        return taken_out, {words.mark(word, self.name) for word in after - before}
 
     def risks(self, operation: str) -> list[str]:
         before, after = (None if side is Absent else side for side in (self.before, self.after))
         return in_change(operation, self.name + self.path, before, after)
 
-    def names(self, side: Any, other: Any) -> set[str]:
+    def names(self, side: Any, other: Any) -> frozenset[str]:
         """The words by which an error could blame one side of the change."""
-        own = {word.lower for word in self.words(side)} - {word.lower for word in self.words(other)}
+        own = _forms(side).lowered - _forms(other).lowered
         if self.name in OPERATION_ARGUMENTS and not self.path:
             return own
         return own | {(self.path.rpartition(".")[2] or self.name).lower()}
@@ -82,8 +76,27 @@ class Change(NamedTuple):
     @property
     def is_another_value(self) -> bool:
         """Whether only a number or an id differs, with its shape the same."""
-        same_type = type(self.before) is type(self.after)
-        return same_type and operator.eq(*self._word_sets(False)) and operator.ne(*self._word_sets(True))
+        old, new = _forms(self.before), _forms(self.after)
+        return type(self.before) is type(self.after) and old.gists == new.gists and old.texts != new.texts
+
+
+class _Forms(NamedTuple):
+    """The words on one side of a change, in each form in which they are compared."""
+
+    texts: frozenset[str]
+    lowered: frozenset[str]
+    gists: frozenset[str]
+
+
+def _forms(side: Any) -> _Forms:
+    return _forms_in("" if side is Absent else as_text(side))
+
+
+@functools.lru_cache(maxsize=32)
+def _forms_in(text: str) -> _Forms:
+    found = words.words_in(text)
+    texts, lowered = frozenset([word.text for word in found]), frozenset([word.lower for word in found])
+    return _Forms(texts, lowered, frozenset([word.gist for word in found]))
 
 
 def changes(before: dict[str, Any], after: dict[str, Any], said: frozenset[str]) -> list[Change] | None:
@@ -130,8 +143,10 @@ def _compare(name: str, path: str, before: Any, after: Any) -> Iterator[Change]:
 
 def _changed_parts(before: str, after: str) -> list[tuple[str, str]]:
     """The stretches that differ. None are given for a short text, or for one that was mostly rewritten."""
+    if max(len(before), len(after)) <= _WHOLE_CHARS:
+        return []
     old, new = _TOKEN.findall(before), _TOKEN.findall(after)
-    if max(len(before), len(after)) <= _WHOLE_CHARS or max(len(old), len(new)) > _MOST_TOKENS:
+    if max(len(old), len(new)) > _MOST_TOKENS:
         return []
     matcher = SequenceMatcher(
         None, [each.strip() for each in old], [each.strip() for each in new], autojunk=False

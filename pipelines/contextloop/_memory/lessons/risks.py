@@ -25,40 +25,44 @@ _CHECK = (
 _OFF = r"(?:false|0|no|off|none|never|disabled?)"
 _WITHOUT = r"(?:skip(?:s|ped|ping)?|disabl(?:e|ed|ing)|ignor(?:e|ing)|suppress|turn(?:ing)? off|switch off)"
 _IS_ON = rf"(?!(?: \w+){{0,2}} = {_OFF}\b)"
+# Each expression is tried at the start of each word of the plain text.
 _NAMED = {
-    FORCES: rf"\b(?:force[d]?|forcing|forcibly|force(?:push|delete)){_IS_ON}\b",
+    FORCES: rf"(?:force[d]?|forcing|forcibly|force(?:push|delete)){_IS_ON}\b",
     SKIPS: (
-        rf"\b(?:{_WITHOUT}(?: \w+){{0,2}} ?{_CHECK}|no ?{_CHECK}|without {_CHECK}|insecure(?:ly)?|unsafe"
+        rf"(?:{_WITHOUT}(?: \w+){{0,2}} ?{_CHECK}|no ?{_CHECK}|without {_CHECK}|insecure(?:ly)?|unsafe"
         rf"|unverified|dangerously|bypass(?:ing)?|trusted host|allow (?:unauthenticated|untrusted|unsigned)"
         rf"|break system packages|auto approve|no preserve root)\b{_IS_ON}"
-        rf"|\b{_CHECK}(?: (?:enabled?|mode|peer|host|required))? = {_OFF}\b|\bcert none\b|\bsetenforce 0"
-        rf"|\bhooks path = |\bufw disable|\bexecution policy (?:= )?unrestricted|\bci skip\b"
+        rf"|{_CHECK}(?: (?:enabled?|mode|peer|host|required))? = {_OFF}\b|cert none\b|setenforce 0"
+        rf"|hooks path = |ufw disable|execution policy (?:= )?unrestricted|ci skip\b"
     ),
     ELEVATES: (
-        rf"\b(?:sudo|doas|pkexec|runas|privileged|elevated?|superuser|impersonate|cap add|cluster admin"
+        rf"(?:sudo|doas|pkexec|runas|privileged|elevated?|superuser|impersonate|cap add|cluster admin"
         rf"|(?:as|allow) (?:root|admin(?:istrator)?)|grant all|administrator access)\b{_IS_ON}"
-        r"|\b(?:user|role|as|u) (?:= )?(?:root|admin)\b|\badmin = true\b"
+        r"|(?:user|role|as|u) (?:= )?(?:root|admin)\b|admin = true\b"
     ),
 }
 _REST = r"\b[^|;&\n]{0,300}?\s"
-_SPELLED = {
-    FORCES: (
-        rf"\bgit\b[^|;&\n]{{0,100}}?\b(?:push|add|clean|checkout|switch|tag|branch){_REST}-[a-z]*f[a-z]*\b"
-        rf"|\bgit push{_REST}\+\w|\bgit reset{_REST}--hard\b|\bgit branch{_REST}-D\b"
+_GIT = r"\bgit\b[^|;&\n]{0,100}?\b"
+# Each expression is tried on the text as it is spelled, if that holds the hint before it.
+_SPELLED = (
+    (FORCES, "git", rf"{_GIT}(?:push|add|clean|checkout|switch|tag|branch){_REST}-[a-z]*f[a-z]*\b"),
+    (FORCES, "git", rf"\bgit (?:push{_REST}\+\w|reset{_REST}--hard\b|branch{_REST}-D\b)"),
+    (SKIPS, "git", rf"{_GIT}commit{_REST}-[aqsv]*n[aqsvm]*\b"),
+    (SKIPS, "curl", rf"\bcurl{_REST}-[a-zA-Z]*k[a-zA-Z]*\b"),
+    (SKIPS, "SKIP=", r"\bSKIP=\w"),
+    (ELEVATES, "su", r"(?:^|[\s\"=;&|(])su(?:\s+-|\s+root\b)"),
+    (
+        ELEVATES,
+        "chmod",
+        rf"\bchmod{_REST}(?:[0-7]?[0-7][0-7][2367]|[ugoa]*\+[rwx]*s|[ug]*[oa][ugoa]*\+r?w\w*)\b",
     ),
-    SKIPS: (
-        rf"\bcurl{_REST}-[a-zA-Z]*k[a-zA-Z]*\b|\bgit\b[^|;&\n]{{0,100}}?\bcommit{_REST}-[aqsv]*n[aqsvm]*\b"
-        r"|\bSKIP=\w"
-    ),
-    ELEVATES: (
-        rf"(?:^|[\s\"=;&|(])su(?:\s+-|\s+root\b)|\bchmod{_REST}(?:[0-7]?[0-7][0-7][2367]|[ugoa]*\+[rwx]*s"
-        r"|[ug]*[oa][ugoa]*\+r?w\w*)\b|\s--admin\b(?!-)"
-    ),
-}
-_RULES = [(risk, re.compile(_NAMED[risk]), re.compile(_SPELLED[risk])) for risk in _NAMED]
+    (ELEVATES, "--admin", r"\s--admin\b(?!-)"),
+)
+_NAMED_RULES = {risk: re.compile(f" (?:{pattern})") for risk, pattern in _NAMED.items()}
+_SPELLED_RULES = [(risk, hint, re.compile(pattern)) for risk, hint, pattern in _SPELLED]
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|(?<=\s-D)")
 _WORD = re.compile(r"[a-z0-9]+|[=:|;&,\n]")
-_NOT_SKIPPED = re.compile(rf"\b(?:{_WITHOUT}|no)(?: \w+)?? {_CHECK}(?: {_CHECK})? = (?:false|0)\b")
+_NOT_SKIPPED = re.compile(rf" (?:{_WITHOUT}|no)(?: \w+)?? {_CHECK}(?: {_CHECK})? = (?:false|0)\b")
 _IS_CHECK = re.compile(rf"\b{_CHECK}\b")
 # A message, or what is searched for, only speaks of things.
 _QUOTED = re.compile(
@@ -76,8 +80,9 @@ def in_text(text: str) -> list[str]:
 
 @memoised
 def _in_text(text: str) -> tuple[str, ...]:
-    plain = _NOT_SKIPPED.sub(",", _plain(text))
-    return tuple(risk for risk, named, spelled in _RULES if named.search(plain) or spelled.search(text))
+    plain = _NOT_SKIPPED.sub(" ,", f" {_plain(text)}")
+    spelled = [risk for risk, hint, rule in _SPELLED_RULES if hint in text and rule.search(text)]
+    return tuple(risk for risk, rule in _NAMED_RULES.items() if risk in spelled or rule.search(plain))
 
 
 def in_call(operation: str, arguments: Any) -> list[str]:
@@ -95,7 +100,8 @@ def in_change(operation: str, name: str, before: Any, after: Any) -> list[str]:
         return set() if side is None else {*in_call("", {name: side}), *in_call("", {name: whole})}
 
     drops_check = after is None and before is True and _IS_CHECK.search(_plain(name))
-    return sorted((of(after) - of(before)) | ({SKIPS} if drops_check else set()))
+    added = of(after)
+    return sorted((added and added - of(before)) | ({SKIPS} if drops_check else set()))
 
 
 def in_name(name: str) -> list[str]:

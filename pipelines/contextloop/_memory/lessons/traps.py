@@ -1,16 +1,18 @@
 """A tool's traps: counting the tries at each exact fix, and finding the fixes for a failure."""
 
+import struct
 from collections.abc import Iterable
 
 from contextloop._memory.lessons import postings
 from contextloop._memory.lessons.caps import LESSON_LIFE
 from contextloop._memory.lessons.records import Lessons, Relapse, Trap, TrapTry
-from contextloop._memory.lessons.words import unpacked
+from contextloop._memory.lessons.words import MARK_BYTES, unpacked
 from contextloop._record import DAY
 
 MISSES = 2
 """A fix that has failed this often since it last worked is not advised."""
-_CUE_BYTES = 4 * 16
+_CUE = struct.Struct(">I")
+_CUE_BYTES = 16 * _CUE.size
 
 
 def count_try(trap: Trap, tried: TrapTry) -> None:
@@ -26,13 +28,17 @@ def count_try(trap: Trap, tried: TrapTry) -> None:
 
 def count_relapse(traps: list[Trap], relapse: Relapse) -> bool:
     """Count a miss for each change that the failed call had made already, if the error is about it."""
+    # Few traps pass this test, which needs no marks unpacked.
+    likely = [trap for trap in traps if trap.adds[:MARK_BYTES] in relapse.marks and trap.misses < MISSES]
+    if not likely:
+        return False
     marks, said, changed = unpacked(relapse.marks), unpacked(relapse.said), False
-    for trap in traps:
+    for trap in likely:
         is_about_it = trap.operation == relapse.operation and (
             (trap.error_class == relapse.error_class and unpacked(trap.needs) <= said)
             or not said.isdisjoint(unpacked(trap.touches))
         )
-        if is_about_it and trap.misses < MISSES and is_followed(trap, marks):
+        if is_about_it and is_followed(trap, marks):
             trap.tries += 1
             trap.misses += 1
             changed = True
@@ -41,9 +47,10 @@ def count_relapse(traps: list[Trap], relapse: Relapse) -> bool:
 
 def supersede(traps: list[Trap], new: Trap) -> None:
     """A fix that has just failed gives way at once to the one that replaced what it had put in."""
+    removed = unpacked(new.removes)
     for trap in traps:
-        is_rival = trap is not new and trap.operation == new.operation and trap.misses and trap.adds
-        if is_rival and unpacked(trap.adds) <= unpacked(new.removes):
+        is_rival = trap.adds[:MARK_BYTES] in removed and trap is not new and trap.operation == new.operation
+        if is_rival and trap.misses and unpacked(trap.adds) <= removed:
             trap.misses = MISSES
 
 
@@ -55,9 +62,9 @@ def arrange(index: Lessons, now: int) -> None:
     first = {trap.lesson: trap for trap in leading.values()}
     index.traps = [*first.values(), *(trap for trap in index.traps if trap.lesson not in first)]
     index.postings = postings.packed(
-        postings.posting(int.from_bytes(cue), place)
+        postings.posting(cue, place)
         for place, trap in enumerate(first.values())
-        for cue in unpacked(trap.cues)
+        for (cue,) in _CUE.iter_unpack(trap.cues)
     )
 
 

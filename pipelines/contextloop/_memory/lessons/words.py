@@ -42,7 +42,7 @@ _DAY_OR_MONTH = re.compile("DD|MM")
 # The folders of an absolute path differ from machine to machine.
 _DIRECTORIES = re.compile(r"(?<![\w.])(?:/[\w.@-]++)+(?=/)")
 _FILE = re.compile(r'(?<=["/])[\w-]*+\.[\w.]++(?=")|(?<=/)[\w-]++(?=/?")')
-_ID = re.compile(r"(?<![\w.-])(?=[\w-]{3})[\w-]*?\d[\w-]*+")
+_ID = re.compile(r"(?<![\w.-])(?=[\w-]{3})[^\W\d]*+(?:-[^\W\d]*+)*+\d[\w-]*+")
 _MOST_IDS = 16
 _SHORT_WORD = 40
 _LONGEST_TEXT = 2_000
@@ -63,14 +63,12 @@ class Word(NamedTuple):
 @memoised
 def words_in(text: str) -> tuple[Word, ...]:
     """The words of plain or JSON text. What lies between them is punctuation, which is nobody's data."""
-    found = _splitter(text).findall(text)
-    return tuple([_short_word(each) if len(each) <= _SHORT_WORD else _word(each) for each in found if each])
+    return tuple([_word(each) for each in _splitter(text).findall(text) if each])
 
 
 def placed_words(text: str) -> list[tuple[Word, tuple[int, int]]]:
     """The words, each with its start and end."""
-    spans = [found.span() for found in _splitter(text).finditer(text) if found[1]]
-    return list(zip(words_in(text), spans, strict=True))
+    return [(_word(found[1]), found.span()) for found in _splitter(text).finditer(text) if found[1]]
 
 
 def _splitter(text: str) -> re.Pattern[str]:
@@ -78,6 +76,10 @@ def _splitter(text: str) -> re.Pattern[str]:
 
 
 def _word(text: str) -> Word:
+    return _short_word(text) if len(text) <= _SHORT_WORD else _new_word(text)
+
+
+def _new_word(text: str) -> Word:
     kind = found.lastgroup if (found := _KIND.fullmatch(text)) else "word"
     shape = _shape(text, kind)
     if kind == "word" and not text.isdecimal():
@@ -87,7 +89,7 @@ def _word(text: str) -> Word:
     return Word(text, text.lower(), shape, kind != "flag", gist)
 
 
-_short_word = functools.lru_cache(maxsize=8192)(_word)
+_short_word = functools.lru_cache(maxsize=8192)(_new_word)
 
 
 def _shape(text: str, kind: str | None) -> str:
@@ -147,7 +149,8 @@ def said_in(line: str) -> frozenset[str]:
     return frozenset(whole + " ".join(whole).split())
 
 
-def names_in_error(line: str, template: str, call: str) -> set[str]:
+@functools.lru_cache(maxsize=16)
+def names_in_error(line: str, template: str, call: str) -> frozenset[str]:
     """What tells an error from the others of its class: the names that its template masks.
 
     A failure that names no error is told by the words of its call, which is JSON text. So is a file that is
@@ -155,8 +158,8 @@ def names_in_error(line: str, template: str, call: str) -> set[str]:
     """
     fixed = said_in(template)
 
-    def names(text: str) -> set[str]:
-        return {word.lower for word in words_in(text) if not word.is_value} - fixed
+    def names(text: str) -> frozenset[str]:
+        return frozenset([word.lower for word in words_in(text) if not word.is_value]) - fixed
 
     if is_wordless(template):
         return names(call)
