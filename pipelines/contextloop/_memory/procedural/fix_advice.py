@@ -58,7 +58,7 @@ class Trouble(NamedTuple):
         return cls(*what, failure.error, failure.call, failure.earlier_class, failure.count > 1)
 
     @property
-    def names(self) -> set[str]:
+    def names(self) -> frozenset[str]:
         return words.names_in_error(self.line, self.template, self.call)
 
 
