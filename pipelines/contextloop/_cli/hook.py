@@ -1,14 +1,12 @@
 """`contextloop hook`. Claude Code waits for it at every tool call, and takes exit status 2 for a veto."""
 
 import json
-import os
 import socket
-import sys
-import threading
 from typing import Any, get_args
 
 import click
 
+from contextloop._cli.hook_relay import TIMEOUT, Begun, finish, run_until
 from contextloop._cli.options import client_options, share_option
 from contextloop._cli.process_options import redact_option
 from contextloop._client.connection import connect
@@ -52,7 +50,7 @@ class _NeverVetoes(click.Command):
 @click.option(
     "--timeout",
     type=click.FloatRange(0, min_open=True),
-    default=5.0,
+    default=TIMEOUT,
     show_default=True,
     help="Seconds after which Claude Code goes on without an answer.",
 )
@@ -76,7 +74,9 @@ class _NeverVetoes(click.Command):
     multiple=True,
     help="A subject that the session works on, and is told of. May be repeated.",
 )
+@click.pass_obj
 def hook(
+    begun: Begun | None,
     settings: Settings,
     guard: GuardMode,
     budget: int,
@@ -92,18 +92,14 @@ def hook(
     If Kafka or the gateway is away, it says so on standard error and exits 0, so the session goes on.
     It never exits 2.
     """
-    options = HookOptions(guard, budget, scope=scope, about=about, is_local=True, holdout=holdout)
-    payload = parse_hook(sys.stdin.buffer.read())
-    if is_idle(payload, guard):
-        return
-    arguments = settings, payload, options, timeout, redact, share
-    worker = threading.Thread(target=_reply, args=arguments, daemon=True)
-    worker.start()
-    worker.join(timeout)
-    if worker.is_alive():
-        click.echo(f"contextloop: gave up after {timeout:g} s; this step may not be recorded", err=True)
-    # Closing the client in good order would keep Claude Code waiting, with nothing left to send.
-    os._exit(0)
+    begun = begun or Begun.read()
+    options = HookOptions(
+        guard, budget, scope=scope, about=about, is_local=True, holdout=holdout, id=begun.id
+    )
+    payload = parse_hook(begun.body)
+    if not is_idle(payload, guard):
+        run_until(begun.started, timeout, lambda: _reply(settings, payload, options, timeout, redact, share))
+        finish()
 
 
 def _reply(

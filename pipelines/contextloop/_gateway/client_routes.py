@@ -32,16 +32,16 @@ router = APIRouter(prefix=protocol.PREFIX, include_in_schema=False)
 _MAX_KEYS = 10_000
 
 
-async def _decoded(request: Request, kind: type[Body]) -> Body:
+async def decoded(request: Request, kind: type[Body], *, strict: bool = True) -> Body:
     try:
-        return msgspec.json.decode(await body_of(request), type=kind)
+        return msgspec.json.decode(await body_of(request), type=kind, strict=strict)
     except (ValueError, RecursionError) as error:
         raise Refusal(400, f"this route is for the Python client: {error}") from None
 
 
 @router.post("/send", dependencies=[Depends(needs(Right.WRITE))])
 async def send(request: Request) -> Response:
-    backend, parcel = services(request).backend, await _decoded(request, SendRequest)
+    backend, parcel = services(request).backend, await decoded(request, SendRequest)
     for receipt in parcel.receipts:
         _check_receipt(receipt)
     events = await off_loop(
@@ -62,7 +62,7 @@ def _check_receipt(receipt: Receipt) -> None:
 
 @router.post("/read")
 async def read(request: Request) -> Response:
-    mirror, question = services(request).backend.mirror, await _decoded(request, ReadRequest)
+    mirror, question = services(request).backend.mirror, await decoded(request, ReadRequest)
     keys = len(question.held) + len(question.stats)
     if keys > _MAX_KEYS:
         raise Refusal(413, f"the request asks for over {_MAX_KEYS:,} records")
@@ -114,7 +114,7 @@ async def settle(request: Request) -> Response:
 
 @router.post("/receipts")
 async def receipts(request: Request) -> Response:
-    check_subject(subject := await _decoded(request, str))
+    check_subject(subject := await decoded(request, str))
     return json_response(await services(request).backend.receipts(subject))
 
 

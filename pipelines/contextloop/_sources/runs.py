@@ -12,10 +12,10 @@ from contextloop._events.text import to_json
 from contextloop._record import MILLISECOND, Time
 from contextloop._sources.claude_code import prompts
 from contextloop._sources.claude_code.disk import repository_scope
-from contextloop._sources.claude_code.scopes import project_of
 from contextloop._sources.foreign import identifier, loose_time, object_at, objects_in, stable_id, text_at
 from contextloop._sources.goals import goal_in
 from contextloop._sources.outcome import arguments_of, tool_call
+from contextloop._sources.projects import project_of
 from contextloop._sources.tally import BAD_TIME, NO_REQUEST, NO_RESULT, Tally
 
 _CALL_WORDS = re.compile(r"(?:tool|function)[-_]?(?:call|use|invocation|request)s?$|[-_]call$|^tool$", re.I)

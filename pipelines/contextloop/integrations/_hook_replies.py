@@ -25,6 +25,7 @@ from contextloop._memory.keys import digest
 from contextloop._memory.receipts import Receipt
 from contextloop._sources.claude_code import SOURCE, Hook, disk, from_hook
 from contextloop._sources.claude_code.memo import Memo, memo_subject
+from contextloop._sources.foreign import stable_id
 from contextloop.integrations._session import PREAMBLE, refusal
 
 _OPENINGS = ("UserPromptSubmit", "SubagentStart")
@@ -41,7 +42,10 @@ _MOST_TOLD = 200
 
 @dataclass(frozen=True)
 class HookOptions:
-    """`is_local` says that the session runs on this machine, so that its paths may be looked at."""
+    """`is_local` says that the session runs on this machine, so that its paths may be looked at.
+
+    A hook that may be answered twice is given an `id`, so that its events count once.
+    """
 
     guard: GuardMode = "warn"
     budget: int = BUDGET
@@ -50,6 +54,7 @@ class HookOptions:
     about: Sequence[str] = ()
     is_local: bool = False
     holdout: float = 0.0
+    id: str | None = None
 
     def __post_init__(self) -> None:
         check_guard(self.guard)
@@ -117,11 +122,16 @@ class _Exchange:
             event.scope, event.about = None, []
         if self._options.holdout and isinstance(event.payload, RunStarted):
             event.payload.holdout = self._options.holdout
-        self._client._send_or_drop(event)
+        self._emit(event)
 
     def _report(self, event: Event) -> None:
         """Send an event that concerns the session alone, and not the subjects that it is about."""
         event.scope, event.share, event.source = self._scope, self._options.share, SOURCE
+        self._emit(event)
+
+    def _emit(self, event: Event) -> None:
+        if self._options.id and not event.id:
+            event.id = stable_id(self._options.id, event.type, event.payload)
         self._client._send_or_drop(event)
 
     def _judge(self) -> dict[str, str]:

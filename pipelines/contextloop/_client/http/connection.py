@@ -1,18 +1,16 @@
 """Requests to one gateway, over urllib3's pool of sockets."""
 
 import contextlib
-import os
 import queue
-import re
 import ssl
 from http import HTTPStatus
 from typing import TypeVar
-from urllib.parse import urlsplit
 
 import msgspec
 import urllib3
 
-from contextloop._errors import InvalidSetting, Unavailable
+from contextloop._client.http.address import Address
+from contextloop._errors import Unavailable
 from contextloop._wire.http import root_cause
 from contextloop._wire.settings import Settings
 
@@ -43,16 +41,8 @@ class GatewayConnection:
     """It is safe for threads. It uses no proxy and follows no redirect, so the token goes nowhere else."""
 
     def __init__(self, settings: Settings, token: str | None) -> None:
-        self.url = settings.brokers.rstrip("/")
-        _check_url(self.url)
-        parts = urlsplit(self.url)
-        self._prefix = parts.path
-        self._tls = {"ssl_context": _tls_context(settings)} if parts.scheme == "https" else {}
-        self._headers = {"Content-Type": "application/json"}
-        if token := (os.environ.get("CONTEXTLOOP_TOKEN", "") if token is None else token).strip():
-            if not re.fullmatch(r"[!-~]+", token):
-                raise InvalidSetting("the token (CONTEXTLOOP_TOKEN) must be printable ASCII without spaces")
-            self._headers["Authorization"] = f"Bearer {token}"
+        self._address = Address(settings, token)
+        self.url = self._address.url
         self._pool = self._new_pool()
 
     def call(self, path: str, body: object, reply: type[Reply], timeout: float) -> Reply:
@@ -74,9 +64,9 @@ class GatewayConnection:
         """Make a request, and return its response unread. Raises `Refused`, or one of `NETWORK_ERRORS`."""
         response = self._pool.urlopen(
             "GET" if body is None else "POST",
-            self._prefix + path,
+            self._address.prefix + path,
             body,
-            self._headers,
+            self._address.headers,
             retries=False,
             redirect=False,
             timeout=timeout,
@@ -105,7 +95,8 @@ class GatewayConnection:
             queue.LifoQueue.__init__(self._pool.pool)
 
     def _new_pool(self) -> urllib3.HTTPConnectionPool:
-        return urllib3.connection_from_url(self.url, maxsize=_IDLE_SOCKETS, **self._tls)
+        tls = {"ssl_context": self._address.tls} if self._address.tls else {}
+        return urllib3.connection_from_url(self.url, maxsize=_IDLE_SOCKETS, **tls)
 
     def _fetch(self, path: str, body: bytes | None, timeout: float) -> bytes:
         try:
@@ -115,26 +106,3 @@ class GatewayConnection:
             if not isinstance(root_cause(error), _SOCKET_WAS_CLOSED):
                 raise
         return self.open(path, body, timeout).read()
-
-
-def _check_url(url: str) -> None:
-    """The URL must be printable ASCII with no `@`, since a password in it would show in error messages."""
-    with contextlib.suppress(ValueError):
-        parts = urllib3.util.parse_url(url)
-        if parts.host and not (parts.query or parts.fragment) and re.fullmatch(r"[!-?A-~]+", url):
-            return
-    shown = url.rpartition("@")[2].partition("?")[0]
-    raise InvalidSetting(
-        f"the gateway's URL at {shown!r} is malformed; expected one such as http://localhost:8080, "
-        "with any token in `token` or CONTEXTLOOP_TOKEN"
-    )
-
-
-def _tls_context(settings: Settings) -> ssl.SSLContext:
-    try:
-        context = ssl.create_default_context(cafile=settings.tls_ca_file or None)
-        if settings.tls_cert_file:
-            context.load_cert_chain(settings.tls_cert_file, settings.tls_key_file, settings.tls_key_password)
-    except ssl.SSLError as error:
-        raise InvalidSetting(f"could not load the tls_* files: {error}") from None
-    return context

@@ -35,6 +35,11 @@ class Notice(NamedTuple):
     def is_final(self) -> bool:
         return self.status in ("completed", "failed", "killed", "stopped")
 
+    @property
+    def error_file(self) -> str | None:
+        """Where a failed command's output is, on the session's machine."""
+        return self.output_file if self.status == "failed" and self.exit_code is not None else None
+
     def call(self, tool: str, arguments: dict[str, Any]) -> ToolCall | None:
         """The call that launched the task, with its outcome. A task that was stopped has none."""
         if self.status not in ("completed", "failed"):

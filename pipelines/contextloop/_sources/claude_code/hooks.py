@@ -12,10 +12,10 @@ from contextloop._memory.episodic.records import Snapshot
 from contextloop._sources.claude_code import background, calls, prompts, steps
 from contextloop._sources.claude_code.background import Notice
 from contextloop._sources.claude_code.memo import Launch, Memo
-from contextloop._sources.claude_code.scopes import project_of, scope_named
 from contextloop._sources.claude_code.steps import Step
 from contextloop._sources.foreign import decode, shaped
 from contextloop._sources.outcome import text_of
+from contextloop._sources.projects import project_of
 
 
 class _Batched(msgspec.Struct):
@@ -56,7 +56,7 @@ class Hook(msgspec.Struct):
 
     @property
     def scope(self) -> str | None:
-        return scope_named(self.project.name)
+        return steps.scope_named(self.project.name)
 
     @property
     def arguments(self) -> dict[str, Any]:
@@ -72,6 +72,12 @@ class Hook(msgspec.Struct):
         if self.hook_event_name == "PostToolUse":
             return bool(background.polled(self.tool_name or "", self.tool_response))
         return self.hook_event_name in ("UserPromptSubmit", "Stop", "SubagentStop", "SessionEnd")
+
+    @property
+    def needs_disk(self) -> bool:
+        """Whether the hook tells of a background command whose error is in a file."""
+        polled = background.polled(self.tool_name or "", self.tool_response)
+        return any(each.error_file for each in (*polled, *background.notices_in(self.prompt or "")))
 
 
 def parse_hook(body: bytes) -> Hook:

@@ -9,10 +9,10 @@ from contextloop._events.types import Event
 from contextloop._sources.claude_code import background
 from contextloop._sources.claude_code.conversation import Conversation, Use
 from contextloop._sources.claude_code.disk import repository_scope
-from contextloop._sources.claude_code.scopes import project_of
 from contextloop._sources.claude_code.steps import SOURCE, subject_of
 from contextloop._sources.foreign import object_at, objects_in, shaped, stable_id, text_at, time_at
 from contextloop._sources.outcome import text_of
+from contextloop._sources.projects import project_of
 from contextloop._sources.tally import COPIED, Tally
 
 _LOG_TYPES = ("user", "assistant", "system", "result")

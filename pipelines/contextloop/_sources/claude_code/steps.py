@@ -26,6 +26,10 @@ def subject_of(session: str, agent: str | None) -> str:
     return identifier(f"run/{session}/{agent}" if agent else f"run/{session}")
 
 
+def scope_named(name: str) -> str | None:
+    return identifier(name) if name else None
+
+
 def opened(subject: str, tools: Sequence[str] = ()) -> Step:
     """The start of a run whose goal is not known."""
     return Step("run_started", t.RunStarted(tools=list(tools)), stable_id(subject, "started"))
