@@ -5,7 +5,6 @@ from typing import get_args
 import pytest
 
 from contextloop._memory.impact.records import Cohort, Ruled
-from contextloop._memory.lessons.records import LessonDelta
 from contextloop._memory.observations import Delta, Observation
 from contextloop._memory.semantic.records import IntentDelta, ToolDelta
 from contextloop._memory.slow import SlowMemory
@@ -26,7 +25,7 @@ def test_each_loop_reads_its_source_and_each_table_has_one_writer_and_a_compacte
 
 def test_every_type_of_news_has_a_fold():
     memory = SlowMemory(DictTable(), DictTable())
-    assert memory._folds.keys() == {*get_args(Delta), *get_args(LessonDelta), Cohort, Ruled}
+    assert memory._folds.keys() == {*get_args(Delta), list, Cohort, Ruled}
 
 
 def test_news_that_fits_no_fold_or_not_its_row_is_refused():

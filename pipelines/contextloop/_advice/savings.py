@@ -102,7 +102,7 @@ class Ledger:
         """
         if (task := self._tasks.get(subject)) is None:
             return
-        for lesson in [each.lesson for each in observations]:
+        for lesson in [lesson for each in observations for lesson in each.lessons]:
             if isinstance(lesson, TrapTry) and lesson.case and lesson.trap.operation in task.offered:
                 advice, line, before = task.offered.pop(lesson.trap.operation)
                 if advice.lesson == lesson.trap.lesson:

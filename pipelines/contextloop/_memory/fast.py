@@ -18,12 +18,14 @@ from contextloop._memory.lessons.caps import LESSON_LIFE
 from contextloop._memory.lessons.records import Erasure
 from contextloop._memory.observations import Observations
 from contextloop._memory.table import Table
-from contextloop._record import SECOND, Time
+from contextloop._record import DAY, SECOND, Time
 
 _SEPARATOR = "\t"  # No subject holds a control character.
 _CLOCK_SKEW = 5 * SECOND
 """How far before its arrival a `forget` may be timed, so that what its sender emits next is kept."""
-_TAUGHT_LIFE = 2 * LESSON_LIFE
+_TAUGHT_RENEWAL = DAY
+"""The row that leads from a subject to an index of its lessons is written again only once it is this old."""
+_TAUGHT_LIFE = 2 * LESSON_LIFE + _TAUGHT_RENEWAL
 """A case is dropped when its row is next written after its life, or else with the row, one life later."""
 
 
@@ -105,7 +107,9 @@ class FastMemory:
                 self._owners.put(_serving(owner) + event.subject, Ownership(appended))
         while self.observations.taught:
             who, key = self.observations.taught.pop()
-            self._owners.put(_taught_by(who) + key, Ownership(appended))
+            known = self._owners.get(row := _taught_by(who) + key)
+            if known is None or known.time + _TAUGHT_RENEWAL < appended:
+                self._owners.put(row, Ownership(appended))
         snapshot.version = version
         self._snapshots.put(subject, snapshot)
         return snapshot

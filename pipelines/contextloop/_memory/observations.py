@@ -66,17 +66,17 @@ class Observation(Record):
     key: Annotated[str, "The key of the record that it bears on."]
     scope: Annotated[str | None, "That record's scope."]
     delta: Annotated[Delta, "The news."]
-    lesson: Annotated[LessonDelta | None, "News for an index of lessons, in place of `delta`."] = None
+    lessons: Annotated[list[LessonDelta], "News for an index of lessons, in order, in place of `delta`."] = []
     impact: Annotated[Cohort | Ruled | None, "News of a holdout or the guard's log, likewise."] = None
 
     def misfit(self) -> TypeError:
         """The error for news that no fold takes under this key. In a worker it makes a dead letter."""
-        news = self.impact or self.lesson or self.delta
+        news = self.impact or next(iter(self.lessons), self.delta)
         return TypeError(f"nothing folds a {type(news).__name__} into {self.key}")
 
 
 _NO_DELTA = SuspectDelta("")
-"""Goes with a lesson. A slow loop of release 0.1.0 reads only this, and does nothing with it."""
+"""Goes with lessons. A slow loop of release 0.1.0 reads only this, and does nothing with it."""
 
 
 class Observations:
@@ -93,7 +93,7 @@ class Observations:
         self._trials: defaultdict[tuple[str, str | None], list[Trial]] = defaultdict(list)
         self._dependencies: dict[_Name, str] = {}
         self._users: defaultdict[tuple[str, str | None], dict[str, None]] = defaultdict(dict)
-        self._lessons: list[Observation] = []
+        self._lessons: dict[str, Observation] = {}
         self._habits: defaultdict[str | None, Habits] = defaultdict(Habits)
         self._impact: dict[tuple[object, ...], Observation] = {}
         self.taught: list[tuple[bytes, str]] = []
@@ -120,7 +120,9 @@ class Observations:
         # These go first, so that an erasure follows them.
         drained += self._impact.values()
         self._impact.clear()
-        drained += self._lessons
+        drained += [
+            replace(each, lessons=part) for each in self._lessons.values() for part in _fitted(each.lessons)
+        ]
         for gathered in (
             self._calls,
             self._trials,
@@ -173,8 +175,12 @@ class Observations:
         return self._delta(key, scope, RuleDelta)
 
     def lesson(self, key: str, scope: str | None, delta: LessonDelta) -> None:
-        """These keep their order, so that an erasure follows what it erases."""
-        self._lessons.append(Observation(key, scope, _NO_DELTA, delta))
+        """A key's news keeps its order, so that an erasure follows what it erases. That names no scope."""
+        observation = self._lessons.get(key)
+        if observation is None:
+            observation = self._lessons[key] = Observation(key, scope, _NO_DELTA)
+        observation.scope = observation.scope or scope
+        observation.lessons.append(delta)
 
     def teach(self, author: Author, key: str, scope: str | None, delta: LessonDelta, time: Time) -> None:
         """Send a lesson that the author has written, and the words that its owner used in it."""

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
-from typing import Any, get_args
+from typing import Any
 
 from contextloop._memory import keys, worth
 from contextloop._memory.impact import ledger
@@ -38,6 +38,7 @@ class SlowMemory:
         self._playbooks = playbooks
         self._partitions = partitions
         self._rooms: dict[str, Room] = {}
+        self._has_grown = False
         self.over_cap: Counter[str] = Counter()
         self.outages = Outages(semantic)
         self._statistics = SemanticFold(semantic, self._added)
@@ -51,8 +52,7 @@ class SlowMemory:
             RuleDelta: self._procedures.rules,
             Cohort: self._count_impact,
             Ruled: self._count_impact,
-            **dict.fromkeys(get_args(LessonDelta), self._file_lesson),
-            Erasure: self._erase,
+            list: self._lessons,
         }
 
     def apply(self, observation: Observation, now: Time, version: int) -> None:
@@ -60,7 +60,7 @@ class SlowMemory:
 
         Raises `NoRoom`.
         """
-        news = observation.impact or observation.lesson or observation.delta
+        news = observation.impact or observation.lessons or observation.delta
         if type(news) not in self._folds:
             raise observation.misfit()
         try:
@@ -68,7 +68,8 @@ class SlowMemory:
         except NoRoom:
             self.over_cap[kind_of(observation.key)] += 1
             raise
-        if not isinstance(news, RuleDelta):
+        has_grown, self._has_grown = self._has_grown, False
+        if has_grown and not isinstance(news, RuleDelta):
             self._evict(observation.key, now, version)
 
     def summarise(self) -> None:
@@ -93,17 +94,19 @@ class SlowMemory:
     ) -> None:
         ledger.apply(self._playbooks, self._added, observation, delta, now, version)
 
-    def _file_lesson(self, observation: Observation, delta: LessonDelta, now: Time, version: int) -> None:
-        self._library(observation.scope, now, version).apply(observation.key, delta)
-
-    def _erase(self, observation: Observation, delta: Erasure, now: Time, version: int) -> None:
-        """Three kinds of row can hold what a subject taught, and the key tells which this is."""
-        if observation.key.startswith(keys.IMPACT):
-            self._count_impact(observation, delta, now, version)
-        elif observation.key.startswith(keys.LESSON):
-            self._file_lesson(observation, delta, now, version)
-        else:
-            self._procedures.erase(observation.key, delta.who, version)
+    def _lessons(self, observation: Observation, deltas: list[LessonDelta], now: Time, version: int) -> None:
+        """Besides an index of lessons, two kinds of row hold what a subject taught, and take an erasure."""
+        key = observation.key
+        if key.startswith(keys.LESSON) and not key.startswith(keys.IMPACT):
+            self._library(observation.scope, now, version).apply(key, deltas)
+            return
+        for delta in deltas:
+            if not isinstance(delta, Erasure):
+                raise observation.misfit()
+            if key.startswith(keys.IMPACT):
+                self._count_impact(observation, delta, now, version)
+            else:
+                self._procedures.erase(key, delta.who, version)
 
     def _evict(self, written: str, now: Time, version: int) -> None:
         """Bring the kind of a row that was just written back under its caps."""
@@ -130,6 +133,7 @@ class SlowMemory:
 
     def _added(self, key: str) -> None:
         self._room(key).add(key)
+        self._has_grown = True
 
     def _is_full(self, key: str) -> bool:
         return self._room(key).is_full(keys.scope_of(key))

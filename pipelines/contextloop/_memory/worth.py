@@ -15,6 +15,8 @@ from contextloop._record import DAY, MINUTE
 
 _WEEK = 7 * DAY
 _MOST_SIGNS = 4
+_FEW_ARGUMENTS = 128
+"""An argument takes a kilobyte at most, so a playbook with no more than these need not be measured."""
 
 
 def of(row: Semantic | Playbook | None) -> int | None:
@@ -31,10 +33,10 @@ def of(row: Semantic | Playbook | None) -> int | None:
 
 def fit(playbook: Playbook) -> None:
     """Drop the least used arguments, and then the worst fixes, until a learned playbook fits a record."""
-    excess = sizes.size(playbook.fixes) - sizes.RECORD_BYTES
-    if excess <= 0:
-        return
     usages = [(fix, usage) for fix in playbook.fixes for usage in fix.usages]
+    if sum([len(usage.arguments or ()) for _, usage in usages]) <= _FEW_ARGUMENTS:
+        return
+    excess = sizes.size(playbook.fixes) - sizes.RECORD_BYTES
     usages.sort(key=lambda each: -each[1].faded_successes)
     while excess > 0 and usages:
         fix, usage = usages.pop()

@@ -105,12 +105,10 @@ def _with_reading(readings: list[Reading], arrival: Arrival, call: Call, result:
     if result is None:
         return others
     result_digest = digest(result)
-    same = (
-        each.count
-        for each in readings
-        if (each.fingerprint, each.result) == (call.fingerprint, result_digest)
-    )
-    before = next(same, 0)
+    before = 0
+    for each in readings:
+        if each.fingerprint == call.fingerprint and each.result == result_digest:
+            before = each.count
     count = 1 if before and cures.is_unfinished(result) else before + 1
     return [*others, Reading(*arrival.stamp, call.fingerprint, result_digest, count)][-CAPS["readings"] :]
 

@@ -19,7 +19,7 @@ from contextloop._record import Time
 
 
 class Library:
-    """Applies one observation. `added` and `freed` are told the key of each row written or deleted."""
+    """Applies one observation. `added` and `freed` are told the key of each row that is new or deleted."""
 
     def __init__(
         self,
@@ -33,35 +33,16 @@ class Library:
         self._rows, self._added, self._freed = rows, added, freed
         self._scope, self._now, self._version = scope, now, version
 
-    def apply(self, key: str, delta: r.LessonDelta) -> None:
+    def apply(self, key: str, deltas: list[r.LessonDelta]) -> None:
         row = self._rows.get(key)
-        adds_nothing = isinstance(delta, r.Relapse | r.Erasure) or (
-            isinstance(delta, r.TrapTry) and not delta.case
-        )
-        if row is None and adds_nothing:
+        if row is None and not any(map(_adds, deltas)):
             return
         index = (row and row.lessons) or r.Lessons()
         self._scope = row.scope if row else self._scope
-        changed = True
-        match delta:
-            case r.Filing():
-                index.shelf = index.shelf or r.Shelf()
-                changed = self._file(index.shelf, delta)
-            case r.TrapTry():
-                changed = self._try(index.traps, delta)
-            case r.Relapse():
-                changed = traps.count_relapse(index.traps, delta)
-            case r.WordsUsed():
-                self._change_words(key, lambda common: vocabulary.count(index.witnesses, common, delta))
-            case r.Habits():
-                index.habits = index.habits or r.Habits()
-                habits.merge(index.habits, delta)
-            case r.Erasure():
-                self._erase(key, index, delta.who)
-            case _:
-                assert_never(delta)
-        if changed or row is None:
-            traps.arrange(index, self._now)
+        changes = [self._merge(key, index, delta) for delta in deltas]
+        if any(changes) or row is None:
+            if index.traps or index.postings:
+                traps.arrange(index, self._now)
             self._put(key, index)
 
     def shed(self, key: str) -> None:
@@ -81,6 +62,27 @@ class Library:
         for each in dict.fromkeys((key, keys.common_key_beside(key))):
             self._rows.delete(each)
             self._freed(each)
+
+    def _merge(self, key: str, index: r.Lessons, delta: r.LessonDelta) -> bool:
+        """Returns whether the index changed."""
+        match delta:
+            case r.Filing():
+                index.shelf = index.shelf or r.Shelf()
+                return self._file(index.shelf, delta)
+            case r.TrapTry():
+                return self._try(index.traps, delta)
+            case r.Relapse():
+                return traps.count_relapse(index.traps, delta)
+            case r.WordsUsed():
+                self._change_words(key, lambda common: vocabulary.count(index.witnesses, common, delta))
+            case r.Habits():
+                index.habits = index.habits or r.Habits()
+                habits.merge(index.habits, delta)
+            case r.Erasure():
+                self._erase(key, index, delta.who)
+            case _:
+                assert_never(delta)
+        return True
 
     def _evict_from(self, shelf: r.Shelf) -> None:
         if lesson := shelves.least_useful(shelf):
@@ -152,14 +154,22 @@ class Library:
 
     def _put(self, key: str, lessons: r.Lessons) -> None:
         expires = Time(self._now + LESSON_LIFE)
+        if self._rows.get(key) is None:
+            self._added(key)
         self._rows.put(key, Playbook(key, self._version, expires, "written", self._scope, lessons=lessons))
-        self._added(key)
 
     def _delete(self, lesson: bytes) -> None:
         key = keys.lesson_key(lesson, self._scope)
         if self._rows.get(key) is not None:
             self._rows.delete(key)
             self._freed(key)
+
+
+def _adds(delta: r.LessonDelta) -> bool:
+    """Whether the news is worth an index, where there is none yet."""
+    if isinstance(delta, r.TrapTry):
+        return delta.case is not None
+    return not isinstance(delta, r.Relapse | r.Erasure)
 
 
 def _cases(row: Playbook | None) -> list[r.Case]:

@@ -69,15 +69,15 @@ def put(shelf: Shelf, filing: Filing, successes: int) -> bool:
     new = {
         postings.posting(cue, place) for cue, places in zip(cues, found, strict=True) if place not in places
     }
-    _write(shelf, place, entry, [*postings.unpacked(shelf.postings), *new])
+    _write(shelf, place, entry)
+    shelf.postings = postings.added(shelf.postings, new)
     return before != (shelf.slots, shelf.postings)
 
 
 def remove(shelf: Shelf, lesson: bytes) -> None:
     if (place := _place(shelf, lesson)) is not None:
-        _write(
-            shelf, place, _FREE, [each for each in postings.unpacked(shelf.postings) if each & 0xFF != place]
-        )
+        _write(shelf, place, _FREE)
+        shelf.postings = postings.without(shelf.postings, place)
 
 
 def holds(shelf: Shelf, lesson: bytes) -> bool:
@@ -174,7 +174,6 @@ def _place(shelf: Shelf, lesson: bytes) -> int | None:
     return None if start < 0 else start // _SLOT.size
 
 
-def _write(shelf: Shelf, place: int, entry: bytes, numbers: Iterable[int]) -> None:
+def _write(shelf: Shelf, place: int, entry: bytes) -> None:
     start = place * _SLOT.size
     shelf.slots = shelf.slots[:start] + entry + shelf.slots[start + _SLOT.size :]
-    shelf.postings = postings.packed(numbers)

@@ -28,17 +28,14 @@ def count_try(trap: Trap, tried: TrapTry) -> None:
 
 def count_relapse(traps: list[Trap], relapse: Relapse) -> bool:
     """Count a miss for each change that the failed call had made already, if the error is about it."""
-    # Few traps pass this test, which needs no marks unpacked.
-    likely = [trap for trap in traps if trap.adds[:MARK_BYTES] in relapse.marks and trap.misses < MISSES]
-    if not likely:
-        return False
     marks, said, changed = unpacked(relapse.marks), unpacked(relapse.said), False
-    for trap in likely:
+    # Few traps pass this test, for which their marks need not be unpacked.
+    for trap in [each for each in traps if each.adds[:MARK_BYTES] in marks or not each.adds]:
         is_about_it = trap.operation == relapse.operation and (
             (trap.error_class == relapse.error_class and unpacked(trap.needs) <= said)
             or not said.isdisjoint(unpacked(trap.touches))
         )
-        if is_about_it and is_followed(trap, marks):
+        if is_about_it and trap.misses < MISSES and is_followed(trap, marks):
             trap.tries += 1
             trap.misses += 1
             changed = True

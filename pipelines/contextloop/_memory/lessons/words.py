@@ -43,6 +43,7 @@ _DAY_OR_MONTH = re.compile("DD|MM")
 _DIRECTORIES = re.compile(r"(?<![\w.])(?:/[\w.@-]++)+(?=/)")
 _FILE = re.compile(r'(?<=["/])[\w-]*+\.[\w.]++(?=")|(?<=/)[\w-]++(?=/?")')
 _ID = re.compile(r"(?<![\w.-])(?=[\w-]{3})[^\W\d]*+(?:-[^\W\d]*+)*+\d[\w-]*+")
+_MARK = re.compile(b"." * MARK_BYTES, re.DOTALL)
 _MOST_IDS = 16
 _SHORT_WORD = 40
 _LONGEST_TEXT = 2_000
@@ -123,7 +124,7 @@ def packed(marks: Iterable[bytes]) -> bytes:
 
 
 def unpacked(marks: bytes) -> set[bytes]:
-    return {marks[start : start + MARK_BYTES] for start in range(0, len(marks), MARK_BYTES)}
+    return set(_MARK.findall(marks))
 
 
 def call_marks(arguments: dict[str, Any]) -> bytes:
