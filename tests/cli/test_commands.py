@@ -87,7 +87,7 @@ def test_tools_lists_counts_and_the_commonest_error(loops):
     assert [row["tool"] for row in run_json(loops, "tools", "--dependencies")] == ["post"]
     assert "No tool has been called in scope us" in run(loops, "tools", "--scope", "us").stderr
     headings, first, _ = (" ".join(line.split()) for line in run(loops, "tools").stdout.splitlines())
-    assert headings == "tool scope health calls failures rate p95 ms commonest error"
+    assert headings == "tool scope state calls failures rate p95 ms error"
     assert first == "ship eu healthy 2 1 50% address not verified"
 
 

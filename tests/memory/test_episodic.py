@@ -156,7 +156,9 @@ def test_a_snapshot_folds_the_same_when_stored_or_forked_between_events(forms):
     assert stored == kept
 
 
-def test_a_snapshot_stays_bounded_however_much_it_is_sent(scene):
+def test_a_snapshot_stays_bounded_however_much_it_is_sent(scene, monkeypatch):
+    monkeypatch.setitem(CAPS, "incidents", 100)
+
     def fill(numbers):
         for number in numbers:
             text = f"{number} " + "long words " * 500

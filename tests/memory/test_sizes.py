@@ -103,7 +103,7 @@ class Giants:
         state = self.text(4096) * (limits.STATE_BYTES // 4 // 4096)
         yield self.event("run_checkpoint", {"step": 1, "state": state[1:]}, self.hub)
         yield self.event("incident", {"kind": self.kind}, about=[self.hub, *self.subjects(limits.ABOUT - 1)])
-        for _ in range(CAPS["incidents"]):
+        for _ in range(CAPS["changes"]):
             yield from self.state()
         for subject in (*self.subjects(6), self.hub):
             yield from self.whole_run(subject)

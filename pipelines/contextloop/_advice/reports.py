@@ -6,8 +6,11 @@ from dataclasses import dataclass
 from contextloop._events.times import format_time
 from contextloop._memory.procedural import errors, rules
 from contextloop._memory.procedural.records import Fix, Playbook
-from contextloop._memory.semantic import tools, windows
-from contextloop._memory.semantic.records import Health, Semantic, ToolStats
+from contextloop._memory.semantic import states, windows
+from contextloop._memory.semantic.records import Health, Semantic, State, ToolStats
+
+_HEALTH: dict[State, Health] = {"down": "down", "healthy": "healthy", "idle": "healthy"}
+"""Each state in the three words of release 0.1.0, where it is not `degraded`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +24,10 @@ class ErrorRow:
 
 @dataclass(frozen=True, slots=True)
 class ToolRow:
-    """A tool or a dependency in one scope: its health now, and its figures over a window."""
+    """A tool or a dependency in one scope: its state now, and its figures over a window.
+
+    `error` is that of the present outage or warning, with its failures among the last 100 calls.
+    """
 
     tool: str
     scope: str | None
@@ -36,16 +42,25 @@ class ToolRow:
     errors: list[ErrorRow]
     dependency: str | None
     last_failure: str | None
+    state: State
+    since: str | None
+    error: ErrorRow | None
+    last_call: str | None
+    window: str
 
 
 @dataclass(frozen=True, slots=True)
 class FixRow:
-    """Something that was tried. `score` is a lower confidence bound on its chance of working."""
+    """Something that was tried. `score` is a lower confidence bound on its chance of working.
+
+    If it is `partial`, earlier tries may be missing from its counts.
+    """
 
     fix: str
     tries: int
     successes: int
     score: float
+    partial: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,9 +80,12 @@ class PlaybookRow:
 
 
 def tool_rows(
-    records: Iterable[Semantic], now: int, window: str = "24h", *, dependencies: bool = False
+    records: Iterable[Semantic], now: int, window: str | None = "24h", *, dependencies: bool = False
 ) -> list[ToolRow]:
-    """The tools, or else the dependencies, most failures first. `window` is one of `windows.NAMES`."""
+    """The tools, or else the dependencies, most failures first. `window` is one of `windows.NAMES`.
+
+    With no window, a row has the last 24 hours, or all the tool's calls if none is that young.
+    """
     rows = [
         _tool_row(record, record.stats, now, window)
         for record in records
@@ -83,14 +101,18 @@ def playbook_rows(playbooks: Iterable[Playbook]) -> list[PlaybookRow]:
     return sorted(shown, key=lambda row: (row.kind != "written", -row.occurrences, row.key))
 
 
-def _tool_row(record: Semantic, stats: ToolStats, now: int, window: str) -> ToolRow:
-    figures = windows.window(stats, window, now)
+def _tool_row(record: Semantic, stats: ToolStats, now: int, window: str | None) -> ToolRow:
+    figures = windows.window(stats, window, now) if window else windows.window_or_all(stats, "24h", now)
+    state, error = states.state_of(stats, now), None
+    if state.error:
+        failures = sum(sample.error_class == state.error.id for sample in stats.samples)
+        error = ErrorRow(state.error.operation, state.error.template, failures)
     classes = {each.id: each for each in stats.error_classes}
     known = [(classes[top.name], top.count) for top in figures.errors if top.name in classes]
     return ToolRow(
         tool=stats.name,
         scope=record.scope,
-        health=tools.health(stats, now),
+        health=_HEALTH.get(state.name, "degraded"),
         calls=figures.calls,
         failures=figures.failures,
         blocked=figures.blocked,
@@ -98,10 +120,19 @@ def _tool_row(record: Semantic, stats: ToolStats, now: int, window: str) -> Tool
         p50_ms=figures.p50_ms,
         p95_ms=figures.p95_ms,
         p99_ms=figures.p99_ms,
-        errors=[ErrorRow(error.operation, error.template, count) for error, count in known],
+        errors=[ErrorRow(each.operation, each.template, count) for each, count in known],
         dependency=stats.dependency,
-        last_failure=None if record.last_failure is None else format_time(record.last_failure),
+        last_failure=_instant(record.last_failure),
+        state=state.name,
+        since=_instant(state.since),
+        error=error,
+        last_call=_instant(state.last_call),
+        window=figures.name,
     )
+
+
+def _instant(time: int | None) -> str | None:
+    return None if time is None else format_time(time)
 
 
 def _playbook_row(playbook: Playbook) -> PlaybookRow:
@@ -119,7 +150,8 @@ def _playbook_row(playbook: Playbook) -> PlaybookRow:
         scope=playbook.scope,
         occurrences=playbook.occurrences,
         fixes=[
-            FixRow(describe(fix), fix.tries, fix.successes, round(fix.score, 3)) for fix in playbook.fixes
+            FixRow(describe(fix), fix.tries, fix.successes, round(fix.score, 3), fix.partial)
+            for fix in playbook.fixes
         ],
         rules=[rules.describe_whole(rule) for rule in rules.written(playbook)],
         summary=playbook.summary,

@@ -88,7 +88,7 @@ class Ledger:
         if is_repeat and advice and advice[0].is_exact and not trouble.was_repeated:
             best = advice[0]
             line = self._line(
-                (error, best.lesson or best.how), fix_text(best.error or trouble.line, [best[:3]])
+                (error, best.lesson or best.how), fix_text(best.error or trouble.line, [best.counted])
             )
             line.failures += 1
             task.offered.setdefault(call.operation, (best, line, task.look_ups))

@@ -7,6 +7,7 @@ from contextloop._cli.options import ROWS, client_options, json_option, limit_op
 from contextloop._cli.output import note, print_json, print_table
 from contextloop._cli.reading import loaded_client
 from contextloop._events.text import clip
+from contextloop._memory.procedural.fixes import describe_counts
 from contextloop._memory.procedural.screen import all_screened
 from contextloop._wire.settings import Settings
 
@@ -62,5 +63,5 @@ def _problem(row: PlaybookRow) -> str:
 
 
 def _fix(row: PlaybookRow) -> str:
-    fixes = [f"{fix.fix} {fix.successes}/{fix.tries}" for fix in row.fixes[:_FIXES] if fix.successes]
+    fixes = [f"{fix.fix} {describe_counts(fix)}" for fix in row.fixes[:_FIXES] if fix.successes]
     return "; ".join([*(f"written: {rule}" for rule in row.rules), *fixes]) or "nothing yet"

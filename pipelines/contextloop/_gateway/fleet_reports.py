@@ -10,6 +10,7 @@ from contextloop._advice.reports import playbook_rows, tool_rows
 from contextloop._gateway import reports
 from contextloop._memory.procedural.records import Playbook
 from contextloop._memory.semantic.records import IncidentStats, Semantic, ToolStats
+from contextloop._memory.semantic.states import WORST_FIRST
 from contextloop._record import HOUR, MINUTE, SECOND
 
 WindowName = Literal["1m", "5m", "1h", "24h", "last100"]
@@ -21,14 +22,13 @@ _SERIES = {
     "24h": ("hours", HOUR, 24),
     "last100": ("hours", HOUR, 24),
 }
-_WORST_FIRST = ("down", "degraded", "healthy")
 
 
 def tools_report(
     records: list[Semantic], now: int, window: WindowName, limit: int, *, dependencies: bool = False
 ) -> reports.Tools:
     rows = tool_rows(records, now, window, dependencies=dependencies)
-    rows.sort(key=lambda row: _WORST_FIRST.index(row.health))
+    rows.sort(key=lambda row: WORST_FIRST.index(row.state))
     known = {
         (stats.name, record.scope): stats
         for record in records

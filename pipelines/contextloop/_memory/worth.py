@@ -9,6 +9,7 @@ from contextloop._memory import sizes
 from contextloop._memory.lessons import shelves, traps
 from contextloop._memory.lessons.caps import LESSON_LIFE
 from contextloop._memory.lessons.records import Lessons
+from contextloop._memory.procedural import fixes
 from contextloop._memory.procedural.records import Playbook
 from contextloop._memory.semantic.records import IncidentStats, IntentStats, Semantic, Suspects, ToolStats
 from contextloop._record import DAY, MINUTE
@@ -43,7 +44,8 @@ def fit(playbook: Playbook) -> None:
         fix.usages.remove(usage)
         excess -= sizes.size(usage)
     while excess > 0 and playbook.fixes:
-        excess -= sizes.size(playbook.fixes.pop())
+        excess -= sizes.size(playbook.fixes[-1])
+        fixes.drop(playbook, playbook.fixes[-1])
 
 
 def _uses(row: Semantic) -> int:

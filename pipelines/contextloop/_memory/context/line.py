@@ -59,9 +59,9 @@ def quoted(text: str) -> str:
     return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
-def fix_text(error: str, fixes: Iterable[tuple[str, int, int]]) -> str:
-    """Each fix is its words, its successes and its tries. The line names its error, so it can stand alone."""
-    told = ", or ".join(f"{how} ({successes}/{tries})" for how, successes, tries in fixes)
+def fix_text(error: str, fixes: Iterable[tuple[str, str]]) -> str:
+    """Each fix is its words and its counts. The line names its error, so it can stand alone."""
+    told = ", or ".join(f"{how} ({counts})" for how, counts in fixes)
     return f"FIX {quoted(clip(error, _ERROR_CHARS))}: {told}"
 
 

@@ -14,6 +14,7 @@ class Rank(NamedTuple):
 
 
 WARNING = Rank(0)
+OPEN_INCIDENT_COUNT = Rank(0.9)
 OPEN_INCIDENT = Rank(1)
 TOOL_DOWN = Rank(1.5)
 FAILURE = Rank(2, 1.2)

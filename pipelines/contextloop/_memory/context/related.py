@@ -71,7 +71,10 @@ def _targets(source: Related) -> list[str]:
     """What its open incidents are about, since a change there may be the cause, and then its links."""
     snapshot = source.snapshot
     about = [
-        name for each in reversed(snapshot.incidents) if source.allows(each.owner) for name in each.about
+        name
+        for each in reversed(snapshot.incidents)
+        if each.resolved is None and source.allows(each.owner)
+        for name in each.about
     ]
     return about + [
         each.target for each in reversed(snapshot.links) if not each.removed and source.allows(each.owner)

@@ -11,7 +11,7 @@ CAPS = {
     "links": 32,
     "tasks": 32,
     "changes": 100,
-    "incidents": 100,
+    "incidents": 1_000,
     "failures": 16,
     "recoveries": 6,
     "rules": 64,
@@ -27,7 +27,9 @@ LAST_ACTIONS = 5
 """The actions that a context shows. A run keeps no more, since only a subject with incidents needs them."""
 FACT_CHARS = 12_000
 """The most text that a subject's facts hold together."""
-OPEN_INCIDENTS = 8
+RESOLVED_INCIDENTS = 100
+SHOWN_INCIDENTS = 8
+"""How many of a subject's open incidents a context spells out, and how many of its resolved ones."""
 MESSAGE_CHARS = 500
 NOTE_CHARS = 500
 IDS_SEEN = 256

@@ -5,7 +5,7 @@ merges the reports. So the order in which the alert, the deploy and the action a
 """
 
 import bisect
-from typing import TypeVar
+import math
 
 from msgspec.structs import replace
 
@@ -13,19 +13,20 @@ from contextloop._events.text import clip
 from contextloop._events.types import Change, Incident
 from contextloop._memory import calls
 from contextloop._memory.episodic.bounded_lists import Arrival, drop, make_room, take
-from contextloop._memory.episodic.caps import CAPS, OPEN_INCIDENTS
+from contextloop._memory.episodic.caps import CAPS, RESOLVED_INCIDENTS, SHOWN_INCIDENTS
 from contextloop._memory.episodic.records import ChangeState, IncidentState, Remark, Snapshot
 from contextloop._memory.keys import digest
 from contextloop._memory.observations import Observations
 from contextloop._memory.semantic.records import IncidentAction, IncidentCase
 from contextloop._record import MINUTE, Time
 
-_Summarised = TypeVar("_Summarised", ChangeState, IncidentState)
-
 CAUSE_WINDOW = 30 * MINUTE
 """A change is a candidate cause of the incidents that open within this time after it."""
 _SUMMARY_CHARS = 200
 _SUMMARIES = 8
+_RESOLVED_SUMMARIES = 32
+_UNDONE = 10
+"""How many changes back a rollback is looked for."""
 _REMARKS = 3
 
 
@@ -57,37 +58,67 @@ def set_incident(snapshot: Snapshot, arrival: Arrival, incident: Incident, out: 
         summary=incident.summary and clip(incident.summary, _SUMMARY_CHARS),
         about=[subject for subject in event.about if subject != snapshot.subject],
     )
-    old = take(snapshot.incidents, lambda item: item.id == identity)
-    state = new if old is None else _merge(old, new)
-    snapshot.incidents.append(state if state.resolved is None else replace(state, about=[]))
+    old = _occurrence([each for each in snapshot.incidents if each.id == identity], new)
+    if old is not None:
+        take(snapshot.incidents, lambda each: each is old)
+    snapshot.incidents.append(state := new if old is None else _merge(old, new))
     _report(snapshot, state, out)
     _trim(snapshot)
 
 
 def report_around(snapshot: Snapshot, time: Time, observations: Observations) -> None:
-    """Report again on each incident that a change or an action at `time` bears on."""
-    for incident in snapshot.incidents:
-        if incident.opened is not None and incident.opened - CAUSE_WINDOW <= time <= (
-            incident.resolved or time
-        ):
+    """Report again on the incidents that a change or an action at `time` bears on.
+
+    In a storm only the latest report it at once. The others do so when they are resolved.
+    """
+    ongoing = others = 0
+    for incident in reversed(snapshot.incidents):
+        opened, resolved = incident.opened, incident.resolved
+        if opened is None or not opened - CAUSE_WINDOW <= time <= (resolved or time):
+            continue
+        is_ongoing = resolved is None and time > opened
+        ongoing, others = ongoing + is_ongoing, others + (not is_ongoing)
+        if ongoing <= SHOWN_INCIDENTS if is_ongoing else others <= RESOLVED_INCIDENTS:
             _report(snapshot, incident, observations)
+
+
+def name_of_change(changes: list[ChangeState], index: int) -> str:
+    """A change's kind. Most sources report a rollback as one more deploy, so the versions must tell."""
+    change = changes[index]
+    if change.kind != "deploy" or change.version is None:
+        return change.kind
+    versions = [
+        version
+        for each in changes[max(0, index - _UNDONE) : index]
+        if each.kind in ("deploy", "rollback") and each.origin == change.origin
+        for version in (each.previous, each.version)
+        if version is not None
+    ]
+    return "rollback" if change.version in versions and change.version != versions[-1] else change.kind
+
+
+def _occurrence(known: list[IncidentState], new: IncidentState) -> IncidentState | None:
+    """Of the incidents with an event's id, the one that it belongs to by its time. None if it is another."""
+    if new.opened is not None:
+        lasting = [each for each in known if each.resolved is None or each.resolved >= new.opened]
+        return min(lasting, key=lambda each: each.resolved or math.inf, default=None)
+    begun = [each for each in known if (each.opened or each.resolved or 0) <= new.time]
+    return max(begun, key=lambda each: each.opened or each.resolved or 0, default=None)
 
 
 def _trim(snapshot: Snapshot) -> None:
     incidents = snapshot.incidents
-    still_open = [index for index, incident in enumerate(incidents) if incident.resolved is None]
-    if len(still_open) > OPEN_INCIDENTS:
-        drop(snapshot, "incidents", still_open[0])
-    elif len(incidents) > CAPS["incidents"]:
+    resolved = [index for index, incident in enumerate(incidents) if incident.resolved is not None]
+    for index in resolved[:-_RESOLVED_SUMMARIES]:
+        if incidents[index].summary or incidents[index].remarks:
+            incidents[index] = replace(incidents[index], summary=None, remarks=[])
+    if len(resolved) > RESOLVED_INCIDENTS or len(incidents) > CAPS["incidents"]:
         make_room(snapshot, "incidents", lambda incident: incident.resolved is not None)
-    incidents[:-_SUMMARIES] = [_bare(each) if each.resolved else each for each in incidents[:-_SUMMARIES]]
 
 
-def _bare(item: _Summarised) -> _Summarised:
-    """Older changes and incidents are kept only to be matched with each other."""
-    if isinstance(item, IncidentState) and item.remarks:
-        return replace(item, summary=None, remarks=[])
-    return replace(item, summary=None) if item.summary else item
+def _bare(change: ChangeState) -> ChangeState:
+    """Older changes are kept only to be matched with incidents."""
+    return replace(change, summary=None) if change.summary else change
 
 
 def as_told(incident: IncidentState, remarks: list[Remark]) -> IncidentState:
@@ -99,10 +130,6 @@ def as_told(incident: IncidentState, remarks: list[Remark]) -> IncidentState:
 
 
 def _merge(old: IncidentState, new: IncidentState) -> IncidentState:
-    if new.opened is not None and old.resolved is not None and new.opened > old.resolved:
-        return new  # It has come back.
-    if new.resolved is not None and old.opened is not None and new.resolved < old.opened:
-        return old  # The end of an earlier occurrence.
     opening, other = (new, old) if old.opened is None else (old, new)
     # It is nobody's as soon as an event with no owner has opened it.
     holder = other if other.owner is None and other.opened is not None else opening
@@ -156,7 +183,11 @@ def _report(snapshot: Snapshot, incident: IncidentState, observations: Observati
     case.watched = max(0, until - (snapshot.earliest or until))
     later = _covered(snapshot.changes) - _covered(snapshot.changes, until)
     case.after_changes = min(case.watched, snapshot.after_changes - later)
-    actions = [IncidentAction(change.kind, change.time, True) for change in snapshot.changes]
+    actions = [
+        IncidentAction(name_of_change(snapshot.changes, index), change.time, True)
+        for index, change in enumerate(snapshot.changes)
+        if opened < change.time <= (incident.resolved or change.time)
+    ]
     actions += [
         IncidentAction(entry.name, entry.time, bool(entry.ok))
         for entry in snapshot.actions

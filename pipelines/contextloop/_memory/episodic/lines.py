@@ -8,8 +8,9 @@ from contextloop._memory.context import ranks
 from contextloop._memory.context.line import Line, clock, named, quoted
 from contextloop._memory.context.related import Related
 from contextloop._memory.episodic import incidents, signals, state
-from contextloop._memory.episodic.caps import LAST_ACTIONS
-from contextloop._memory.episodic.records import Entry, Failure, Item
+from contextloop._memory.episodic.caps import LAST_ACTIONS, SHOWN_INCIDENTS
+from contextloop._memory.episodic.records import Entry, Failure, IncidentState, Item
+from contextloop._memory.semantic.windows import tally
 from contextloop._record import DAY, HOUR
 
 _CHANGES = 3
@@ -36,19 +37,29 @@ def failure_line(related: Related, failure: Failure, index: int, now: int) -> Li
 
 
 def _incidents(related: Related, now: int) -> Iterator[Line]:
-    for incident in related.visible(related.snapshot.incidents):
-        if incident.resolved is not None and now - incident.resolved >= HOUR:
-            continue
-        incident = incidents.as_told(incident, related.visible(incident.remarks))
-        what = f"{_of(related, incident)}{incident.kind or incident.id}"
-        cause = f" (cause: {incident.cause})" if incident.cause else ""
-        if incident.resolved is None:
-            summary = f": {incident.summary}" if incident.summary else ""
-            text = f"OPEN {what} since {clock(incident.opened or incident.time, now)}{summary}{cause}"
-            yield Line("incident", text, ranks.OPEN_INCIDENT.at(), incident.time, text)
-        else:
-            text = f"RESOLVED {clock(incident.resolved, now)} {what}{cause}"
-            yield Line("incident", text, ranks.RESOLVED_INCIDENT.at(), incident.time, text)
+    visible = related.visible(related.snapshot.incidents)
+    still_open = [each for each in visible if each.resolved is None]
+    lines = [_incident(related, each, now) for each in still_open[-SHOWN_INCIDENTS:]]
+    # Lines that read alike are shown once.
+    if len({line.text for line in lines}) < len(still_open):
+        kinds = ", ".join(f"{top.count} {top.name}" for top in tally(each.kind for each in still_open))
+        text = f"OPEN {len(still_open)} incidents on {named(related.snapshot.subject)}, including {kinds}"
+        yield Line("incident", text, ranks.OPEN_INCIDENT_COUNT.at(), 0, text)
+    yield from lines
+    ended = {each.id: each for each in visible if each.resolved is not None and now - each.resolved < HOUR}
+    yield from (_incident(related, each, now) for each in list(ended.values())[-SHOWN_INCIDENTS:])
+
+
+def _incident(related: Related, incident: IncidentState, now: int) -> Line:
+    incident = incidents.as_told(incident, related.visible(incident.remarks))
+    what = f"{_of(related, incident)}{incident.kind or incident.id}"
+    cause = f" (cause: {incident.cause})" if incident.cause else ""
+    if incident.resolved is None:
+        summary = f": {incident.summary}" if incident.summary else ""
+        text = f"OPEN {what} since {clock(incident.opened or incident.time, now)}{summary}{cause}"
+        return Line("incident", text, ranks.OPEN_INCIDENT.at(), incident.time, text)
+    text = f"RESOLVED {clock(incident.resolved, now)} {what}{cause}"
+    return Line("incident", text, ranks.RESOLVED_INCIDENT.at(), incident.time, text)
 
 
 def _changes(related: Related, now: int) -> Iterator[Line]:

@@ -93,7 +93,7 @@ class IncidentState(Item):
     resolved: Annotated[Time | None, "When it was resolved; null while it is open."]
     cause: Annotated[str | None, "Its declared cause."]
     summary: Annotated[str | None, "What is wrong."]
-    about: Annotated[list[str], "The other subjects that it is about, while it is open."] = []
+    about: Annotated[list[str], "The other subjects that it is about."] = []
     remarks: Annotated[list[Remark], "The latest word of each of its last few other owners."] = []
 
 
@@ -237,7 +237,7 @@ class Snapshot(Record):
     earliest: Annotated[Time | None, "The time of its earliest event."] = None
     updated: Annotated[Time | None, "The time of its latest event."] = None
     events: Annotated[int, "How many events it has taken."] = 0
-    incidents: Annotated[list[IncidentState], "Open and lately resolved incidents."] = []
+    incidents: Annotated[list[IncidentState], "Open and lately resolved incidents. An id can recur."] = []
     scope: Annotated[str | None, "The scope of its own latest event that had one."] = None
     owner: Annotated[str | None, "Whose it is; null if nobody's, or shared."] = None
     labels: Annotated[dict[str, str], "The labels of its own events."] = {}

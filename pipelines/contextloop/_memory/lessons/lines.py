@@ -227,7 +227,7 @@ def _traps(reader: Reader, run: RunState, found: list[int], used: set[str]) -> I
         advice = fix_advice.for_trap(reader, trap) if (trap.error_class, trap.needs) not in shown else None
         if advice and advice.error and not calls.is_wordless(advice.error):
             where = "" if trap.operation in used else f" in {trap.operation}"
-            text = fix_text(advice.error, [advice[:3]]) + where
+            text = fix_text(advice.error, [advice.counted]) + where
             room -= estimate(text)
             if room >= 0 or not shown:
                 rank = (ranks.NEAR_TRAP if near else ranks.FAR_TRAP).at(len(shown))

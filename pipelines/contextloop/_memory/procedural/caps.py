@@ -11,6 +11,8 @@ IDLE = 180 * DAY
 RULES_BYTES = 2 * sizes.RECORD_BYTES
 RULES_PER_ROW = 32
 FIXES_PER_PLAYBOOK = 16
+TALLIES = 128
+"""How many of a playbook's dropped fixes keep their counts."""
 REVIEWS = 1_000
 REVIEWS_BYTES = 500_000
 """The most reviews that a scope keeps, and the most that they may weigh."""

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from contextloop._events.text import as_text, from_json
 from contextloop._memory import calls, keys
 from contextloop._memory.procedural import usages
-from contextloop._memory.procedural.fixes import FADE, learn, rank
+from contextloop._memory.procedural.fixes import FADE, describe_counts, learn, rank
 from contextloop._memory.procedural.records import Argument, ErrorDelta, Fix, Playbook
 from contextloop._memory.view import View
 
@@ -75,7 +75,9 @@ def _joined(new: Fix, old: Fix | None) -> Fix:
         return replace(new)
     counts = ("tries", "successes", "faded_tries", "faded_successes", "faded_abridged")
     sums = {name: getattr(new, name) + getattr(old, name) for name in counts}
-    return replace(new, usages=usages.joined(new.usages, old.usages), **sums)
+    return replace(
+        new, usages=usages.joined(new.usages, old.usages), partial=new.partial or old.partial, **sums
+    )
 
 
 def retries_work(playbook: Playbook) -> bool:
@@ -98,7 +100,7 @@ def advise(playbook: Playbook) -> str | None:
     if best is None:
         return None
     shown = [fix for fix in working(playbook)[:2] if fix.score >= RUNNER_UP * best.score]
-    return "fixed by " + ", or ".join(f"{describe_fix(fix)} {fix.successes}/{fix.tries}" for fix in shown)
+    return "fixed by " + ", or ".join(f"{describe_fix(fix)} {describe_counts(fix)}" for fix in shown)
 
 
 def describe_fix(fix: Fix) -> str:

@@ -14,7 +14,7 @@ from contextloop._memory.lessons.reader import Reader
 from contextloop._memory.lessons.records import Case, Deed, Trap
 from contextloop._memory.lessons.sharing import PROSE, Told
 from contextloop._memory.procedural import errors, gists
-from contextloop._memory.procedural.fixes import name_of
+from contextloop._memory.procedural.fixes import describe_counts, name_of
 from contextloop._memory.procedural.records import Fix, Playbook, Step
 from contextloop._memory.semantic.tools import LIVE
 
@@ -38,6 +38,11 @@ class Advice(NamedTuple):
     is_exact: bool = True
     """It is a trap's, or else it has published values."""
     lesson: bytes = b""
+    partial: bool = False
+
+    @property
+    def counted(self) -> tuple[str, str]:
+        return self.how, describe_counts(self)
 
 
 class Trouble(NamedTuple):
@@ -63,7 +68,7 @@ class Trouble(NamedTuple):
 
 
 def fixed_by(advice: list[Advice]) -> str:
-    return "fixed by " + ", or ".join(f"{each.how} {each.successes}/{each.tries}" for each in advice)
+    return "fixed by " + ", or ".join(" ".join(each.counted) for each in advice)
 
 
 def for_trouble(reader: Reader, trouble: Trouble) -> list[Advice]:
@@ -168,7 +173,11 @@ def _merged(advice: list[Advice]) -> list[Advice]:
     merged: dict[str, Advice] = {}
     for each in advice:
         if known := merged.get(each.how):
-            each = known._replace(successes=known.successes + each.successes, tries=known.tries + each.tries)
+            each = known._replace(
+                successes=known.successes + each.successes,
+                tries=known.tries + each.tries,
+                partial=known.partial or each.partial,
+            )
         merged[each.how] = each
     return list(merged.values())[:_SHOWN]
 
@@ -256,7 +265,7 @@ def _worded(reader: Reader, playbook: Playbook, fix: Fix, trouble: Trouble | Non
         return None
     how = " then ".join(errors.describe_step(fix, index, names) for index in (*kept, len(before)))
     how = "retry unchanged" if how == "retry" else f"{how} instead" if last.role == "call" else how
-    return Advice(how, fix.successes, fix.tries, is_exact=has_values)
+    return Advice(how, fix.successes, fix.tries, is_exact=has_values, partial=fix.partial)
 
 
 def _is_telling(reader: Reader, step: Step, values: dict[str, str], error: str, is_only: bool) -> bool:

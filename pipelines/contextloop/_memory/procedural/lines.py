@@ -7,6 +7,7 @@ from contextloop._memory import keys
 from contextloop._memory.context import ranks
 from contextloop._memory.context.line import Line, fix_text
 from contextloop._memory.context.related import Related
+from contextloop._memory.episodic.caps import SHOWN_INCIDENTS
 from contextloop._memory.episodic.lines import failure_line
 from contextloop._memory.episodic.records import Failure
 from contextloop._memory.episodic.runs import has_tool
@@ -49,13 +50,14 @@ def _fixes(reader: Reader, failure: Failure) -> Iterator[str]:
     for _, rule in rules.matching(reader.view, "error", failure.tool, failure.scope, failure.error):
         yield f"RULE for {failure.tool}: {rules.describe_rule(rule)}"
     if advice := fix_advice.for_trouble(reader, fix_advice.Trouble.of(failure)):
-        yield fix_text(advice[0].error or failure.error, [each[:3] for each in advice])
+        yield fix_text(advice[0].error or failure.error, [each.counted for each in advice])
 
 
 def _incident_lessons(reader: Reader, related: Related) -> Iterator[Line]:
     view = reader.view
-    for incident in related.visible(related.snapshot.incidents):
-        if incident.resolved is not None or incident.kind is None:
+    still_open = [each for each in related.visible(related.snapshot.incidents) if each.resolved is None]
+    for incident in still_open[-SHOWN_INCIDENTS:]:
+        if incident.kind is None:
             continue
         distance = ranks.PER_HOP * related.hops
         for _, rule in rules.matching(view, "incident", incident.kind, incident.scope):

@@ -53,6 +53,19 @@ class Fix(Record):
     faded_abridged: Annotated[float, "The faded successes that took more writes than `steps` shows."] = 0.0
     usages: Annotated[list[Usage], "The commonest arguments of its steps."] = []
     misses: Annotated[int, "How often it has failed since it last worked."] = 0
+    partial: Annotated[bool, "It may have been tried more often, before its playbook dropped it."] = False
+
+
+class Tally(Immutable):
+    """The counts of a fix that a full playbook has dropped, in case it returns."""
+
+    steps: Annotated[bytes, "A digest of its steps."]
+    dropped_at: Annotated[int, "The playbook's `attempts` at that time."]
+    tries: Annotated[int, "How often it was tried."]
+    successes: Annotated[int, "How often it worked."]
+    misses: Annotated[int, "How often it had failed since it last worked."]
+    faded: Annotated[list[float], "Its `faded_tries`, `faded_successes` and `faded_abridged`."]
+    partial: Annotated[bool, "Whether these counts were partial already."]
 
 
 class Rule(Immutable):
@@ -93,6 +106,9 @@ class Playbook(Record):
     earlier: Annotated[str | None, "The id of its errors' class under version 1, where that differs."] = None
     lessons: Annotated[Lessons | None, "What a row under `lesson/` holds. Its kind is `written`."] = None
     reviews: Annotated[dict[str, Reviewed], "In a scope's row of reviews: each by its id."] = {}
+    attempts: Annotated[int, "How many tries at any fix it has counted; release 0.1.0 leaves this at 0."] = 0
+    tallies: Annotated[list[Tally], "The counts of dropped fixes, oldest first."] = []
+    lost_counts: Annotated[bool, "Some fix was dropped, and its counts are no longer kept."] = False
 
 
 class Attempt(Record):

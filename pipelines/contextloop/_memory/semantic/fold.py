@@ -5,7 +5,7 @@ from typing import TypeVar, assert_never
 
 from contextloop._memory import sizes
 from contextloop._memory.observations import Observation
-from contextloop._memory.semantic import incidents, intents, suspects, tools
+from contextloop._memory.semantic import incidents, intents, states, suspects, tools
 from contextloop._memory.semantic.caps import IDLE, SUSPECT_LIFE, TOOL_IDLE
 from contextloop._memory.semantic.records import (
     IncidentDelta,
@@ -35,6 +35,7 @@ class SemanticFold:
     def tool(self, observation: Observation, delta: ToolDelta, now: Time, version: int) -> None:
         record, stats = self._row(observation, ToolStats(delta.name, delta.is_dependency), now)
         tools.merge(stats, delta, max(now, record.updated))
+        states.remember(stats)
         self._put(record, now, version)
 
     def intent(self, observation: Observation, delta: IntentDelta, now: Time, version: int) -> None:
@@ -65,7 +66,8 @@ class SemanticFold:
             record.expires = Time(record.updated + IDLE)
             match stats := record.stats:
                 case ToolStats():
-                    record.summary = tools.summarise(stats, record.updated)
+                    figures = tools.summarise(stats, record.updated)
+                    record.summary = f"{states.describe(stats, record.updated)}: {figures}"
                     record.last_failure = tools.last_failure(stats)
                     record.expires = Time(record.updated + TOOL_IDLE)
                 case Suspects():

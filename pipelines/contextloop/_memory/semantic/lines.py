@@ -13,7 +13,7 @@ from contextloop._memory.lessons.lines import opening_lines
 from contextloop._memory.lessons.reader import Reader
 from contextloop._memory.lessons.vocabulary import OWNERS
 from contextloop._memory.procedural import fix_advice
-from contextloop._memory.semantic import tools
+from contextloop._memory.semantic import states, tools
 from contextloop._memory.semantic.records import ErrorClass, IntentStats, ToolStats
 from contextloop._memory.view import View
 
@@ -83,7 +83,8 @@ def _health(stats: ToolStats, now: int) -> Iterator[Line]:
         classes = {each.error_class for each in streak}
         operations = sorted({error.operation for error in stats.error_classes if error.id in classes})
         what = stats.name if stats.is_dependency or not operations else ", ".join(operations[:3])
-        text = f"DOWN {what} since {clock(streak[-1].time, now)}: {evidence}"
+        since = states.state_of(stats, now).since or streak[-1].time
+        text = f"DOWN {what} since {clock(since, now)}: {evidence}"
         yield Line("health", text, ranks.TOOL_DOWN.at(), 0, (stats.name, health))
     elif health == "degraded":
         live = [sample for sample in stats.samples if sample.time > now - tools.LIVE]

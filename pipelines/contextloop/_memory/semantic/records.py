@@ -6,6 +6,9 @@ from contextloop._events.types import ErrorKind
 from contextloop._record import Immutable, Record, Time
 
 Health = Literal["healthy", "degraded", "down"]
+State = Literal[
+    "down", "last seen down", "degraded", "denied", "failing", "last seen failing", "healthy", "idle"
+]
 
 
 class Bucket(Record):
@@ -84,6 +87,9 @@ class ToolStats(Record):
     hours: Annotated[list[Bucket], "The last 24 hours, in buckets of an hour."] = []
     users: Annotated[list[str], "For a dependency: the last 64 tools that named it."] = []
     holds: Annotated[list[Hold], "The longest stated wait of each operation and owner."] = []
+    total: Annotated[Bucket | None, "All its calls; null if release 0.1.0 has written the record."] = None
+    last_state: Annotated[State | None, "Its state at its last call."] = None
+    since: Annotated[Time | None, "When that state began."] = None
 
 
 class ToolDelta(Record):

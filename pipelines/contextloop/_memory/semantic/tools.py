@@ -8,11 +8,12 @@ from contextloop._memory import keys
 from contextloop._memory.calls.vocabulary import word_set
 from contextloop._memory.semantic import windows
 from contextloop._memory.semantic.caps import DEPENDENCY_USERS, TOOL_HOLDS, TOOL_SAMPLES
-from contextloop._memory.semantic.records import Health, Hold, Sample, ToolDelta, ToolStats
+from contextloop._memory.semantic.records import Bucket, Health, Hold, Sample, ToolDelta, ToolStats
 from contextloop._record import MINUTE, SECOND, Time
 
 LIVE = 5 * MINUTE
 """Only calls this young bear on health."""
+JUDGED_CALLS = 20
 DOWN_CALLS = 5
 DOWN_RUNS = 3
 DEGRADED_CALLS = 3
@@ -57,6 +58,8 @@ def merge(stats: ToolStats, delta: ToolDelta, now: Time) -> None:
         stats.users = [*(tool for tool in stats.users if tool not in delta.users), *delta.users][
             -DEPENDENCY_USERS:
         ]
+    if stats.total is None and not stats.samples:
+        stats.total = Bucket(Time(0))
     stats.samples = latest(stats.samples + delta.samples)
     if stats.holds or delta.holds:
         stats.holds = longest(hold for hold in (*stats.holds, *delta.holds) if now < hold_ends(hold))
@@ -66,17 +69,19 @@ def merge(stats: ToolStats, delta: ToolDelta, now: Time) -> None:
 
 
 def summarise(stats: ToolStats, now: Time) -> str:
-    """Work out the figures that follow from the buckets, and return the summary."""
+    """Work out the figures that follow from the buckets, and return them in words."""
     stats.health = health(stats, now)
     stats.windows = [windows.window(stats, name, now) for name in windows.NAMES]
     failed = dict.fromkeys(sample.error_class for sample in reversed(stats.samples) if sample.error_class)
     wanted = {*itertools.islice(failed, _LATEST_CLASSES), *(e.name for w in stats.windows for e in w.errors)}
+    wanted.update(sample.error_class for sample in stats.samples[-JUDGED_CALLS:] if sample.error_class)
+    wanted.update(stats.total.errors if stats.total else ())
     stats.error_classes = [error for error in stats.error_classes if error.id in wanted]
     recent, last = (stats.windows[windows.NAMES.index(name)] for name in ("5m", "last100"))
     templates = {error.id: error.template for error in stats.error_classes}
     top = templates.get(last.errors[0].name) if last.errors else None
     return (
-        f"{stats.name} is {stats.health}: {recent.failures} of {recent.calls} calls failed in the last 5m, "
+        f"{recent.failures} of {recent.calls} calls failed in the last 5m, "
         f"and {last.failures} of the last {last.calls}" + (f', most often with "{top}".' if top else ".")
     )
 
@@ -87,12 +92,16 @@ def health(stats: ToolStats, now: int) -> Health:
     A rejected or denied call is the caller's fault, and shows that the tool is there. Nor is a tool down
     for the failures of one source or one owner.
     """
-    streak = outage(stats, now)
-    if is_long(streak) and sole_caller(streak) == (None, None):
+    if is_outage(outage(stats, now)):
         return "down"
-    live = [sample for sample in stats.samples[-20:] if sample.time > now - LIVE]
-    troubled = sum(sample.error_kind in ("unavailable", "throttled") for sample in live)
-    return "degraded" if troubled >= max(DEGRADED_CALLS, DEGRADED_SHARE * len(live)) else "healthy"
+    judged = live(stats, now)
+    troubled = sum(sample.error_kind in ("unavailable", "throttled") for sample in judged)
+    return "degraded" if troubled >= max(DEGRADED_CALLS, DEGRADED_SHARE * len(judged)) else "healthy"
+
+
+def live(stats: ToolStats, now: int) -> list[Sample]:
+    """Those of the last 20 calls that are young enough to be judged."""
+    return [sample for sample in stats.samples[-JUDGED_CALLS:] if sample.time > now - LIVE]
 
 
 def outage(stats: ToolStats, now: int) -> list[Sample]:
@@ -103,6 +112,10 @@ def outage(stats: ToolStats, now: int) -> list[Sample]:
             reversed(stats.samples),
         )
     )
+
+
+def is_outage(streak: list[Sample]) -> bool:
+    return is_long(streak) and sole_caller(streak) == (None, None)
 
 
 def is_long(streak: list[Sample]) -> bool:

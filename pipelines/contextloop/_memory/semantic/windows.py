@@ -42,12 +42,16 @@ def count(bucket: Bucket, error_class: str | None, duration_ms: float | None) ->
 def add(stats: ToolStats, buckets: Iterable[Bucket], now: Time) -> None:
     """Add buckets of the finest width to each series that they are young enough for."""
     for bucket in buckets:
+        if stats.total is not None:
+            _merge(stats.total, bucket)
         for name, (width, span) in _SERIES.items():
             start = Time(bucket.start - bucket.start % width)
             if start + width > now - span:
                 target = _bucket_at(getattr(stats, name), start)
                 _merge(target, bucket)
                 trim_errors(target)
+    if stats.total is not None:
+        trim_errors(stats.total)
     for name, (width, span) in _SERIES.items():
         series = getattr(stats, name)
         while series and series[0].start + width <= now - span:
@@ -70,6 +74,18 @@ def window(stats: ToolStats, name: str, now: int) -> Window:
         for bucket in getattr(stats, series):
             if bucket.start + _SERIES[series][0] > now - span:
                 _merge(total, bucket)
+    return _figures(name, total)
+
+
+def window_or_all(stats: ToolStats, name: str, now: int) -> Window:
+    """As `window`, but if that holds no call, all that are known. The result's name says which it is."""
+    figures = window(stats, name, now)
+    if figures.calls or figures.blocked:
+        return figures
+    return _figures("all", stats.total) if stats.total else window(stats, "last100", now)
+
+
+def _figures(name: str, total: Bucket) -> Window:
     rate = total.failures / total.calls if total.calls else 0.0
     p50, p95, p99 = _quantiles(total.latencies, (0.5, 0.95, 0.99))
     return Window(
