@@ -24,8 +24,8 @@ def at(minute):
     return format_time(START - HOUR + minute * MINUTE)
 
 
-def by_github(scene, minute, sha):
-    deployment = {"id": minute, "sha": sha, "ref": "main", "created_at": at(minute)}
+def by_github(scene, minute, sha, task="deploy"):
+    deployment = {"id": minute, "sha": sha, "ref": "main", "task": task, "created_at": at(minute)}
     body = {"repository": {"name": "cart", "full_name": "shop/cart"}, "deployment": deployment}
     (event,) = from_github({"x-github-event": "deployment"}, json.dumps(body).encode())
     scene.view.apply(event, scene.now)
@@ -103,6 +103,19 @@ def test_a_call_about_two_of_its_subjects_is_one_act_and_a_failed_one_gets_no_cr
     for _ in range(CAPS["actions"]):
         scene.call("run/2", "tidy", about=[CART])
     assert story(scene, "pod/1").is_partial
+
+
+def test_a_deployment_may_say_that_it_is_a_rollback(scene):
+    alert(scene, {"service": "cart"}, 20)
+    by_github(scene, 30, OLD, "deploy:rollback")
+    assert [act.name for act in story(scene, CART).tried] == ["rollback"]
+
+
+def test_a_resolution_reaches_the_subjects_of_its_opening(scene):
+    scene.emit("incident", "pod/1", {"id": "1", "kind": "down"}, about=[CART])
+    assert firing(scene) == ["1"]
+    scene.emit("incident", "pod/1", {"id": "1", "status": "resolved"})
+    assert firing(scene) == []
 
 
 def firing(scene):

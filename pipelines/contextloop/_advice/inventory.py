@@ -40,6 +40,7 @@ class AdviceRow:
     who: str | None = None
     why: str | None = None
     reviewed: str | None = None
+    partial: bool = False
 
 
 @dataclass(slots=True)
@@ -63,6 +64,7 @@ class Inventory:
                 known = self._found.setdefault((row.scope, row.id), (gist, row))[1]
                 if known is not row:
                     known.successes, known.tries = known.successes + row.successes, known.tries + row.tries
+                    known.partial |= row.partial
                     known.updated = max(known.updated, row.updated)
         for playbook in self._rows.values():
             for gist, row in self._outlived(playbook):
@@ -104,7 +106,7 @@ class Inventory:
             if fix.successes:
                 gist = gists.of_fix(playbook, fix)
                 row = self._row(gist, playbook.scope, about, describe(fix), fix.updated)
-                row.successes, row.tries = fix.successes, fix.tries
+                row.successes, row.tries, row.partial = fix.successes, fix.tries, fix.partial
                 row.blocked = self._screens[playbook.scope].blocks_fix(fix)
                 yield gist, row
 

@@ -21,6 +21,7 @@ from contextloop._events.conditions import WHOLE_SCOPE
 from contextloop._events.text import clip
 from contextloop._events.types import ReviewState
 from contextloop._events.validation import Validator
+from contextloop._memory.procedural.fixes import describe_counts
 from contextloop._memory.procedural.gists import Kind
 from contextloop._memory.procedural.screen import State
 from contextloop._wire.settings import Settings
@@ -174,4 +175,4 @@ def _cells(row: AdviceRow) -> list[str]:
     reasons = [*reasons, *(["a written rule blocks it"] if row.blocked else [])]
     state = f"{row.state} ({'; '.join(reasons)})" if reasons else row.state
     text = f"{clip(row.about, 80)} => {row.advice}" if row.about else row.advice
-    return [row.id, row.kind, row.scope or "", f"{row.successes}/{row.tries}", state, text]
+    return [row.id, row.kind, row.scope or "", describe_counts(row), state, text]

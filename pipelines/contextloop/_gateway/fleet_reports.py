@@ -25,7 +25,7 @@ _SERIES = {
 
 
 def tools_report(
-    records: list[Semantic], now: int, window: WindowName, limit: int, *, dependencies: bool = False
+    records: list[Semantic], now: int, window: WindowName | None, limit: int, *, dependencies: bool = False
 ) -> reports.Tools:
     rows = tool_rows(records, now, window, dependencies=dependencies)
     rows.sort(key=lambda row: WORST_FIRST.index(row.state))
@@ -37,7 +37,7 @@ def tools_report(
     tools = [
         reports.Tool(
             **{field.name: getattr(row, field.name) for field in dataclasses.fields(row)},
-            series=_series(known[row.tool, row.scope], now, window),
+            series=_series(known[row.tool, row.scope], now, window or "24h"),
         )
         for row in rows[:limit]
     ]

@@ -127,12 +127,12 @@ async def status(request: Request) -> Response:
 @router.get("/tools", response_model=reports.Tools)
 def tools(
     request: Request,
-    window: fleet_reports.WindowName = "24h",
+    window: fleet_reports.WindowName | None = None,
     scope: Scope = "",
     dependencies: Annotated[bool, Query(description="List the services behind the tools instead.")] = False,
     limit: Limit = 1_000,
 ) -> Response:
-    """Each tool's health now, and its calls and failures over a window."""
+    """Each tool's state now, and its calls in a window: by default 24h, or all if none is that young."""
     transport = services(request).backend.transport
     records = [record for record in transport.semantics() if scope in ("", record.scope)]
     report = fleet_reports.tools_report(records, transport.now(), window, limit, dependencies=dependencies)

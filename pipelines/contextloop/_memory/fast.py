@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from contextloop._events.types import Event, Forget, ToolCall
 from contextloop._memory.calls.call import Call, read_call
-from contextloop._memory.episodic import erasure, ownership
+from contextloop._memory.episodic import erasure, incidents, ownership
 from contextloop._memory.episodic.fold import event_time, fold, renew
 from contextloop._memory.episodic.records import Ownership, Snapshot
 from contextloop._memory.keys import digest
@@ -67,6 +67,12 @@ class FastMemory:
         own = self._snapshots.get(event.subject) if event.owner is None and event.about else None
         owner = own and ownership.owner_of(own)
         return replace(event, owner=owner) if owner else event
+
+    def as_addressed(self, event: Event) -> Event:
+        """A resolution that is about nothing must still reach the subjects that its opening was about."""
+        own = None if event.about else self._snapshots.get(event.subject)
+        about = own and incidents.still_open_on(own, event)
+        return replace(event, about=about) if about else event
 
     def as_timed(self, forget: Event, appended: Time) -> Event:
         """A `forget` as it comes from its sender, timed so that a slow clock cannot make it miss anything."""

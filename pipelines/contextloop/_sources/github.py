@@ -31,6 +31,7 @@ class _Deployment(msgspec.Struct):
     id: int
     sha: str
     ref: str = ""
+    task: str = "deploy"
     environment: str = "production"
     transient_environment: bool = False
     payload: Any = None
@@ -109,7 +110,8 @@ def _deployment(value: object) -> list[Event]:
     events = []
     # A workflow's deployment may wait for an approval, or be denied one, and always reports when it begins.
     if is_under_way or not hook.workflow_run:
-        change = Change("deploy", version, summary=f"{deployment.ref or version} to {deployment.environment}")
+        kind = "rollback" if "rollback" in deployment.task.lower() else "deploy"
+        change = Change(kind, version, summary=f"{deployment.ref or version} to {deployment.environment}")
         began = time if is_under_way else created
         events.append(_event(hook.repository, "change", change, ("deployment", deployment.id), began))
     elif status is None:

@@ -61,6 +61,8 @@ class FastAgent:
     def _route(self, message: Message[Event], call: Call | None) -> None:
         """Apply the event to its targets here, and forward it to the rest. A refusal changes nothing."""
         event, partition = message.value, self._partition
+        if event.type == "incident" and message.route == "direct":
+            event = self._memory.as_addressed(event)
         if isinstance(event.payload, Forget):
             self._forget(message)
         elif message.route != "direct":

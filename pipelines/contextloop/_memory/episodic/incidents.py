@@ -10,7 +10,7 @@ import math
 from msgspec.structs import replace
 
 from contextloop._events.text import clip
-from contextloop._events.types import Change, Incident
+from contextloop._events.types import Change, Event, Incident
 from contextloop._memory import calls
 from contextloop._memory.episodic.bounded_lists import Arrival, drop, make_room, take
 from contextloop._memory.episodic.caps import CAPS, RESOLVED_INCIDENTS, SHOWN_INCIDENTS
@@ -44,7 +44,7 @@ def add_change(snapshot: Snapshot, arrival: Arrival, change: Change, observation
 
 def set_incident(snapshot: Snapshot, arrival: Arrival, incident: Incident, out: Observations) -> None:
     event = arrival.event
-    identity = incident.id or f"{event.subject}:{incident.kind}"
+    identity = _identity(event, incident)
     opens = incident.status == "open"
     new = IncidentState(
         *arrival.stamp,
@@ -82,6 +82,18 @@ def report_around(snapshot: Snapshot, time: Time, observations: Observations) ->
             _report(snapshot, incident, observations)
 
 
+def still_open_on(snapshot: Snapshot, event: Event) -> list[str]:
+    """The other subjects of the open incident that the event resolves, unless that is another owner's."""
+    if not isinstance(event.payload, Incident) or event.payload.status != "resolved":
+        return []
+    identity = _identity(event, event.payload)
+    for each in snapshot.incidents:
+        is_theirs = event.owner is None or each.owner in (None, event.owner)
+        if each.id == identity and each.resolved is None and each.origin is None and is_theirs:
+            return each.about
+    return []
+
+
 def name_of_change(changes: list[ChangeState], index: int) -> str:
     """A change's kind. Most sources report a rollback as one more deploy, so the versions must tell."""
     change = changes[index]
@@ -95,6 +107,10 @@ def name_of_change(changes: list[ChangeState], index: int) -> str:
         if version is not None
     ]
     return "rollback" if change.version in versions and change.version != versions[-1] else change.kind
+
+
+def _identity(event: Event, incident: Incident) -> str:
+    return incident.id or f"{event.subject}:{incident.kind}"
 
 
 def _occurrence(known: list[IncidentState], new: IncidentState) -> IncidentState | None:
