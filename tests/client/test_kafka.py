@@ -10,7 +10,7 @@ import pytest
 
 import contextloop
 from contextloop import InvalidSetting, aio
-from contextloop._client.kafka import mirror_consumer
+from contextloop._client.kafka import feed
 from contextloop._client.kafka.loader import Loader
 from contextloop._client.kafka.transport import KafkaTransport
 from contextloop._events.types import Event, Fact
@@ -94,7 +94,7 @@ def test_a_mirror_that_was_away_too_long_is_loaded_again(loops, caplog):
         rows["doc/deleted"] = rows["doc/survivor"]
 
         def sleep_for_a_day():
-            client._transport._consumer.bookmark.heard -= mirror_consumer.REBUILD_SECONDS
+            client._transport._consumer.bookmark.heard -= feed.REBUILD_SECONDS
             return "too far behind" in caplog.text
 
         wait_until(sleep_for_a_day, "a rebuild")

@@ -102,7 +102,7 @@ def test_the_stored_rocksdb_opens_and_holds_the_rows_of_its_changelogs(release, 
         with rocksdict.Rdict(str(current.parent), rocksdict.Options(raw_mode=True)) as store:
             rows |= {(topic, key.decode()): value for key, value in store.items() if not key.startswith(b"_")}
     changelogs = {Topic.EPISODIC, Topic.SEMANTIC, Topic.PROCEDURAL, Topic.OWNERS, *PROGRESS.values()}
-    changelogs |= ADDED_TOPICS
+    changelogs |= {Topic.STATS, Topic.APP_TABLES}
     assert rows == {(t, key): value for t, key, value in release.records if t in changelogs and key[0] != "_"}
     pricing = release.decode(Topic.EPISODIC, "doc/pricing", rows[Topic.EPISODIC, "doc/pricing"])
     assert [(fact.name, fact.value) for fact in pricing.facts] == [("pro plan", '"$49"')]

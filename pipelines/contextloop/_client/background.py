@@ -138,4 +138,4 @@ class Background:
     def _listen(self) -> None:
         # A gateway's client checks for changes at each read, which costs far less than hearing of them all.
         if self._stop_listening is None and not self._transport.remote:
-            self._stop_listening = self._transport.listen(self.on_change)
+            self._stop_listening = self._transport.listen_in_background(self.on_change)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, ParamSpec, Self, TypedDict, Type
 
 from contextloop._advice.guard import Verdict
 from contextloop._client import impact_events, tools
+from contextloop._client.holds import Holds
 from contextloop._client.log import log
 from contextloop._client.reading import BUDGET, Context
 from contextloop._errors import ContextLoopError, InvalidEvent, InvalidSetting
@@ -107,17 +108,20 @@ class Run:
         self._unsent_tokens = 0
         self._last_call_failed = False
         transport = client._transport
+        self._holds = Holds(transport)
         # Starting a run never waits, so a gateway's client resumes it only at the first read.
         self._resumed = False
         if not transport.remote:
             self._ensure_resumed()
-        self._release_subjects = transport.hold([self.subject, *self._about])
+        self._holds.add(
+            [self.subject, *self._about, *(reads if isinstance(reads, list | tuple) else [reads])]
+        )
         try:
             self._emit(
                 "run_started", {"intent": intent, "reads": reads, "goal": goal, "tools": _tool_names(tools)}
             )
         except ContextLoopError:
-            self._release_subjects()
+            self._holds.release()
             raise
 
     def context(self, *, budget: int = BUDGET) -> Context:
@@ -235,7 +239,7 @@ class Run:
         if not self._ended:
             self._emit("run_ended", {"ok": ok, "summary": summary})
             self._ended = True
-            self._release_subjects()
+            self._holds.release()
 
     def __enter__(self) -> Self:
         return self
@@ -328,6 +332,7 @@ class Run:
         is_first, self._resumed = not self._resumed, True
         if snapshot is not None and snapshot.run is not None:
             self._about = self._about or list(snapshot.run.about)
+            self._holds.add([*snapshot.run.about, *snapshot.run.reads])
             self._scope = self._scope or snapshot.scope
             self._owner = self._owner or ownership.owner_of(snapshot)
         if is_first:

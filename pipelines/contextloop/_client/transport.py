@@ -89,6 +89,10 @@ class Transport(ABC):
         A listener must be quick. `subjects` filters only the topics in `BY_SUBJECT`.
         """
 
+    def listen_in_background(self, listener: Listener) -> Callable[[], object]:
+        """As `listen`, for a listener that can wait for each change to be committed."""
+        return self.listen(listener)
+
     def recall(self, search: Search, timeout: float) -> list[Hit]:
         """Search an index that is kept elsewhere. A `LocalTransport` is indexed by its client."""
         raise InvalidSetting("this connection offers no recall; connect to Kafka instead")
@@ -96,6 +100,9 @@ class Transport(ABC):
     def hold(self, subjects: Iterable[str]) -> Callable[[], object]:
         """Keep these subjects, whatever the client's filter, until the function returned is called."""
         return lambda: None
+
+    def relax(self, subject: str) -> None:  # noqa: B027
+        """Say that while this subject is held, its reader can wait for others' changes to be committed."""
 
     @abstractmethod
     def close(self) -> None:

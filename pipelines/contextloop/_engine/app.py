@@ -27,7 +27,7 @@ from contextloop._engine.table import Cache, Codec, Outbox, Table
 from contextloop._wire.admin import TopicAdmin
 from contextloop._wire.aiokafka_options import consumer_options
 from contextloop._wire.codec import R
-from contextloop._wire.records import DeadLetter, Heartbeat
+from contextloop._wire.records import Bundle, DeadLetter, Heartbeat
 from contextloop._wire.settings import Settings
 from contextloop._wire.store import SchemaStore
 from contextloop._wire.topics import PROGRESS, SOURCES, Loop, Topic
@@ -99,6 +99,7 @@ class App(HookedApp):
         self.forwarder = Forwarder(self.settings, self.source_name)
         self.heartbeat_reader = schemas.reader(Heartbeat)
         self.dead_letter_codec = self.avro(DeadLetter, Topic.DEAD_LETTERS)
+        self.bundle_codec = self.avro(Bundle, Topic.BUNDLES)
         self.on_partitions_revoked.connect(self._release_partitions)
 
     # For the loop's wiring.
@@ -180,7 +181,8 @@ class App(HookedApp):
     @property
     def written_topics(self) -> list[str]:
         outboxes = [outbox.topic for outbox in self.outboxes]
-        return [*self.tables.changelog_topics, *outboxes, self.source_name]
+        bundles = [self.settings.name(Topic.BUNDLES)] if self.role is Loop.SLOW else []
+        return [*self.tables.changelog_topics, *outboxes, *bundles, self.source_name]
 
     def describe_topics(self) -> tuple[dict[str, str], int]:
         """The ids of the source and the changelogs by name, and their one count of partitions."""

@@ -12,6 +12,7 @@ from typing import Any, TypeVar, cast
 
 from contextloop._engine import dedup
 from contextloop._engine.batch import Batch, LogEnd, Record, Unreadable
+from contextloop._engine.bundler import Bundler
 from contextloop._engine.checkpoint import Change, Checkpoint, Output, Writer
 from contextloop._engine.dedup import Route
 from contextloop._engine.failure import Failure
@@ -63,6 +64,7 @@ class Partition:
             for rows in tables
             if rows.table.live
         }
+        self._bundler = Bundler(app, tables, progress.topic_ids)
         self._locals: dict[object, Any] = {}
         self._outputs: list[Output] = []
         self._output_size = 0
@@ -357,6 +359,7 @@ class Partition:
             return
         self._saved = self._app.progress.codec.encode(self._progress), self._quarantine.taken
         self._quarantine.passed(self.position)
+        checkpoint.outputs += self._bundler.outputs(checkpoint.changes)
         await checkpoint.run()
         self.committed, self.committed_caught_up = heartbeat.position, caught_up
         self._app.metrics.checkpoint_seconds.observe(self._since_checkpoint())

@@ -11,7 +11,7 @@ from contextloop._engine.metrics import LoopMetrics
 from contextloop._engine.options import Options
 from contextloop._engine.progress import Progress
 from contextloop._engine.table import Cache, Codec, Outbox, Table
-from contextloop._wire.records import DeadLetter, Heartbeat
+from contextloop._wire.records import Bundle, DeadLetter, Heartbeat
 from contextloop._wire.settings import Settings
 from contextloop._wire.store import Reader
 from contextloop._wire.topics import Loop
@@ -33,6 +33,7 @@ class Shared(Protocol):
     heartbeat_codecs: dict[str, Codec[Heartbeat]]
     heartbeat_reader: Reader[Heartbeat]
     dead_letter_codec: Codec[DeadLetter]
+    bundle_codec: Codec[Bundle]
 
     @property
     def member(self) -> Member: ...

@@ -100,6 +100,9 @@ class Store:
     def keys(self, prefix: bytes = b"") -> Iterator[bytes]:
         return itertools.takewhile(lambda key: key.startswith(prefix), self._keys_from(prefix))
 
+    def items_from(self, first: bytes) -> Iterator[tuple[bytes, bytes]]:
+        return (item for item in self._db.items(from_key=first) if not item[0].startswith(b"_"))
+
     def next_keys(self, count: int) -> list[bytes]:
         """The next keys of an endless round, whose place survives a restart."""
         keys = list(itertools.islice(self._keys_from(self._stamp.swept_to), count))

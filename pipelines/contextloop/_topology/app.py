@@ -3,6 +3,7 @@
     events -> fast -> context.episodic, context.live, owners
                 `-> observations -> slow -> context.semantic, context.procedural, context.stats, app.tables
 
+The engine also copies the semantic and procedural rows to context.bundles.
 Readers mirror the tables that have heartbeats. `_loops` runs this on Kafka, and `in_memory` without it.
 """
 

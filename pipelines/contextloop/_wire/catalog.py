@@ -17,7 +17,7 @@ from contextloop._memory.semantic.records import Semantic
 from contextloop._memory.stats.app_records import AppEvent, AppRow
 from contextloop._memory.stats.records import Stat
 from contextloop._record import Record
-from contextloop._wire.records import DeadLetter, Heartbeat
+from contextloop._wire.records import Bundle, DeadLetter, Heartbeat
 from contextloop._wire.schema import definition
 from contextloop._wire.settings import Settings
 from contextloop._wire.store import SchemaStore
@@ -30,6 +30,7 @@ RECORDS: dict[Topic, type[Record]] = {
     Topic.SEMANTIC: Semantic,
     Topic.PROCEDURAL: Playbook,
     Topic.STATS: Stat,
+    Topic.BUNDLES: Bundle,
     Topic.RECEIPTS: Receipt,
     Topic.DEAD_LETTERS: DeadLetter,
     Topic.OBSERVATIONS: Observation,

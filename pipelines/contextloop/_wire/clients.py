@@ -89,6 +89,11 @@ def describe(error: KafkaException | KafkaError) -> str:
     return str(cause.str() if isinstance(cause, KafkaError) else cause)
 
 
+def before_end(records: int) -> int:
+    """The offset by which librdkafka means this many records before a partition's end."""
+    return -2000 - records
+
+
 def partitions_of(reader: Consumer, topic: str, timeout: float) -> list[int]:
     """Raises `Unavailable` if the topic is missing or denied, of which a fetch would only say nothing."""
     try:

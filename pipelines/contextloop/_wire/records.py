@@ -1,4 +1,4 @@
-"""The records that the engine itself writes: heartbeats and dead letters."""
+"""The records that the engine itself writes: heartbeats, bundles and dead letters."""
 
 from collections.abc import Iterable
 from typing import Annotated
@@ -38,6 +38,16 @@ def heartbeat_key(partition: int) -> bytes:
 
 def is_heartbeat(key: bytes | None) -> bool:
     return key is not None and key.startswith(b"_")
+
+
+class Bundle(Record):
+    """One part of a copy of a partition's rows. All the parts of a copy are written in one transaction."""
+
+    index: Annotated[int, "How many parts of the same copy come before this one."]
+    table: Annotated[str, "The topic that the rows are from, without the namespace."]
+    topic_id: Annotated[str, "That topic's id."]
+    position: Annotated[int, "Reading that topic from this offset brings the copy up to date."]
+    rows: Annotated[dict[str, bytes], "The values as that topic has them, by key."]
 
 
 class Header(Record):

@@ -15,6 +15,9 @@ MAX_RECORD_BYTES = 2 << 20
 TOMBSTONE_RETENTION_MS = 2 * _DAY_MS
 """A store or mirror that is further behind than half of this may have missed a deletion."""
 
+REBUILD_SECONDS = TOMBSTONE_RETENTION_MS / 2 / 1000
+"""A mirror does not go on from a bookmark or a bundle that is older than this."""
+
 
 class Topic(StrEnum):
     EVENTS = "events"
@@ -23,6 +26,7 @@ class Topic(StrEnum):
     SEMANTIC = "context.semantic"
     PROCEDURAL = "context.procedural"
     STATS = "context.stats"
+    BUNDLES = "context.bundles"
     RECEIPTS = "receipts"
     DEAD_LETTERS = "dead-letters"
     SCHEMAS = "schemas"
@@ -47,7 +51,10 @@ PROGRESS = {Loop.FAST: Topic.FAST_PROGRESS, Loop.SLOW: Topic.SLOW_PROGRESS}
 CONTEXT_TOPICS = (Topic.EPISODIC, Topic.SEMANTIC, Topic.PROCEDURAL)
 """The three memories, which readers mirror. The heartbeats on their partitions give the context's age."""
 
-ADDED_TOPICS = frozenset({Topic.STATS, Topic.APP_TABLES})
+BUNDLED = (Topic.SEMANTIC, Topic.PROCEDURAL)
+"""The tables whose rows the slow loop also copies to `Topic.BUNDLES`."""
+
+ADDED_TOPICS = frozenset({Topic.STATS, Topic.BUNDLES, Topic.APP_TABLES})
 """A namespace of release 0.1.0 lacks these. Readers do without them, and a worker creates them if it may."""
 
 SINGLE_PARTITION = frozenset({Topic.DEAD_LETTERS, Topic.SCHEMAS})
@@ -88,6 +95,7 @@ CONFIGS = {
     Topic.SEMANTIC: _COMPACTED,
     Topic.PROCEDURAL: _COMPACTED,
     Topic.STATS: _COMPACTED,
+    Topic.BUNDLES: _expiring(_HOUR_MS, _HOUR_MS),
     Topic.RECEIPTS: _expiring(7 * _DAY_MS, 12 * _HOUR_MS),
     Topic.DEAD_LETTERS: _expiring(7 * _DAY_MS, 12 * _HOUR_MS),
     Topic.SCHEMAS: _COMPACTED,

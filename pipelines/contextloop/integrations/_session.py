@@ -131,6 +131,8 @@ class Session:
         with self._lock:
             if self._run is None:
                 self._run = self._client.run(self.id, **{**self._given, **self._description()})
+                # A model takes longer than a checkpoint, so live records would cost CPU and tell it no more.
+                self._client._transport.relax(self._run.subject)
             return self._run
 
     def follow(self, conversation: Conversation, names: Iterable[str]) -> None:
@@ -204,7 +206,7 @@ class Session:
         self.ended = True
         if self._run is not None:
             self._run._send_told_tokens()
-            self._run._release_subjects()
+            self._run._holds.release()
 
     async def look_up(self, read: Callable[..., T], *args: Any) -> T:
         """Call `context`, `follow` or `begin` from an event loop, which must not wait for a gateway."""

@@ -6,10 +6,10 @@ One thread writes, and any thread reads without a lock. Records stay encoded unt
 import math
 import threading
 import time
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Generic, Protocol
 
+from contextloop._client.kafka.demand import Demand
 from contextloop._client.listeners import Listeners
 from contextloop._client.log import log
 from contextloop._client.outbox import Position
@@ -101,6 +101,8 @@ class Mirror:
         self.has_stats = True
         """This is False while the namespace has no topic of statistics."""
         self.loaded = False
+        self.demand = Demand(subjects)
+        self.keeps = self.demand.keeps
         self.listeners = Listeners()
         self.on_position: Callable[[int], object] = lambda _partition: None
         self.snapshots = _MirroredTopic(Snapshot, rows(), store)
@@ -114,11 +116,9 @@ class Mirror:
             Topic.SEMANTIC: self.semantics,
             Topic.PROCEDURAL: self.playbooks,
         }
-        self._subjects = subjects
-        self._held: Counter[str] = Counter()
         self._last_failures: dict[str | None, dict[str, int]] = {}
         self._heartbeats: dict[tuple[Topic, int], Heartbeat] = {}
-        self._caught_up = 0
+        self._caught_up: dict[tuple[Topic, int], float] = {}
         self.use_store(store)
 
     def use_store(self, store: SchemaStore) -> None:
@@ -167,9 +167,19 @@ class Mirror:
 
     def age(self) -> float:
         """Seconds since every partition of both loops was last known to be caught up."""
-        if not (self._caught_up and self.loaded):
-            return math.inf
-        return max(0.0, time.time() - self._caught_up / SECOND)
+        caught_up = self._oldest_caught_up()
+        return max(0.0, time.time() - caught_up / SECOND) if caught_up and self.loaded else math.inf
+
+    def expect_heartbeats(self, partition: int, *, expected: bool) -> None:
+        """Say whether this partition of the snapshots is being read.
+
+        One that is not can be left out of the age, as the slow loop's heartbeats speak for the fast loop too.
+        """
+        place = Topic.EPISODIC, partition
+        if not expected:
+            self._caught_up[place] = math.inf
+        elif self._caught_up.get(place) == math.inf:
+            self._caught_up[place] = self._oldest_caught_up()
 
     def position(self, topic: Topic, partition: int) -> int:
         """The offset of the loop's source before which everything is in this topic, as read so far."""
@@ -188,27 +198,20 @@ class Mirror:
             or self.snapshots.version(self.snapshots.rows.get(subject)) >= position.offset
         )
 
-    def keeps(self, subject: str) -> bool:
-        return self._subjects is not None and (subject in self._subjects or subject in self._held)
-
     def hold(self, subjects: Iterable[str]) -> Callable[[], None]:
         """Keep these subjects too, from their next change until the function returned is called."""
-        extra = [each for each in subjects if self._subjects is not None and each not in self._subjects]
+        names, demand = list(subjects), self.demand
 
         def release() -> None:
             with self._condition:
-                for subject in extra:
-                    self._held[subject] -= 1
-                    if self._held[subject] <= 0:
-                        del self._held[subject]
-                        self.snapshots.put(subject, None)
-                        for key in self._stat_keys.pop(subject, ()):
-                            self.stat_records.put(key, None)
+                for subject in names:
+                    demand.held[subject] -= 1
+                    if demand.held[subject] <= 0:
+                        del demand.held[subject]
+                        self._let_go(subject)
 
-        if not extra:
-            return lambda: None
         with self._condition:
-            self._held.update(extra)
+            demand.held.update(names)
         return release
 
     def wait(self, condition: Callable[[], object], timeout: float) -> bool:
@@ -232,7 +235,7 @@ class Mirror:
                 self._put(Topic.EPISODIC, name, value)
         elif topic is Topic.STATS:
             self._put_stat(name, value)
-        elif self._subjects is not None:
+        elif self.demand.subjects is not None:
             # Reading the version fetches an unknown schema now, so that no read has to wait for it.
             self._tables[topic].version(value)
             if topic is Topic.SEMANTIC:
@@ -242,7 +245,7 @@ class Mirror:
     def clear(self) -> None:
         """Drop everything, to load it again."""
         self.loaded = False
-        self._caught_up = 0
+        self._caught_up.clear()
         self._heartbeats.clear()
         self._last_failures.clear()
         for topic, table in self._tables.items():
@@ -255,6 +258,18 @@ class Mirror:
         self.stat_records.clear()
         for subject in list(subjects):
             self.listeners.notify(Topic.STATS, subject)
+
+    def _let_go(self, subject: str) -> None:
+        self.demand.relaxed_subjects.discard(subject)
+        if not self.keeps(subject):
+            self.snapshots.put(subject, None)
+            for key in self._stat_keys.pop(subject, ()):
+                self.stat_records.put(key, None)
+
+    def _oldest_caught_up(self) -> float:
+        """This is 0 until every partition has been heard from."""
+        times = list(self._caught_up.values())
+        return min(times) if times and len(times) == len(CONTEXT_TOPICS) * self.partitions else 0
 
     def _replaces(self, subject: str, value: bytes | None, *, live: bool) -> bool:
         """Whether to replace the held snapshot. The higher version wins, and a committed one wins a tie."""
@@ -303,7 +318,6 @@ class Mirror:
             self._stat_heartbeats[partition] = heartbeat
             return
         self._heartbeats[topic, partition] = heartbeat
-        if len(self._heartbeats) == len(CONTEXT_TOPICS) * self.partitions:
-            self._caught_up = min(each.caught_up for each in self._heartbeats.values())
+        self._caught_up[topic, partition] = heartbeat.caught_up
         if topic is Topic.EPISODIC:
             self.on_position(partition)

@@ -2,18 +2,12 @@
 
 import threading
 import time
-from dataclasses import dataclass, field
+from contextlib import closing
 
-from confluent_kafka import (
-    OFFSET_BEGINNING,
-    OFFSET_END,
-    Consumer,
-    KafkaError,
-    KafkaException,
-    Message,
-    TopicPartition,
-)
+from confluent_kafka import KafkaException
 
+from contextloop._client.kafka.bundles import newest_bundles
+from contextloop._client.kafka.feed import Bookmark, Feed, MustRebuild
 from contextloop._client.kafka.mirror import Mirror
 from contextloop._client.log import log
 from contextloop._errors import ContextLoopError, Unavailable
@@ -23,35 +17,11 @@ from contextloop._wire.codec import BadRecord
 from contextloop._wire.records import STALE_SECONDS
 from contextloop._wire.settings import Settings
 from contextloop._wire.store import SchemaStore
-from contextloop._wire.topics import CONTEXT_TOPICS, TOMBSTONE_RETENTION_MS, Topic
-
-REBUILD_SECONDS = TOMBSTONE_RETENTION_MS / 2 / 1000
-"""A mirror that has heard nothing for this long may have missed a deletion."""
+from contextloop._wire.topics import BUNDLED, CONTEXT_TOPICS, Topic
 
 _RECONNECT_SECONDS = 10.0
 _RETRY_SECONDS = 0.5
-_POLL_SECONDS = 0.1
 _JOIN_SECONDS = 1.0
-_BATCH = 500
-# To librdkafka this offset means "four records before the end", which takes in the last heartbeat.
-_TAIL = -2000 - 4
-_REFUSALS = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.UNKNOWN_TOPIC_OR_PART)
-_PROPERTIES = {
-    "enable.partition.eof": True,
-    "auto.offset.reset": "error",
-    "fetch.wait.max.ms": 100,
-    "fetch.error.backoff.ms": 100,
-    "queued.max.messages.kbytes": 16_384,
-}
-
-
-@dataclass
-class Bookmark:
-    """How far the mirror has read, in which topics, and when it last heard from them."""
-
-    topic_ids: dict[Topic, str] = field(default_factory=dict)
-    offsets: dict[tuple[Topic, int], int] = field(default_factory=dict)
-    heard: float = 0.0
 
 
 class MirrorConsumer:
@@ -74,11 +44,8 @@ class MirrorConsumer:
         self._settings = settings
         self._store = store
         self._mirror = mirror
-        self._start = _TAIL if tail else OFFSET_BEGINNING
-        self._needed = CONTEXT_TOPICS if tail else (*CONTEXT_TOPICS, Topic.LIVE)
-        self._topics: dict[str, Topic] = {}
+        self._tail = tail
         self._reach_seconds = clients.REACH_TIMEOUT
-        self._unread: set[tuple[Topic, int]] = set()
         self._first_try_ended = threading.Event()
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="contextloop-mirror", daemon=True)
@@ -110,6 +77,9 @@ class MirrorConsumer:
             try:
                 self._consume()
                 continue
+            except MustRebuild as reason:
+                self._rebuild(str(reason))
+                continue
             except ContextLoopError as error:
                 self._fail(error.with_traceback(None))
             except KafkaException as error:
@@ -127,34 +97,31 @@ class MirrorConsumer:
         self._mirror.notify_waiters()
 
     def _consume(self) -> None:
-        """Connect and read, until there is a reason to look at the topics again."""
-        self._check_topics()
-        consumer = clients.consumer(self._settings, _PROPERTIES)
-        try:
-            self._assign(consumer)
+        """Connect and read, until there is a reason to look at the topics again or to change pace."""
+        mirror, topics = self._mirror, self._check_topics()
+        if mirror.demand.is_lean and not self.bookmark.offsets:
+            self._load_bundles()
+        with closing(Feed(self._settings, mirror, self.bookmark, topics, tail=self._tail)) as feed:
+            feed.assign()
             self.failure = None
             self._first_try_ended.set()
             reconnect = time.monotonic() + _RECONNECT_SECONDS
-            while not self._stopping.is_set() and self._read(consumer):
+            while not self._stopping.is_set() and feed.is_prompt == mirror.demand.is_prompt:
+                feed.read()
                 # Reconnecting looks at the topics again, and is put off while the mirror loads or is fresh.
                 # Silence may mean that they were deleted and created again, which only their ids can tell.
                 # And a namespace that lacks the topic of statistics may get it at any time.
-                if self._unread or (self._mirror.age() <= STALE_SECONDS and self._mirror.has_stats):
-                    reconnect = max(
-                        reconnect, time.monotonic() + _RECONNECT_SECONDS - self._seconds_since_heard()
-                    )
+                if feed.unread or (mirror.age() <= STALE_SECONDS and mirror.has_stats):
+                    quiet = self.bookmark.seconds_since_heard()
+                    reconnect = max(reconnect, time.monotonic() + _RECONNECT_SECONDS - quiet)
                 if time.monotonic() > reconnect:
                     return
-        finally:
-            consumer.close()
 
-    def _seconds_since_heard(self) -> float:
-        return time.time() - self.bookmark.heard
-
-    def _check_topics(self) -> None:
+    def _check_topics(self) -> list[Topic]:
+        """The topics to read."""
         admin = TopicAdmin(self._settings, self._reach_seconds)
-        states = admin.require(self._needed) | admin.describe([Topic.STATS])
-        self._topics = {self._settings.name(topic): topic for topic in states}
+        needed = CONTEXT_TOPICS if self._tail else (*CONTEXT_TOPICS, Topic.LIVE)
+        states = admin.require(needed) | admin.describe([Topic.STATS])
         self._mirror.has_stats = Topic.STATS in states
         self._store.load()
         ids: dict[Topic, str] = {
@@ -164,58 +131,26 @@ class MirrorConsumer:
             self._rebuild("the topics were made anew")
         self.bookmark.topic_ids = ids
         self._mirror.partitions = states[Topic.EPISODIC].partitions
+        return list(states)
 
-    def _assign(self, consumer: Consumer) -> None:
-        starts = []
-        for name, topic in self._topics.items():
-            # Without this request, finding a partition's start or end waits half a second.
-            consumer.list_topics(name, clients.REACH_TIMEOUT)
-            default = OFFSET_END if topic is Topic.LIVE else self._start
-            for partition in range(self._mirror.partitions):
-                offset = self.bookmark.offsets.get((topic, partition), default)
-                starts.append(TopicPartition(name, partition, offset))
-        partitions = range(self._mirror.partitions)
-        self._unread = {(topic, each) for topic in self.bookmark.topic_ids for each in partitions}
-        consumer.assign(starts)
+    def _load_bundles(self) -> None:
+        """A bundle of a topic that has since been made anew is of no use."""
+        tables = {(topic.value, self.bookmark.topic_ids[topic]): topic for topic in BUNDLED}
+        positions = {}
+        for number, parts in newest_bundles(self._settings, self._store).items():
+            for part in parts:
+                if topic := tables.get((part.table, part.topic_id)):
+                    positions[topic, number] = part.position
+                    for key, value in part.rows.items():
+                        try:
+                            self._mirror.apply(topic, number, key.encode(), value)
+                        except BadRecord as error:
+                            log.warning("skipping %s of %s: %s", key, topic, error)
+        for place, position in positions.items():
+            self.bookmark.jump(place, position)
 
-    def _read(self, consumer: Consumer) -> bool:
-        """Apply one batch. Returns False if the mirror has to be loaded again."""
-        first = consumer.poll(_POLL_SECONDS)
-        if first is None:
-            return True
-        if self.bookmark.offsets and self._seconds_since_heard() > REBUILD_SECONDS:
-            return self._rebuild("it is too far behind to have seen every deletion")
-        for message in (first, *consumer.consume(_BATCH, 0)):
-            error = message.error()
-            if error is None:
-                self._apply(message)
-            elif error.code() == KafkaError._PARTITION_EOF:
-                self._unread.discard((self._topics[message.topic() or ""], message.partition() or 0))
-            elif error.code() == KafkaError._AUTO_OFFSET_RESET:
-                return self._rebuild("Kafka no longer has the offset that it had reached")
-            elif error.code() in _REFUSALS:
-                raise Unavailable(f"could not read {message.topic()}: {clients.describe(error)}")
-            else:
-                continue
-            self.bookmark.heard = time.time()
-        if not self._unread:
-            self._mirror.loaded = True
-        self._mirror.notify_waiters()
-        return True
-
-    def _apply(self, message: Message) -> None:
-        topic = self._topics[message.topic() or ""]
-        partition, offset = message.partition() or 0, message.offset() or 0
-        try:
-            self._mirror.apply(topic, partition, message.key() or b"_", message.value())
-        except BadRecord as error:
-            log.warning("skipping %s/%d/%d: %s", message.topic(), partition, offset, error)
-        if topic is not Topic.LIVE:
-            self.bookmark.offsets[topic, partition] = offset + 1
-
-    def _rebuild(self, reason: str) -> bool:
-        """Empty the mirror so that it loads from the start. Returns False, for `_read` to pass on."""
+    def _rebuild(self, reason: str) -> None:
+        """Empty the mirror so that it loads from the start."""
         log.warning("loading the mirror again: %s", reason)
         self.bookmark.offsets.clear()
         self._mirror.clear()
-        return False

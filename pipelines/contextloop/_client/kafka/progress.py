@@ -50,12 +50,13 @@ def wait_until_processed(
             left = remaining()
 
     passed = None
-    for _ in range(_ROUNDS):
-        ends = admin.offsets(Topic.EVENTS, partitions, OffsetSpec.latest())
-        if ends == passed:
-            break
-        wait("fast", ends, [Topic.EPISODIC])
-        passed = ends
+    with mirror.demand.every_partition():
+        for _ in range(_ROUNDS):
+            ends = admin.offsets(Topic.EVENTS, partitions, OffsetSpec.latest())
+            if ends == passed:
+                break
+            wait("fast", ends, [Topic.EPISODIC])
+            passed = ends
     outputs = [Topic.SEMANTIC, Topic.PROCEDURAL, Topic.STATS]
     # The second round takes in the events that an app regrouped to other partitions in the first.
     for _ in range(2):

@@ -5,15 +5,18 @@ import threading
 import weakref
 from collections.abc import Callable, Iterable
 
+from contextloop._advice.guard import Proposed, Verdict
 from contextloop._advice.timeline import first_receipt_time, retold
+from contextloop._client.kafka.feed import Bookmark
 from contextloop._client.kafka.mirror import Mirror, Rows
-from contextloop._client.kafka.mirror_consumer import Bookmark, MirrorConsumer
+from contextloop._client.kafka.mirror_consumer import MirrorConsumer
 from contextloop._client.kafka.outbox import KafkaOutbox
 from contextloop._client.kafka.progress import wait_until_processed
 from contextloop._client.kafka.receipts import read_receipts
 from contextloop._client.kafka.view import MirrorView
 from contextloop._client.listeners import Listener
 from contextloop._client.outbox import BUFFER_EVENTS
+from contextloop._client.reading import Reading, RenderOptions
 from contextloop._client.subjects import ALL, Subjects
 from contextloop._client.transport import LocalTransport
 from contextloop._errors import Unavailable
@@ -66,6 +69,17 @@ class KafkaTransport(LocalTransport):
     def age(self) -> float:
         return self.mirror.age()
 
+    def read(self, subject: str, options: RenderOptions) -> Reading:
+        self.mirror.demand.note_read(subject)
+        return super().read(subject, options)
+
+    def check(self, subject: str, call: Proposed) -> Verdict:
+        self.mirror.demand.note_read(subject)
+        return super().check(subject, call)
+
+    def relax(self, subject: str) -> None:
+        self.mirror.demand.relax(subject)
+
     def send(self, event: Event) -> None:
         if not self.mirror.keeps(event.subject):
             self.outbox.send(event)
@@ -80,6 +94,7 @@ class KafkaTransport(LocalTransport):
         self.outbox.flush(timeout)
 
     def wait_until_folded(self, subject: str, timeout: float) -> None:
+        self.mirror.demand.hurry()
         self.flush(timeout)
         write = self._own_writes.last_stored(subject)
         position = write.position if write else None
@@ -117,7 +132,12 @@ class KafkaTransport(LocalTransport):
 
     def listen(self, listener: Listener, subjects: Subjects = ALL) -> Callable[[], object]:
         self._resume_after_fork()
-        return self.mirror.listeners.add(listener, subjects)
+        stops = self.mirror.listeners.add(listener, subjects), self.mirror.demand.watch()
+        return lambda: [stop() for stop in stops]
+
+    def listen_in_background(self, listener: Listener) -> Callable[[], object]:
+        self._resume_after_fork()
+        return self.mirror.listeners.add(listener, ALL)
 
     def hold(self, subjects: Iterable[str]) -> Callable[[], object]:
         return self.mirror.hold(subjects)

@@ -13,6 +13,7 @@ class MirrorView:
     def __init__(self, mirror: Mirror) -> None:
         self.own_writes = OwnWrites(mirror.snapshots.get, partial(mirror.position, Topic.EPISODIC))
         mirror.on_position = self.own_writes.drop_folded
+        mirror.demand.unconfirmed = self.own_writes.subjects
         self.snapshot = self.own_writes.snapshot
         self.semantic, self.playbook = mirror.semantic, mirror.playbook
         self.failing, self.stats = mirror.failing, mirror.stats
