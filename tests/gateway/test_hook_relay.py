@@ -19,6 +19,7 @@ from tests.support.http_server import recording
 from tests.support.kafka import PATIENCE
 
 HEAVY = {"click", "rich", "msgspec", "fastavro", "urllib3", "confluent_kafka", "contextloop._memory"}
+HEAVY |= {"http.client", "ssl", "asyncio"}
 CALL = {"tool_name": "Bash", "tool_input": {"command": "make test", "description": "Test it"}}
 FAILURE = {"hook_event_name": "PostToolUseFailure", **CALL, "error": "Exit code 2\nmake: no rule for test"}
 SUCCESS = {"hook_event_name": "PostToolUse", **CALL}

@@ -6,12 +6,14 @@ standard library. It reports no mistake. Whatever is unusual, or goes wrong, is 
 
 import json
 import os
+import socket
 import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, NoReturn
 
+from contextloop._client.http.address import Address
 from contextloop._wire.settings import Settings
 
 TIMEOUT = 5.0
@@ -85,9 +87,6 @@ def _options(arguments: Sequence[str]) -> dict[str, Any]:
 
 def _ask(settings: Settings, options: dict[str, Any], body: bytes) -> None:
     """A hook that holds a secret is not sent. The full command reads it first, and redacts its events."""
-    import http.client
-
-    from contextloop._client.http.address import Address
     from contextloop._events.redaction import Redactor
     from contextloop._sources.projects import project_of, repository_name
 
@@ -97,18 +96,24 @@ def _ask(settings: Settings, options: dict[str, Any], body: bytes) -> None:
         if Redactor().value(hook) != hook:
             return
         request = json.dumps({**options, "hook": hook, "repository": repository_name(project)})
-        address = Address(settings, None)
-        connection = (
-            http.client.HTTPSConnection(address.host, context=address.tls)
-            if address.tls
-            else http.client.HTTPConnection(address.host)
-        )
-        connection.request("POST", f"{address.prefix}/v1/client/hook", request.encode(), address.headers)
         # A refusal has neither field. A gateway of release 0.1.0 has no such route.
-        answer = json.load(connection.getresponse())
+        answer = json.loads(_post(Address(settings, None), "/v1/client/hook", request.encode()))
         reply, problem = answer["reply"], answer["problem"]
-    except (OSError, http.client.HTTPException, ValueError, TypeError, KeyError, RecursionError):
+    except (OSError, ValueError, TypeError, KeyError, RecursionError):
         return
     if reply:
         print(json.dumps(reply))
     finish(problem)
+
+
+def _post(address: Address, path: str, body: bytes) -> bytes:
+    """The body of the answer. Importing `http.client` would add a third to the CPU of the whole hook.
+
+    The gateway states an answer's length. One that a proxy has chunked is not JSON, so it is a refusal.
+    """
+    headers = {**address.headers, "Host": address.netloc, "Content-Length": len(body), "Connection": "close"}
+    head = [f"POST {address.prefix}{path} HTTP/1.1", *(f"{name}: {value}" for name, value in headers.items())]
+    plain = socket.create_connection((address.host, address.port))
+    with address.tls.wrap_socket(plain, server_hostname=address.host) if address.tls else plain as connection:
+        connection.sendall("\r\n".join([*head, "", ""]).encode() + body)
+        return connection.makefile("rb").read().rpartition(b"\r\n\r\n")[2]

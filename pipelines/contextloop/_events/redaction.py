@@ -7,11 +7,11 @@ scanned, which keeps the time linear.
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 from contextloop._errors import InvalidSetting
-from contextloop._events.text import name_words
+from contextloop._events.names import name_words
 
 REDACTED = "[REDACTED]"
 
@@ -119,7 +119,6 @@ _CONTEXTS |= {
     hint: (rf"{program}[^\n|;&]{{0,200}}? {flag}(?:[ =]|(?<=-[a-z])){_WORD}",)
     for hint, (program, flag) in _PASSWORD_FLAGS.items()
 }
-_IN_CONTEXT = {hint: tuple(map(re.compile, patterns)) for hint, patterns in _CONTEXTS.items()}
 
 _VENDOR_TOKEN = re.compile(
     r"(?:(?<![A-Za-z0-9])|(?<=\\[nt]))(?:"
@@ -225,6 +224,12 @@ def _is_secret_name(name: str) -> bool:
     )
 
 
+@cache
+def _in_context(hint: str) -> list[re.Pattern[str]]:
+    """They are compiled on first use, since a short process such as a hook needs few of them."""
+    return [re.compile(pattern) for pattern in _CONTEXTS[hint]]
+
+
 def _secret_spans(text: str) -> list[_Span]:
     # One byte for each character, so that positions in `lowered` are positions in `text`.
     plain = text.encode("ascii", "replace").lower()
@@ -235,9 +240,9 @@ def _secret_spans(text: str) -> list[_Span]:
             if hint in lowered:
                 spans += _named_values(text, lowered)
                 break
-    for hint in _IN_CONTEXT:
+    for hint in _CONTEXTS:
         if hint in lowered:
-            spans += [match.span(1) for pattern in _IN_CONTEXT[hint] for match in pattern.finditer(lowered)]
+            spans += [match.span(1) for pattern in _in_context(hint) for match in pattern.finditer(lowered)]
     words = plain.translate(_WORD_BYTES)
     if _LONG_WORD in words:
         spans += _vendor_tokens(text, words + b" ")

@@ -1,6 +1,5 @@
 """Bounded text, and JSON values as text."""
 
-import re
 import zlib
 from collections.abc import Mapping
 from typing import Any
@@ -10,7 +9,6 @@ import msgspec
 from contextloop._events import limits
 
 _PROSE_KEYS = ("message", "text", "content", "msg", "line", "body")
-_NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _INT_BITS = 14_000  # Python writes no integer of over 4,300 digits in decimal.
 
 _encode = msgspec.json.Encoder(enc_hook=str, order="sorted").encode
@@ -32,11 +30,6 @@ def cut(text: str, limit: int) -> str:
     mark = f"…[cut {zlib.crc32(text.encode()):08x}]…"
     end = (limit - len(mark)) // 2
     return text[:end] + mark + text[-end:]
-
-
-def name_words(name: str) -> list[str]:
-    """The words of a name in any style, such as `getHTTPStatus` or `get_http_status`, in lower case."""
-    return [word.lower() for word in _NAME_WORD.findall(name)]
 
 
 def well_formed(text: str) -> str:

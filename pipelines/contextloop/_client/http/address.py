@@ -3,20 +3,24 @@
 import contextlib
 import os
 import re
-import ssl
+from typing import TYPE_CHECKING
 from urllib.parse import SplitResult, urlsplit
 
 from contextloop._errors import InvalidSetting
 from contextloop._wire.settings import Settings
 
+if TYPE_CHECKING:
+    import ssl
+
 
 class Address:
-    """`host` includes any port, `prefix` is the URL's path, and `tls` is None for plain HTTP."""
+    """`prefix` is the URL's path, and `tls` is None for plain HTTP."""
 
     def __init__(self, settings: Settings, token: str | None) -> None:
         self.url = settings.brokers.rstrip("/")
         parts = _split(self.url)
-        self.host, self.prefix = parts.netloc, parts.path
+        self.netloc, self.prefix = parts.netloc, parts.path
+        self.host, self.port = parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)
         self.tls = _tls_context(settings) if parts.scheme == "https" else None
         self.headers = {"Content-Type": "application/json"}
         if token := (os.environ.get("CONTEXTLOOP_TOKEN", "") if token is None else token).strip():
@@ -39,7 +43,9 @@ def _split(url: str) -> SplitResult:
     )
 
 
-def _tls_context(settings: Settings) -> ssl.SSLContext:
+def _tls_context(settings: Settings) -> "ssl.SSLContext":
+    import ssl
+
     try:
         context = ssl.create_default_context(cafile=settings.tls_ca_file or None)
         if settings.tls_cert_file:

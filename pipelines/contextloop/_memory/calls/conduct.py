@@ -4,7 +4,7 @@ import re
 from enum import IntEnum
 from typing import Any
 
-from contextloop._events.text import name_words
+from contextloop._events.names import name_words
 from contextloop._memory.calls import shell
 from contextloop._memory.calls.memo import memoised
 from contextloop._memory.calls.operations import COMMAND_ARGUMENTS, OPERATION_ARGUMENTS, is_note, own_name

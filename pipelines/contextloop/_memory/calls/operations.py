@@ -3,7 +3,7 @@
 import re
 import shlex
 
-from contextloop._events.text import name_words
+from contextloop._events.names import name_words
 from contextloop._memory.calls import shell, sql
 from contextloop._memory.calls.memo import memoised
 from contextloop._memory.calls.vocabulary import word_set

@@ -5,7 +5,8 @@ import re
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
-from contextloop._events.text import as_text, from_json, name_words
+from contextloop._events.names import name_words
+from contextloop._events.text import as_text, from_json
 from contextloop._memory import calls
 from contextloop._memory.calls import conduct
 from contextloop._memory.calls.call import Call, Error
