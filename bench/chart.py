@@ -5,8 +5,9 @@ import json
 from bench.rig import ROOT
 
 GROUPS = {
-    "The whole fast loop's fold, on real agent runs": {
+    "The whole fast loop's fold, on one worker": {
         "product": "contextloop",
+        "release": "contextloop 0.1.0",
         "quix": "Quix Streams",
         "faust": "Stock Faust (at-least-once)",
     },
@@ -19,8 +20,8 @@ def draw(results):
     shapes, y = [], 8
     for title, systems in GROUPS.items():
         y += _ROW
-        shapes.append(f'<text x="16" y="{y}" font-weight="600">{title}: events a second, one worker</text>')
-        rates = {name: results[f"{system}_events_per_second"] for system, name in systems.items()}
+        shapes.append(f'<text x="16" y="{y}" font-weight="600">{title}: events a second, catching up</text>')
+        rates = {name: results[f"{system}_catch_up_events_per_second"] for system, name in systems.items()}
         for name, rate in rates.items():
             y += _ROW
             width = _BARS * rate / max(rates.values())

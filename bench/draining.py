@@ -7,17 +7,18 @@ from typing import NamedTuple
 import psutil
 from confluent_kafka import KafkaException, TopicPartition
 
-from bench.rig import require_running
+from bench.rig import cpu_seconds, require_running
 from contextloop._engine.progress import ProgressCodec
 from contextloop._wire import clients
 from contextloop._wire.topics import Topic
+from tests.support.workers import end_offsets
 
 _PATIENCE = 120.0
 _WARM_SHARE = 0.3
 
 
 class Drain(NamedTuple):
-    events_per_second: float
+    catch_up_events_per_second: float
     cpu_us_per_event: float
     peak_mib: float
 
@@ -52,22 +53,40 @@ def group_position(rig):
     return position
 
 
-def drain(children, position, total):
-    """Wait until all is committed. The rate is a line fitted to the commits, less warm-up and the last."""
+def wait_until_folded(rig, patience=_PATIENCE):
+    """Until the fast loop has committed all that is in `events` now."""
+    position, total, deadline = our_position(rig), _records(rig), time.monotonic() + patience
+    while (done := position()) < total:
+        if time.monotonic() > deadline:
+            raise SystemExit(f"the fast loop did not keep up: it is at {done:,} of {total:,} records")
+        time.sleep(0.1)
+
+
+def drain(rig, children, position, events):
+    """Wait until all is committed. The rate is a line fitted to the commits, less warm-up and the last.
+
+    Positions count the copies for other subjects too, so they are scaled to the number of `events`.
+    """
     processes = [psutil.Process(child.pid) for child in children]
-    samples, peak, done, moved = [], 0, 0, time.monotonic()
-    while done < total:
+    samples, peak, done, total, moved = [], 0, 0, events, time.monotonic()
+    while done < total or done < (total := _records(rig)):
         require_running(*children)
         if time.monotonic() - moved > _PATIENCE:
-            raise SystemExit(f"stuck at {done:,} of {total:,} events:\n{children[0].last_words(30)}")
+            raise SystemExit(f"stuck at {done:,} of {total:,} records:\n{children[0].last_words(30)}")
         time.sleep(0.05)
         if (now_done := position()) > done:
             done, moved = now_done, time.monotonic()
             peak = max(peak, *(process.memory_info().rss for process in processes))
-            if _WARM_SHARE * total <= done < total:
-                samples.append((done, moved, sum(sum(process.cpu_times()[:2]) for process in processes)))
+            samples.append((done, moved, cpu_seconds(*children)))
+    samples = [
+        (done * events / total, *rest) for done, *rest in samples if _WARM_SHARE * total <= done < total
+    ]
     if len(samples) < 2:
-        raise SystemExit(f"{total:,} events were too few to time; raise --scale")
-    events, times, cpu = zip(*samples, strict=True)
-    seconds_each, cpu_each = (statistics.linear_regression(events, series).slope for series in (times, cpu))
+        raise SystemExit(f"{events:,} events were too few to time; raise --scale")
+    folded, times, cpu = zip(*samples, strict=True)
+    seconds_each, cpu_each = (statistics.linear_regression(folded, series).slope for series in (times, cpu))
     return Drain(1 / seconds_each, cpu_each * 1e6, peak / 2**20)
+
+
+def _records(rig):
+    return sum(end_offsets(rig.settings, Topic.EVENTS).values())

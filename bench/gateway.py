@@ -12,16 +12,13 @@ import json
 import re
 import resource
 import sys
-import tempfile
 import time
-from pathlib import Path
 
 import click
 import psutil
 import uvloop
 
-from bench.rig import Rig, quantile, wait_until_ready
-from contextloop._local.kafka import FAST_JVM, LocalKafka
+from bench.rig import Rig, quantile, start_kafka, wait_until_ready
 from contextloop._local.process import LOOPBACK, free_ports
 
 CONNECTIONS = 16
@@ -167,10 +164,7 @@ def main(brokers, subscribers, seconds, subjects):
     _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, 8_192), hard))
     with contextlib.ExitStack() as cleanup:
-        if brokers is None:
-            directory = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="contextloop-")))
-            brokers = cleanup.enter_context(LocalKafka(directory, jvm=FAST_JVM)).brokers
-        rig, (port,) = cleanup.enter_context(Rig(brokers)), free_ports(1)
+        rig, (port,) = cleanup.enter_context(Rig(brokers or start_kafka(cleanup))), free_ports(1)
         data = rig.directory / "gateway"
         gateway = rig.start(sys.executable, "-m", "contextloop", "serve", "--port", port, "--data", data)
         wait_until_ready(gateway, rig.start_worker("fast"), rig.start_worker("slow"))

@@ -7,8 +7,8 @@ import time
 import psutil
 
 from bench.draining import drain, our_position
+from bench.framing import framed
 from bench.rig import PARTITIONS, Rig, wait_until_ready
-from bench.throughput import framed
 from bench.workload import OPEN_RUNS
 from contextloop._events.types import Event, Fact
 
@@ -27,7 +27,7 @@ def growth_round(brokers, workload, scale):
     def rate(events=_EVENTS, open_runs=OPEN_RUNS, partitions=PARTITIONS):
         with Rig(brokers, partitions) as rig:
             count = rig.load(framed(workload.events(int(events * scale), open_runs)))
-            return drain([rig.start_worker("fast")], our_position(rig), count)
+            return drain(rig, [rig.start_worker("fast")], our_position(rig), count)
 
     base = rate()
     grown = {
@@ -38,7 +38,9 @@ def growth_round(brokers, workload, scale):
     }
     figures = {"growth_base_peak_mib": base.peak_mib}
     for name, result in grown.items():
-        figures[f"growth_{name}_rate_ratio"] = result.events_per_second / base.events_per_second
+        figures[f"growth_{name}_rate_ratio"] = (
+            result.catch_up_events_per_second / base.catch_up_events_per_second
+        )
         figures[f"growth_{name}_cpu_ratio"] = result.cpu_us_per_event / base.cpu_us_per_event
         figures[f"growth_{name}_peak_mib"] = result.peak_mib
     return figures | _recovery(brokers, int(_KEYS * scale)) | _idle(brokers)
@@ -47,7 +49,7 @@ def growth_round(brokers, workload, scale):
 def _two_workers(brokers, workload, count):
     with Rig(brokers) as rig:
         rig.load(framed(workload.events(count)))
-        return drain([rig.start_worker("fast", disk) for disk in "ab"], our_position(rig), count)
+        return drain(rig, [rig.start_worker("fast", disk) for disk in "ab"], our_position(rig), count)
 
 
 def _recovery(brokers, keys):
@@ -58,7 +60,7 @@ def _recovery(brokers, keys):
             framed(Event("fact", f"item/{number}", Fact("state", '"in stock"')) for number in range(keys))
         )
         worker = rig.start_worker("fast")
-        drain([worker], our_position(rig), keys)
+        drain(rig, [worker], our_position(rig), keys)
         worker.terminate()
         worker.wait(60)
         kept = _start_and_stop(rig)

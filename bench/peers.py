@@ -21,7 +21,8 @@ def python_with(name, *requirements):
     subprocess.run([*uv, "venv", "--allow-existing", "--python", sys.executable, directory], check=True)
     python = directory / "bin" / "python"
     subprocess.run(
-        [*uv, "pip", "install", "--python", python, *requirements, "msgspec", "fastavro"], check=True
+        [*uv, "pip", "install", "--python", python, *requirements, "msgspec", "fastavro", "jmespath"],
+        check=True,
     )
     return python
 

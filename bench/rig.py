@@ -2,14 +2,22 @@
 
 import contextlib
 import os
+import pickle
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
 import uuid
 from pathlib import Path
 
-from contextloop._local.process import Child
+import psutil
+
+from bench.framing import framed
+from contextloop._events.json_form import format_event
+from contextloop._events.text import to_json
+from contextloop._local.kafka import FAST_JVM, LocalKafka
+from contextloop._local.process import LOOPBACK, Child, free_ports
 from contextloop._wire import clients
 from contextloop._wire.admin import TopicAdmin
 from contextloop._wire.catalog import publish_schemas
@@ -22,9 +30,13 @@ PARTITIONS = 4
 
 
 class Rig:
-    """A fresh namespace and a directory. On exit its processes are killed and its topics deleted."""
+    """A fresh namespace and a directory. On exit its processes are killed and its topics deleted.
 
-    def __init__(self, brokers, partitions=PARTITIONS):
+    Its processes run the version of contextloop that is in `checkout`.
+    """
+
+    def __init__(self, brokers, partitions=PARTITIONS, checkout=ROOT):
+        self.checkout = checkout
         self.settings = Settings(brokers=brokers, namespace=f"bench-{uuid.uuid4().hex[:8]}")
         self.partitions = partitions
         self._cleanup = contextlib.ExitStack()
@@ -39,10 +51,16 @@ class Rig:
     def __exit__(self, *exception):
         self._cleanup.close()
 
-    def start(self, *command):
-        source = os.pathsep.join([str(ROOT), str(ROOT / "pipelines")])
-        environment = {**os.environ, **self.settings.environment(), "PYTHONPATH": source}
-        child = Child(list(map(str, command)), self.directory / f"{uuid.uuid4().hex}.log", environment)
+    def environment(self, address=None):
+        """The variables of a process. `address` is a gateway's URL, to use in place of the brokers."""
+        source = os.pathsep.join([str(ROOT), str(self.checkout / "pipelines")])
+        ours = {"PYTHONPATH": source, "PYTHONDONTWRITEBYTECODE": ""}
+        ours["CONTEXTLOOP_BROKERS"] = address or self.settings.brokers
+        return {**os.environ, **self.settings.environment(), **ours}
+
+    def start(self, *command, address=None):
+        log = self.directory / f"{uuid.uuid4().hex}.log"
+        child = Child(list(map(str, command)), log, self.environment(address))
         self._cleanup.callback(child.kill)
         return child
 
@@ -53,6 +71,27 @@ class Rig:
         return self.start(
             sys.executable, "-m", "contextloop", "worker", loop, "--data", self.directory / disk
         )
+
+    def start_loops(self):
+        """A ready worker for each loop, by its name."""
+        workers = {loop: self.start_worker(loop) for loop in ("fast", "slow")}
+        wait_until_ready(*workers.values())
+        return workers
+
+    def start_gateway(self):
+        """A ready gateway with no recall, and its URL."""
+        (port,) = free_ports(1)
+        options = ["--port", port, "--data", self.directory / f"gateway-{port}", "--no-recall"]
+        wait_until_ready(gateway := self.start(sys.executable, "-m", "contextloop", "serve", *options))
+        return gateway, f"http://{LOOPBACK}:{port}"
+
+    def framed(self, events):
+        """The events as this version's client writes them. A worker is slower to read another's schema."""
+        if self.checkout == ROOT:
+            return list(framed(events))
+        lines = "\n".join(to_json(format_event(event)) for event in events).encode()
+        command = [sys.executable, "-m", "bench.framing"]
+        return pickle.loads(subprocess.check_output(command, input=lines, env=self.environment()))
 
     def load(self, records):
         """Put (subject, value) pairs on `events`, and return how many."""
@@ -75,6 +114,12 @@ class Rig:
             deleted.result()
 
 
+def start_kafka(cleanup):
+    """The address of a new broker, which lasts until the `ExitStack` closes."""
+    directory = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="contextloop-")))
+    return cleanup.enter_context(LocalKafka(directory, jvm=FAST_JVM)).brokers
+
+
 def require_running(*children):
     for child in children:
         if child.exit_code is not None:
@@ -86,6 +131,11 @@ def wait_until_ready(*children):
     while not all(b'"ready"' in child.log.read_bytes() for child in children):
         require_running(*children)
         time.sleep(0.02)
+
+
+def cpu_seconds(*children):
+    require_running(*children)
+    return sum(sum(psutil.Process(child.pid).cpu_times()[:2]) for child in children)
 
 
 def spread(values):

@@ -14,8 +14,8 @@ import click
 from msgspec.structs import replace
 
 from bench.draining import drain, our_position
+from bench.framing import framed
 from bench.rig import Rig, require_running, wait_until_ready
-from bench.throughput import framed
 from bench.workload import Workload
 from contextloop._events.types import Event, Fact, ToolCall
 from contextloop._local.kafka import LocalKafka
@@ -61,7 +61,9 @@ def main(parts, minutes, brokers):
     measures = {
         "runs": lambda rig: many_subjects(rig, _short_runs(workload, 100_000)),
         "million": lambda rig: many_subjects(rig, _facts(1_000_000)),
-        "hot": lambda rig: both_loops(rig, (replace(e, subject="run/hot") for e in workload.events(200_000))),
+        "hot": lambda rig: both_loops(
+            rig, (replace(e, subject="run/hot", about=[]) for e in workload.events(200_000))
+        ),
         "tools": lambda rig: both_loops(rig, _distinct_tools(100_000)),
         "soak": lambda rig: soak(rig, workload, minutes * 60),
     }
@@ -79,7 +81,7 @@ def main(parts, minutes, brokers):
 
 def many_subjects(rig, events):
     count, worker = rig.load(framed(events)), rig.start_worker("fast")
-    drain([worker], our_position(rig), count)
+    drain(rig, [worker], our_position(rig), count)
     folding = _peak(worker)
     worker.terminate()
     worker.wait(60)
@@ -90,7 +92,7 @@ def many_subjects(rig, events):
 
 def both_loops(rig, events):
     count, fast, slow = rig.load(framed(events)), rig.start_worker("fast"), rig.start_worker("slow")
-    drain([fast, slow], our_position(rig), count)
+    drain(rig, [fast, slow], our_position(rig), count)
     _wait_for_slow_loop(rig, slow)
     return {
         "events": count,

@@ -1,7 +1,6 @@
 """A rolling upgrade from a release and back, under load, with a client of each version reading throughout.
 
-git worktree add /tmp/release <the release's commit>
-python -m bench.upgrade /tmp/release --brokers localhost:9092
+python -m bench.upgrade --brokers localhost:9092
 """
 
 import contextlib
@@ -10,12 +9,11 @@ import os
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import click
-import psutil
 
-from bench.rig import ROOT, Rig, require_running, wait_until_ready
+from bench import release
+from bench.rig import ROOT, Rig, cpu_seconds, wait_until_ready
 from bench.workload import Workload
 from contextloop._events.json_form import format_event
 from contextloop._events.text import to_json
@@ -109,30 +107,24 @@ class Trial:
         return {name: float(each[0]) for name, each in answers.items()}
 
 
-def _cpu_seconds(workers):
-    require_running(*workers.values())
-    return sum(sum(psutil.Process(worker.pid).cpu_times()[:2]) for worker in workers.values())
-
-
 @click.command(context_settings={"show_default": True})
-@click.argument("release", type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path))
 @click.option("--brokers", default="localhost:9092")
 @click.option("--rate", default=300, type=click.IntRange(_TICKS_PER_SECOND), help="Events a second.")
 @click.option("--seconds", default=15, type=click.IntRange(1), help="Of each stage.")
-def main(release, brokers, rate, seconds):
-    """Print the CPU time for an event, of each client and of the workers. RELEASE is a checkout."""
+def main(brokers, rate, seconds):
+    """Print the CPU time for an event, of each client and of the workers."""
     with Rig(brokers) as rig, contextlib.ExitStack() as cleanup:
-        trial, workers = Trial(rig, {"released": release, "new": ROOT}, cleanup), {}
+        trial, workers = Trial(rig, {"released": release.checkout(), "new": ROOT}, cleanup), {}
         for stage, form in STAGES:
             for name in workers.keys() - stage:
                 (leaving := workers.pop(name)).terminate()
                 leaving.wait(PATIENCE)
             workers |= {name: trial.start_worker(name) for name in stage if name not in workers}
             trial.cpu_seconds()
-            before = _cpu_seconds(workers)
+            before = cpu_seconds(*workers.values())
             trial.send(rate, seconds, form)
             used = {f"{name} client": each for name, each in trial.cpu_seconds().items()}
-            used["workers"] = _cpu_seconds(workers) - before
+            used["workers"] = cpu_seconds(*workers.values()) - before
             costs = (f"{name} {1e6 * each / rate / seconds:5.0f} µs" for name, each in used.items())
             click.echo(f"{' and '.join(stage):17} workers, {form}:  {'   '.join(costs)}")
         with SchemaStore(rig.settings) as store:

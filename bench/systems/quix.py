@@ -21,7 +21,7 @@ product = ProductFold()
 
 
 def step(value, key, timestamp, headers, state):
-    stored, observations = product.step(state.get_bytes("s"), value, timestamp, message_context().offset)
+    stored, observations = product.step(state.get_bytes("s"), key, value, timestamp, message_context().offset)
     state.set_bytes("s", stored)
     return observations
 

@@ -36,7 +36,7 @@ async def main(brokers, namespace, directory):
         async for event in stream.events():
             milliseconds, offset = int(event.message.timestamp * 1000), event.message.offset
             table[event.key], observations = product.step(
-                table.get(event.key), event.value, milliseconds, offset
+                table.get(event.key), event.key, event.value, milliseconds, offset
             )
             for observation in observations:
                 await output.send(value=observation)
