@@ -17,6 +17,7 @@ from bench.gateway_readers import gateways_round
 from bench.growth import growth_round
 from bench.hook import hook_round
 from bench.latency import latency_round
+from bench.readers import readers_round
 from bench.rig import ROOT, spread, start_kafka
 from bench.stages import stages_round
 from bench.steady import rate_round, steady_round
@@ -77,6 +78,7 @@ def main(parts, rounds, scale, events, brokers):
 def _measures(brokers, workload, scale):
     catch_up = Throughput(brokers, workload, scale).round
     return {
+        "readers": lambda: readers_round(brokers, workload, release.checkout()),
         "steady": lambda: steady_round(brokers, workload, scale),
         "rate": lambda: rate_round(brokers, workload, scale),
         "latency": lambda: latency_round(brokers, workload, scale),

@@ -23,10 +23,10 @@ from contextloop._wire.schema import schema_of
 from contextloop._wire.store import SchemaStore
 from contextloop._wire.topics import Topic
 
-# Each system gets about 10 seconds of work.
+# Each system gets 10 to 15 seconds of work. With less, Java would be timed while it still compiles.
 EVENTS = {
-    "engine": 1_000_000,
-    "kafka_streams": 1_000_000,
+    "engine": 1_500_000,
+    "kafka_streams": 1_500_000,
     "product": 50_000,
     "release": 50_000,
     "quix": 50_000,
