@@ -214,20 +214,13 @@ class Observations:
 
 
 def _count(delta: ToolDelta, made: list[_Made]) -> Iterator[ToolDelta]:
-    buckets: dict[int, Bucket] = {}
+    by_start: defaultdict[Time, list[_Made]] = defaultdict(list)
     classes: dict[str, ErrorClass] = {}
     for each in made:
-        time, error, duration_ms = each.time, each.error, each.duration_ms
-        start = time - time % windows.FINEST
-        bucket = buckets.get(start) or buckets.setdefault(start, Bucket(Time(start)))
-        if each.blocked:
-            bucket.blocked += 1
-        elif error is None:
-            windows.count(bucket, None, duration_ms)
-        else:
-            windows.count(bucket, error.error_class, duration_ms)
-            if error.error_class not in classes:
-                classes[error.error_class] = ErrorClass(error.error_class, each.operation, error.template)
+        by_start[Time(each.time - each.time % windows.FINEST)].append(each)
+        if (error := each.error) and error.error_class not in classes:
+            classes[error.error_class] = ErrorClass(error.error_class, each.operation, error.template)
+    buckets = [_bucket(start, calls) for start, calls in by_start.items()]
     latest = sorted([each for each in made if not each.blocked], key=attrgetter("time"))[-TOOL_SAMPLES:]
     samples = [_sample(each) for each in latest]
     holds = tools.longest(
@@ -235,9 +228,7 @@ def _count(delta: ToolDelta, made: list[_Made]) -> Iterator[ToolDelta]:
         for each in made
         if each.retry_at is not None
     )
-    for chunk in _chunks(list(buckets.values()), _BUCKETS_PER_RECORD):
-        for bucket in chunk:
-            windows.trim_errors(bucket)
+    for chunk in _chunks(buckets, _BUCKETS_PER_RECORD):
         named = {name for bucket in chunk for name in bucket.errors}
         named.update(sample.error_class for sample in samples if sample.error_class)
         yield replace(
@@ -248,6 +239,12 @@ def _count(delta: ToolDelta, made: list[_Made]) -> Iterator[ToolDelta]:
             error_classes={name: classes[name] for name in sorted(named)},
         )
         samples, holds = [], []
+
+
+def _bucket(start: Time, made: list[_Made]) -> Bucket:
+    errors = [each.error.error_class if each.error else None for each in made if not each.blocked]
+    durations = [each.duration_ms for each in made if not each.blocked]
+    return windows.trimmed(windows.counted(start, errors, durations, blocked=len(made) - len(errors)))
 
 
 def _sample(made: _Made) -> Sample:

@@ -180,7 +180,7 @@ def _collection_writer(shape: Shape, lenient: bool) -> Write:
         each = f"{_joined([*code.parts(Shape('string'), 'key'), *item])} for key, item in items.items()"
     else:
         each = f"{' + '.join(item)} for item in items"
-    code.add(rf"return {_length('items')} + join([{each}]) + b'\0'")
+    code.add(rf"return join([{_length('items')}, *[{each}], b'\0'])")
     return code.compile(shape.parts[0].record)
 
 

@@ -148,13 +148,10 @@ def _changed_parts(before: str, after: str) -> list[tuple[str, str]]:
     old, new = _TOKEN.findall(before), _TOKEN.findall(after)
     if max(len(old), len(new)) > _MOST_TOKENS:
         return []
-    matcher = SequenceMatcher(
-        None, [each.strip() for each in old], [each.strip() for each in new], autojunk=False
-    )
-    alike = sum(block.size for block in matcher.get_matching_blocks())
+    edits = _edits([each.strip() for each in old], [each.strip() for each in new])
+    alike = len(old) - sum(end - start for _, start, end, _, _ in edits)
     if alike < _LEAST_ALIKE * min(len(old), len(new)) or not alike:
         return []
-    edits = [edit for edit in matcher.get_opcodes() if edit[0] != "equal"]
     only_replaces = all(edit[0] == "replace" for edit in edits)
     # Words that were moved or added in several places are easier to follow in the whole text.
     if len(edits) > 1 and not only_replaces and max(len(before), len(after)) <= _WHOLE_IF_TANGLED:
@@ -171,3 +168,28 @@ def _changed_parts(before: str, after: str) -> list[tuple[str, str]]:
             old_end, new_end = old_end + 1, new_end + 1  # A folder alone does not say which file is meant.
         parts.append(("".join(old[old_start:old_end]).strip(), "".join(new[new_start:new_end]).strip()))
     return list(dict.fromkeys(parts))
+
+
+def _edits(old: list[str], new: list[str]) -> list[tuple[str, int, int, int, int]]:
+    """The opcodes of `difflib`, but for `equal`. It is slow, so it gets only what lies between equal ends."""
+    head = _shared_start(old, new)
+    tail = _shared_start(old[head:][::-1], new[head:][::-1])
+    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
+    if old and new and set(old).isdisjoint(new):
+        return [("replace", head, head + len(old), head, head + len(new))]
+    return [
+        (kind, head + old_start, head + old_end, head + new_start, head + new_end)
+        for kind, old_start, old_end, new_start, new_end in SequenceMatcher(
+            None, old, new, autojunk=False
+        ).get_opcodes()
+        if kind != "equal"
+    ]
+
+
+def _shared_start(old: list[str], new: list[str]) -> int:
+    count = 0
+    for ours, theirs in zip(old, new, strict=False):
+        if ours != theirs:
+            break
+        count += 1
+    return count

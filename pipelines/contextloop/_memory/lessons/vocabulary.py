@@ -22,9 +22,12 @@ Common = dict[str, str]
 def count(witnesses: Witnesses, common: Common, used: WordsUsed) -> None:
     owner, today = used.owner[:4], used.time // DAY % 2**16
     for mark, word in used.words.items():
+        if mark not in witnesses:
+            witnesses[mark] = _WITNESS.pack(owner, today)
+            continue
         others = [
             (other, day)
-            for other, day in _WITNESS.iter_unpack(witnesses.pop(mark, b""))
+            for other, day in _WITNESS.iter_unpack(witnesses.pop(mark))
             if other != owner and day > today - LESSON_LIFE // DAY
         ]
         _set(witnesses, common, mark, [*others, (owner, today)][-_MOST_WITNESSES:], word)

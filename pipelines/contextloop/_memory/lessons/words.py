@@ -8,7 +8,9 @@ import re
 import zlib
 from collections.abc import Iterable
 from itertools import starmap
-from typing import Any, NamedTuple
+from typing import Any
+
+import msgspec
 
 from contextloop._events.text import as_text
 from contextloop._memory.calls import is_wordless
@@ -46,11 +48,12 @@ _ID = re.compile(r"(?<![\w.-])(?=[\w-]{3})[^\W\d]*+(?:-[^\W\d]*+)*+\d[\w-]*+")
 _MARK = re.compile(b"." * MARK_BYTES, re.DOTALL)
 _MOST_IDS = 16
 _SHORT_WORD = 40
+_MOST_KNOWN = 8192
 _LONGEST_TEXT = 2_000
 _MOST_MARKS = 64
 
 
-class Word(NamedTuple):
+class Word(msgspec.Struct, frozen=True, gc=False):
     text: str
     lower: str
     shape: str
@@ -64,12 +67,12 @@ class Word(NamedTuple):
 @memoised
 def words_in(text: str) -> tuple[Word, ...]:
     """The words of plain or JSON text. What lies between them is punctuation, which is nobody's data."""
-    return tuple([_word(each) for each in _splitter(text).findall(text) if each])
+    return tuple([_WORDS[each] for each in _splitter(text).findall(text) if each])
 
 
 def placed_words(text: str) -> list[tuple[Word, tuple[int, int]]]:
     """The words, each with its start and end."""
-    return [(_word(found[1]), found.span()) for found in _splitter(text).finditer(text) if found[1]]
+    return [(_WORDS[found[1]], found.span()) for found in _splitter(text).finditer(text) if found[1]]
 
 
 def _splitter(text: str) -> re.Pattern[str]:
@@ -77,10 +80,6 @@ def _splitter(text: str) -> re.Pattern[str]:
 
 
 def _word(text: str) -> Word:
-    return _short_word(text) if len(text) <= _SHORT_WORD else _new_word(text)
-
-
-def _new_word(text: str) -> Word:
     kind = found.lastgroup if (found := _KIND.fullmatch(text)) else "word"
     shape = _shape(text, kind)
     if kind == "word" and not text.isdecimal():
@@ -90,7 +89,19 @@ def _new_word(text: str) -> Word:
     return Word(text, text.lower(), shape, kind != "flag", gist)
 
 
-_short_word = functools.lru_cache(maxsize=8192)(_new_word)
+class _KnownWords(dict[str, Word]):
+    """Gives the word for any text, and remembers the short ones. Most words come again and again."""
+
+    def __missing__(self, text: str) -> Word:
+        word = _word(text)
+        if len(text) <= _SHORT_WORD:
+            if len(self) >= _MOST_KNOWN:
+                self.clear()
+            self[text] = word
+        return word
+
+
+_WORDS = _KnownWords()
 
 
 def _shape(text: str, kind: str | None) -> str:

@@ -6,7 +6,7 @@ from typing import TypeVar, assert_never
 from contextloop._memory import sizes
 from contextloop._memory.observations import Observation
 from contextloop._memory.semantic import incidents, intents, states, suspects, tools
-from contextloop._memory.semantic.caps import IDLE, SUSPECT_LIFE, TOOL_IDLE
+from contextloop._memory.semantic.caps import IDLE, INTENT_RUNS, SUSPECT_LIFE, TOOL_IDLE
 from contextloop._memory.semantic.records import (
     IncidentDelta,
     IncidentStats,
@@ -41,6 +41,9 @@ class SemanticFold:
     def intent(self, observation: Observation, delta: IntentDelta, now: Time, version: int) -> None:
         record, stats = self._row(observation, IntentStats(delta.intent), now)
         intents.merge(stats, delta)
+        # Measuring all the runs is slow, and a full list of small ones adds no more than one record's bytes.
+        if sizes.size(delta.runs) > sizes.RECORD_BYTES // INTENT_RUNS:
+            sizes.keep_last(stats.runs)
         self._put(record, now, version)
 
     def incident(self, observation: Observation, delta: IncidentDelta, now: Time, version: int) -> None:
@@ -74,7 +77,6 @@ class SemanticFold:
                     record.summary = suspects.summarise(stats, record.updated)
                     record.expires = Time(record.updated + SUSPECT_LIFE)
                 case IntentStats():
-                    sizes.keep_last(stats.runs)
                     record.summary = intents.summarise(stats)
                 case IncidentStats():
                     sizes.keep_last(stats.cases)

@@ -11,7 +11,7 @@ State = Literal[
 ]
 
 
-class Bucket(Record):
+class Bucket(Immutable):
     """The calls in one stretch of event time."""
 
     start: Annotated[Time, "When it starts."]
@@ -20,6 +20,9 @@ class Bucket(Record):
     blocked: Annotated[int, "Calls that the guard stopped, which are not among `calls`."] = 0
     errors: Annotated[dict[str, int], "Failures by error class, for the commonest classes."] = {}
     latencies: Annotated[dict[str, int], "Calls by duration: bin `n` ends at 1.25 to the power n ms."] = {}
+
+    def __hash__(self) -> int:
+        return hash((self.start, self.calls))
 
 
 class Sample(Immutable):

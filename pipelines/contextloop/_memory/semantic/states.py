@@ -43,14 +43,8 @@ def state_of(stats: ToolStats, now: int) -> ToolState:
     if not stats.samples:
         return ToolState("idle", None, None, None)
     last = stats.samples[-1]
-    seen = _as_last_seen(stats)
-    if seen == "down" and tools.health(stats, now) != "down":
-        name = _LAST_SEEN[seen]
-    elif last.time > now - tools.LIVE:
-        name = seen = _judge(stats, now)
-    elif last.error_class and seen in _LAST_SEEN:
-        name = _LAST_SEEN[seen]
-    else:
+    name, seen = _name(stats, _as_last_seen(stats), now)
+    if name == "idle":
         return ToolState("idle", last.time, None, last.time)
     since = _since(stats, seen)
     return ToolState(name, since, _error(stats, seen, since), last.time)
@@ -64,9 +58,19 @@ def remember(stats: ToolStats) -> None:
 
 
 def describe(stats: ToolStats, now: int) -> str:
-    """The tool and its state, such as `pay is down` or `pay was last seen down`."""
-    name = state_of(stats, now).name
+    """The tool and its state, such as `pay is down` or `pay was last seen down`. Call `remember` first."""
+    name = _name(stats, stats.last_state, now)[0] if stats.last_state else "idle"
     return f"{stats.name} {'was' if name in _LAST_SEEN.values() else 'is'} {name}"
+
+
+def _name(stats: ToolStats, seen: State, now: int) -> tuple[State, State]:
+    """The state now, and the one that its evidence is for. `seen` is the state at the last call."""
+    last = stats.samples[-1]
+    if seen == "down" and tools.health(stats, now) != "down":
+        return _LAST_SEEN[seen], seen
+    if last.time > now - tools.LIVE:
+        return (name := _judge(stats, now)), name
+    return _LAST_SEEN[seen] if last.error_class and seen in _LAST_SEEN else "idle", seen
 
 
 def _as_last_seen(stats: ToolStats) -> State:

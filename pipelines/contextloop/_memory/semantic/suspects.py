@@ -90,7 +90,7 @@ def summarise(stats: Suspects, now: int) -> str:
 def _suspected_names(stats: Suspects, names: bytes) -> list[str]:
     if not stats.names:
         return []
-    return [name for name in dict.fromkeys(names.hex(" ", 4).split()) if name in stats.names]
+    return list(dict.fromkeys([name for name in names.hex(" ", 4).split() if name in stats.names]))
 
 
 def _score_signs(stats: Suspects, trial: Trial) -> bool:

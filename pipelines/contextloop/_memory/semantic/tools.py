@@ -1,5 +1,6 @@
 """The statistics and health of a tool or a dependency."""
 
+import bisect
 import itertools
 from collections.abc import Iterable
 from operator import attrgetter
@@ -47,11 +48,6 @@ def hold_ends(hold: Hold) -> int:
     return hold.until + min((hold.until - hold.time) // 2, LONGEST_RETURN)
 
 
-def latest(samples: list[Sample]) -> list[Sample]:
-    """The last 100 by event time, oldest first."""
-    return sorted(samples, key=attrgetter("time"))[-TOOL_SAMPLES:]
-
-
 def merge(stats: ToolStats, delta: ToolDelta, now: Time) -> None:
     stats.dependency = delta.dependency or stats.dependency
     if delta.users:
@@ -60,11 +56,14 @@ def merge(stats: ToolStats, delta: ToolDelta, now: Time) -> None:
         ]
     if stats.total is None and not stats.samples:
         stats.total = Bucket(Time(0))
-    stats.samples = latest(stats.samples + delta.samples)
+    for sample in delta.samples:
+        bisect.insort(stats.samples, sample, key=attrgetter("time"))
+    del stats.samples[:-TOOL_SAMPLES]
     if stats.holds or delta.holds:
         stats.holds = longest(hold for hold in (*stats.holds, *delta.holds) if now < hold_ends(hold))
-    known = {error.id for error in stats.error_classes}
-    stats.error_classes += [error for error in delta.error_classes.values() if error.id not in known]
+    if delta.error_classes:
+        known = {error.id for error in stats.error_classes}
+        stats.error_classes += [error for error in delta.error_classes.values() if error.id not in known]
     windows.add(stats, delta.buckets.values(), now)
 
 

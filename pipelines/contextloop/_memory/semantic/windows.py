@@ -4,10 +4,12 @@ A window takes in every bucket that overlaps it, so it reaches back by up to one
 """
 
 import bisect
-import heapq
+import functools
 import math
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from operator import attrgetter, itemgetter
+
+from msgspec.structs import replace
 
 from contextloop._memory.semantic.records import Bucket, Count, ToolStats, Window
 from contextloop._record import DAY, HOUR, MINUTE, SECOND, Time
@@ -27,54 +29,48 @@ _WINDOWS = {
 NAMES = (*_WINDOWS, "last100")
 _ERRORS_PER_BUCKET = 8
 _LOG_STEP = math.log(1.25)
+_START = attrgetter("start")
 
 
-def count(bucket: Bucket, error_class: str | None, duration_ms: float | None) -> None:
-    bucket.calls += 1
-    if error_class is not None:
-        bucket.failures += 1
-        bucket.errors[error_class] = bucket.errors.get(error_class, 0) + 1
-    if duration_ms is not None:
-        bin_ = str(math.ceil(math.log(max(duration_ms, 0.01)) / _LOG_STEP))
-        bucket.latencies[bin_] = bucket.latencies.get(bin_, 0) + 1
+def counted(start: Time, errors: list[str | None], durations: list[float | None], blocked: int = 0) -> Bucket:
+    """Both lists have an item for each call that was made: its error's class, and how long it took."""
+    classes = _counts(filter(None, errors))
+    latencies = _counts([_bin(each) for each in durations if each is not None])
+    return Bucket(start, len(errors), sum(classes.values()), blocked, classes, latencies)
 
 
-def add(stats: ToolStats, buckets: Iterable[Bucket], now: Time) -> None:
+def add(stats: ToolStats, buckets: Collection[Bucket], now: Time) -> None:
     """Add buckets of the finest width to each series that they are young enough for."""
-    for bucket in buckets:
-        if stats.total is not None:
-            _merge(stats.total, bucket)
-        for name, (width, span) in _SERIES.items():
-            start = Time(bucket.start - bucket.start % width)
-            if start + width > now - span:
-                target = _bucket_at(getattr(stats, name), start)
-                _merge(target, bucket)
-                trim_errors(target)
     if stats.total is not None:
-        trim_errors(stats.total)
+        stats.total = trimmed(_sum(stats.total.start, (stats.total, *buckets)))
     for name, (width, span) in _SERIES.items():
         series = getattr(stats, name)
+        for bucket in buckets:
+            start = Time(bucket.start - bucket.start % width)
+            if start + width > now - span:
+                index = bisect.bisect_left(series, start, key=_START)
+                known = [each for each in series[index : index + 1] if each.start == start]
+                series[index : index + len(known)] = [trimmed(_sum(start, (*known, bucket)))]
         while series and series[0].start + width <= now - span:
             del series[0]
 
 
-def trim_errors(bucket: Bucket) -> None:
-    if len(bucket.errors) > _ERRORS_PER_BUCKET:
-        bucket.errors = {top.name: top.count for top in commonest(bucket.errors, _ERRORS_PER_BUCKET)}
+def trimmed(bucket: Bucket) -> Bucket:
+    """The bucket with only its commonest errors."""
+    if len(bucket.errors) <= _ERRORS_PER_BUCKET:
+        return bucket
+    return replace(bucket, errors=dict(_ranked(bucket.errors)[:_ERRORS_PER_BUCKET]))
 
 
 def window(stats: ToolStats, name: str, now: int) -> Window:
     """The figures of one of `NAMES`, as of `now`."""
-    total = Bucket(Time(0))
     if name == "last100":
-        for sample in stats.samples:
-            count(total, sample.error_class, sample.duration_ms)
-    else:
-        series, span = _WINDOWS[name]
-        for bucket in getattr(stats, series):
-            if bucket.start + _SERIES[series][0] > now - span:
-                _merge(total, bucket)
-    return _figures(name, total)
+        errors = [sample.error_class for sample in stats.samples]
+        return _figures(name, counted(Time(0), errors, [sample.duration_ms for sample in stats.samples]))
+    part, span = _WINDOWS[name]
+    series = getattr(stats, part)
+    buckets = series[bisect.bisect_right(series, now - span - _SERIES[part][0], key=_START) :]
+    return _figures(name, _sum(Time(0), (_sum_of_older(tuple(buckets[:-1])), *buckets[-1:])))
 
 
 def window_or_all(stats: ToolStats, name: str, now: int) -> Window:
@@ -94,29 +90,58 @@ def _figures(name: str, total: Bucket) -> Window:
 
 
 def commonest(counts: Mapping[str, int], limit: int = 3) -> list[Count]:
-    top = heapq.nsmallest(limit, counts.items(), key=lambda item: (-item[1], item[0]))
-    return [Count(name, number) for name, number in top]
+    return [Count(name, number) for name, number in _ranked(counts)[:limit]]
 
 
 def tally(names: Iterable[str | None]) -> list[Count]:
     """The three commonest names, nulls aside."""
-    return commonest(Counter(name for name in names if name is not None))
+    return commonest(_counts(name for name in names if name is not None))
 
 
-def _bucket_at(series: list[Bucket], start: Time) -> Bucket:
-    index = bisect.bisect_left(series, start, key=lambda bucket: bucket.start)
-    if index == len(series) or series[index].start != start:
-        series.insert(index, Bucket(start))
-    return series[index]
+def _ranked(counts: Mapping[str, int]) -> list[tuple[str, int]]:
+    """The commonest first, and equals by name."""
+    return sorted(sorted(counts.items()), key=itemgetter(1), reverse=True)
 
 
-def _merge(target: Bucket, bucket: Bucket) -> None:
-    target.calls += bucket.calls
-    target.failures += bucket.failures
-    target.blocked += bucket.blocked
-    for counts, more in ((target.errors, bucket.errors), (target.latencies, bucket.latencies)):
-        for name, number in more.items():
-            counts[name] = counts.get(name, 0) + number
+def _counts(names: Iterable[str]) -> dict[str, int]:
+    """As `Counter`, which is slow to make, and most lists here are empty or short."""
+    counts: dict[str, int] = {}
+    for name in names:
+        counts[name] = counts.get(name, 0) + 1
+    return counts
+
+
+@functools.lru_cache(maxsize=4096)
+def _bin(duration_ms: float) -> str:
+    """A call stays among the last 100 for many summaries, so its bin is remembered."""
+    return str(math.ceil(math.log(max(duration_ms, 0.01)) / _LOG_STEP))
+
+
+def _sum(start: Time, buckets: Iterable[Bucket]) -> Bucket:
+    calls = failures = blocked = 0
+    errors: dict[str, int] = {}
+    latencies: dict[str, int] = {}
+    for bucket in buckets:
+        calls += bucket.calls
+        failures += bucket.failures
+        blocked += bucket.blocked
+        _add_counts(errors, bucket.errors)
+        _add_counts(latencies, bucket.latencies)
+    return Bucket(start, calls, failures, blocked, errors, latencies)
+
+
+@functools.lru_cache(maxsize=512)
+def _sum_of_older(buckets: tuple[Bucket, ...]) -> Bucket:
+    """Nearly all calls go into a series' newest bucket, so the sum of the others seldom changes."""
+    return _sum(Time(0), buckets)
+
+
+def _add_counts(counts: dict[str, int], more: dict[str, int]) -> None:
+    if not counts:
+        counts.update(more)
+        return
+    for name, number in more.items():
+        counts[name] = counts.get(name, 0) + number
 
 
 def _quantiles(latencies: dict[str, int], shares: tuple[float, ...]) -> list[float | None]:
