@@ -37,6 +37,8 @@ def wire(app):
     def expire(partition, key, _count):
         if key.startswith("expired"):
             partition.rows(counts).delete(key)
+        if key == "expired and buggy":
+            raise ZeroDivisionError
 
     counts = app.table(Topic.EPISODIC, Number(), heartbeats=True, live=Topic.LIVE, sweep=expire)
 

@@ -13,6 +13,7 @@ from aiokafka.record.util import calc_crc32c
 from contextloop._engine import fetcher
 from contextloop._engine.batch import Unreadable
 from contextloop._engine.hooks import records
+from contextloop._engine.pace import Pace
 
 PLACE = TopicPartition("topic", 0)
 PRODUCER = 7
@@ -95,7 +96,7 @@ def turns_taken(monkeypatch, seconds_per_batch):
 
     client = SimpleNamespace(send=send, cluster=SimpleNamespace(leader_for_partition=lambda _: 1))
     reading = fetcher.Fetcher(
-        SimpleNamespace(_client=client, _fetch_max_bytes=1, _max_partition_fetch_bytes=1)
+        SimpleNamespace(_client=client, _fetch_max_bytes=1, _max_partition_fetch_bytes=1), Pace(1, 1, 1)
     )
     reading.readers.update({TopicPartition("topic", number): Reader(number) for number in range(5)})
     with contextlib.suppress(ExceptionGroup):

@@ -48,6 +48,15 @@ def test_probes_answer_during_recovery(settings, counter, tmp_path):
     assert worker.metric("state", state="running") == worker.metric("recovery_seconds_count") == 1
 
 
+def test_a_row_whose_expiry_fails_stays_whole_and_the_sweep_goes_on(settings, counter):
+    worker, others = counter(sweep_period=1), [(f"expired {number}", b"+") for number in range(20)]
+    produce_keyed(settings, [("expired and buggy", b"+"), *others])
+    wait_folded(settings)
+    wait_until(lambda: "could not be expired" in str(worker.log()), "the planted bug")
+    produce_keyed(settings, [("expired and buggy", b"+")])
+    wait_until(lambda: latest(settings, Topic.EPISODIC, int) == {"expired and buggy": 2}, "the sweep")
+
+
 def test_an_idle_worker_beats_sweeps_reports_its_offsets_and_may_open_many_files(settings, counter):
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (1024, hard))

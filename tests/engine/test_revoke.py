@@ -9,6 +9,7 @@ from aiokafka import TopicPartition
 from contextloop._engine import assignment
 from contextloop._engine.batch import LogEnd
 from contextloop._engine.options import Options
+from contextloop._engine.pace import for_live_records
 from contextloop._engine.partition import Partition
 from contextloop._engine.progress import Progress
 
@@ -23,7 +24,9 @@ async def turn(times):
 @pytest.fixture
 def app(tmp_path):
     options = Options(data=tmp_path, heartbeat_interval=600)
-    return MagicMock(options=options, source_name="events", spawn=asyncio.create_task)
+    return MagicMock(
+        options=options, pace=for_live_records(options), source_name="events", spawn=asyncio.create_task
+    )
 
 
 @pytest.mark.parametrize("turns", TURNS)
@@ -76,7 +79,7 @@ def test_a_recovery_that_ends_during_a_revoke_fails_nothing_and_leaves_nothing_o
 
     stores_opened = asyncio.Event()
     app.describe_topics.return_value = {}, 1
-    monkeypatch.setattr(assignment, "Fetcher", lambda _: AsyncMock(readers={}))
+    monkeypatch.setattr(assignment, "Fetcher", lambda *_: AsyncMock(readers={}))
     monkeypatch.setattr(assignment, "Rows", MagicMock())
     monkeypatch.setattr(assignment, "Partition", open_partition)
     assert asyncio.run(revoke()).cancelled()

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 from contextloop._cli import worker
 from contextloop._cli.main import main
-from contextloop._engine import partition
+from contextloop._engine import beats
 from contextloop._engine.options import Options
 from contextloop._loops import binder
 
@@ -17,5 +17,5 @@ if __name__ == "__main__":
     clock = SimpleNamespace(time_ns=lambda: time.time_ns() + int(days.read_text() or 0) * 86_400 * 10**9)
     binder.time = clock
     worker.Options = functools.partial(Options, sweep_period=1)
-    partition.TICK_SECONDS = 1
+    beats.TICK_SECONDS = 1
     main()

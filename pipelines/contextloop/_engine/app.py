@@ -10,7 +10,7 @@ import time
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Coroutine, Iterable
 from typing import Any, NamedTuple, TypeVar, cast
 
-from contextloop._engine import disk, failure, reporting
+from contextloop._engine import disk, failure, pace, reporting
 from contextloop._engine.assignment import Assignment
 from contextloop._engine.batch import Batch, Record
 from contextloop._engine.fetcher import BATCH_RECORDS
@@ -42,6 +42,8 @@ _QUEUED_BATCHES = 8
 # The event loop answers probes and sends the group's heartbeats, so it must turn this often.
 _TURN_SECONDS = 0.1
 _FEWEST_AT_ONCE = 50
+# The cache cannot grow much in this time, and weighing it costs as much as a small event.
+_WEIGH_SECONDS = 0.01
 
 
 class _Avro(NamedTuple):
@@ -56,6 +58,7 @@ class App(HookedApp):
         self.options = options
         self.source_name = self.settings.name(SOURCES[role])
         self.has_upstream = SOURCES[role] is not Topic.EVENTS
+        self.pace = (pace.for_checkpoints if self.has_upstream else pace.for_live_records)(options)
         self.metrics = LoopMetrics(role)
         self.status = Status(role)
         self.cache_budget = Cache(options.cache_bytes)
@@ -67,6 +70,7 @@ class App(HookedApp):
         self._admin = admin
         self._folding = (0, 0, 0)
         self._at_once = _FEWEST_AT_ONCE
+        self._weighed_at = 0.0
         self._topics = [SOURCES[role]]
         self._handing_over = asyncio.Lock()
         self._running: set[asyncio.Task[None]] = set()
@@ -145,6 +149,7 @@ class App(HookedApp):
 
     async def batches(self, stream: AsyncIterable[Any]) -> AsyncIterator[tuple[Partition, list[Record]]]:
         """The source's records, each exactly once. The agent must not await while it holds a batch."""
+        self.feed(stream)
         turned = time.monotonic()
         async for partition, rest in stream:
             while rest:
@@ -155,22 +160,24 @@ class App(HookedApp):
                 self._folding, began = (partition.number, batch.start, batch.end - 1), time.monotonic()
                 yield partition, records
                 partition.end_batch()
-                self._pace(len(records), (now := time.monotonic()) - began)
-                await self._make_room(partition)
+                self._size_slices(len(records), (now := time.monotonic()) - began)
+                if partition.is_checkpoint_due:
+                    await asyncio.shield(self.spawn(partition.checkpoint()))
+                if now - self._weighed_at > _WEIGH_SECONDS:
+                    await self._make_room()
                 if now - turned > _TURN_SECONDS and (rest or now - began > _TURN_SECONDS or partition.lag):
                     await asyncio.sleep(0.001)
                     turned = time.monotonic()
 
-    def _pace(self, records: int, seconds: float) -> None:
+    def _size_slices(self, records: int, seconds: float) -> None:
         """Fold as many records at once as take about one turn."""
         if seconds > _TURN_SECONDS:
             self._at_once = max(_FEWEST_AT_ONCE, self._at_once // 2)
         elif records >= self._at_once // 2:
             self._at_once = min(BATCH_RECORDS, self._at_once * 2)
 
-    async def _make_room(self, partition: Partition) -> None:
-        if partition.is_checkpoint_due:
-            await asyncio.shield(self.spawn(partition.checkpoint()))
+    async def _make_room(self) -> None:
+        self._weighed_at = time.monotonic()
         self.cache_budget.trim()
         held = self.held
         if sum([each.pinned_weight for each in held]) > PINNED_SHARE * self.cache_budget.limit:
@@ -205,8 +212,8 @@ class App(HookedApp):
         return task
 
     async def deliver(self, partition: Partition, batch: Batch) -> None:
-        """Queue a whole batch for the agent as one Faust message, and wait while its queue is full."""
-        await self.enqueue(self.source_name, partition.number, batch.start, (partition, batch))
+        """Queue a whole batch for the agent as one value of its stream, and wait while its queue is full."""
+        await self.enqueue((partition, batch))
 
     def work_in_hand(self) -> str:
         number, first, last = self._folding

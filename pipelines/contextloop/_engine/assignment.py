@@ -46,7 +46,7 @@ class Assignment:
         self.stores: dict[int, dict[Table[Any], Store]] = {}
         self._app = app
         self._kafka = app.member.kafka
-        self._fetcher = Fetcher(self._kafka)
+        self._fetcher = Fetcher(self._kafka, app.pace)
         self._writers: dict[int, Writer] = {}
         self._began_at = time.monotonic()
         self._is_open = False

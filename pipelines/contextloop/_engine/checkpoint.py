@@ -145,5 +145,7 @@ class Checkpoint:
 
     async def store(self) -> None:
         for change in self.changes:
-            change.rows.store.write(change.encoded, change.position, caught_up=time.time())
+            store = change.rows.store
+            if change.encoded or not store.is_level_with(change.position):
+                store.write(change.encoded, change.position, caught_up=time.time())
             change.rows.release()

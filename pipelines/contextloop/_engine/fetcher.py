@@ -17,6 +17,7 @@ from contextloop._engine.batch import Batch, LogEnd
 from contextloop._engine.failure import Failure
 from contextloop._engine.hooks.fetching import FetchClient
 from contextloop._engine.hooks.records import CommittedRecords, StoredBatches
+from contextloop._engine.pace import Pace
 
 # The event loop also sends the group's heartbeats, so it must turn between batches.
 BATCH_RECORDS = 1000
@@ -25,6 +26,7 @@ BATCH_BYTES = 512 << 10
 # A partition that becomes wanted waits for the request in flight, so this is short.
 _POLL_MS = 100
 _RETRY_SECONDS = 0.1
+_SHORTEST_REST = 0.001  # The event loop's timers are no finer.
 # A compressed answer can hold minutes of work, and the partitions that are not in it wait for the next.
 HAND_OVER_SECONDS = 2.0
 
@@ -44,10 +46,11 @@ class Reader(Protocol):
 class Fetcher:
     """Keeps one request in flight to each broker that leads a partition in `readers`."""
 
-    def __init__(self, consumer: AIOKafkaConsumer) -> None:
+    def __init__(self, consumer: AIOKafkaConsumer, pace: Pace) -> None:
         self.readers: dict[TopicPartition, Reader] = {}
         self._served_at: dict[TopicPartition, float] = {}
         self._client = FetchClient(consumer)
+        self._pace = pace
 
     async def run(self) -> None:
         polls: dict[int, asyncio.Task[None]] = {}
@@ -79,7 +82,8 @@ class Fetcher:
         # A broker fills its answer in order, so whichever has waited longest comes first.
         places = sorted(wanted, key=lambda place: self._served_at.get(place, 0.0))
         response = await self._client.fetch(broker, {place: wanted[place] for place in places}, _POLL_MS)
-        trouble = None
+        began, trouble = time.monotonic(), None
+        ends: list[tuple[Reader, int]] = []
         turns: deque[tuple[TopicPartition, Reader, Iterator[Batch]]] = deque()
         for topic, partitions in response.topics:
             for number, code, written, readable, *rest in partitions:
@@ -94,9 +98,13 @@ class Fetcher:
                 if data := rest[-1]:
                     aborted = rest[-3] if response.API_VERSION >= 11 else rest[-2]
                     turns.append((place, reader, read_batches(place, offset, data, aborted)))
+                ends.append((reader, readable))
         await self._hand_over(turns)
         if trouble:
             raise trouble
+        pause = self._pace.rest(time.monotonic() - began)
+        if pause >= _SHORTEST_REST and all(reader.fetch_from >= end for reader, end in ends):
+            await asyncio.sleep(pause)
 
     async def _hand_over(self, turns: deque[tuple[TopicPartition, Reader, Iterator[Batch]]]) -> None:
         """One batch of each partition in turn, so that a quiet one does not wait behind a backlog.

@@ -12,6 +12,7 @@ from typing import Any, TypeVar, cast
 
 from contextloop._engine import dedup
 from contextloop._engine.batch import Batch, LogEnd, Record, Unreadable
+from contextloop._engine.beats import Beats
 from contextloop._engine.bundler import Bundler
 from contextloop._engine.checkpoint import Change, Checkpoint, Output, Writer
 from contextloop._engine.dedup import Route
@@ -26,15 +27,13 @@ from contextloop._errors import Unavailable
 from contextloop._record import MILLISECOND, SECOND, Time
 from contextloop._wire.codec import BadRecord
 from contextloop._wire.partitioner import partition_of
-from contextloop._wire.records import Heartbeat, dead_letter, heartbeat_key, is_heartbeat
+from contextloop._wire.records import Heartbeat, dead_letter, is_heartbeat
 from contextloop._wire.topics import Topic
 
 V = TypeVar("V")
 
 BACKLOG_RECORDS = 1000
 """Further behind than this, live records would be old news, and checkpoints are spaced out."""
-
-TICK_SECONDS = 1800.0
 
 _NOT_A_RECORDS_FAULT = (Failure, Unavailable, MemoryError, OSError)
 
@@ -77,7 +76,9 @@ class Partition:
         self._changed = asyncio.Event()
         self._checkpointing = asyncio.Lock()
         self._checkpointed_at = -math.inf
-        self._next_tick = 0.0
+        self._beats = Beats(
+            app, number, [rows.store.topic for rows in tables if rows.table is not app.progress]
+        )
         self._closed = False
         self._quarantine = Quarantine(f"partition {number} of {app.source_name}")
         self._saved = app.progress.codec.encode(progress), 0
@@ -108,15 +109,12 @@ class Partition:
         try:
             yield
             if is_alone:  # Encode its work now, while an error can only be this record's.
-                self._drain_outboxes()
-                for rows in self._tables.values():
-                    for key in rows.end_batch():
-                        rows.encode(key)
-                self._changed.set()
+                self._encode_changes()
         except _NOT_A_RECORDS_FAULT:
             raise
         except Exception as error:
-            self._spoil(error, records[0] if is_alone else None)
+            self._quarantine.note(error, records[0] if is_alone else None, self.position)
+            self._spoil()
 
     def is_home(self, key: str) -> bool:
         return partition_of(key, self.count) == self.number
@@ -239,10 +237,19 @@ class Partition:
         if self._closed or self._is_spoiled or not self._fetched.is_set() or self.lag > BACKLOG_RECORDS:
             return
         for table, rows in self._tables.items():
-            if table.sweep:
-                for key, value in rows.sweep(share):
-                    table.sweep(self, key, value)
-        self.end_batch()
+            if not table.sweep:
+                continue
+            for key, value in rows.sweep(share):
+                try:
+                    if (rows.store.topic, key) not in self._quarantine.unswept:
+                        table.sweep(self, key, value)
+                        self._encode_changes()
+                except _NOT_A_RECORDS_FAULT:
+                    raise
+                except Exception as error:
+                    self._quarantine.note_row(error, rows.store.topic, key)
+                    self._spoil()
+                    return
 
     def _take_heartbeat(self, record: Record) -> bool:
         if not is_heartbeat(record.key):
@@ -277,9 +284,16 @@ class Partition:
             self._app.metrics.duplicates.inc()
         return is_new
 
-    def _spoil(self, error: Exception, alone: Record | None) -> None:
+    def _encode_changes(self) -> None:
+        changes = [(rows, key) for rows in self._tables.values() for key in rows.end_batch()]
+        for rows, key in changes:
+            rows.encode(key)
+        if changes:
+            self._drain_outboxes()
+            self._changed.set()
+
+    def _spoil(self) -> None:
         """Nothing more is folded or published until the next checkpoint, which goes back instead."""
-        self._quarantine.note(error, alone, self.position)
         self._is_spoiled = self.is_checkpoint_due = True
         for publisher in self._live.values():
             publisher.discard()
@@ -298,7 +312,7 @@ class Partition:
     # Checkpoints.
 
     async def keep_checkpointing(self) -> None:
-        options = self._app.options
+        options, interval = self._app.options, self._app.pace.checkpoint_interval
         # Upstream heartbeats set the pace of an idle loop that has them.
         idle = options.heartbeat_interval * (2 if self._app.has_upstream else 1)
         # Until then, a heartbeat could only say that the source has never been read.
@@ -309,9 +323,9 @@ class Partition:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(idle):
                     await self._changed.wait()
-            await asyncio.sleep(max(_LIVE_HEAD_START, options.checkpoint_interval - self._since_checkpoint()))
+            await asyncio.sleep(max(_LIVE_HEAD_START, interval - self._since_checkpoint()))
             while self.lag > BACKLOG_RECORDS and self._since_checkpoint() < options.heartbeat_interval:
-                await asyncio.sleep(options.checkpoint_interval)
+                await asyncio.sleep(interval)
             # A transaction must run to its end even if the partition is revoked.
             await asyncio.shield(self._app.spawn(self.checkpoint()))
 
@@ -354,7 +368,8 @@ class Partition:
         except Exception as error:
             if self.position == self.committed:
                 raise
-            self._spoil(error, None)
+            self._quarantine.note(error, None, self.position)
+            self._spoil()
             self._go_back()
             return
         self._saved = self._app.progress.codec.encode(self._progress), self._quarantine.taken
@@ -364,25 +379,13 @@ class Partition:
         self.committed, self.committed_caught_up = heartbeat.position, caught_up
         self._app.metrics.checkpoint_seconds.observe(self._since_checkpoint())
 
-    def _ticks(self) -> dict[str, Output]:
-        """Kafka compacts only closed segments, and closes one only on a write, so no table stays silent."""
-        if time.monotonic() < self._next_tick:
-            return {}
-        self._next_tick = time.monotonic() + TICK_SECONDS
-        topics = [rows.store.topic for table, rows in self._tables.items() if table is not self._app.progress]
-        return {topic: Output(topic, None, b"_tick", self.number) for topic in topics}
-
     def _drain_outboxes(self) -> None:
         for outbox in self._app.outboxes:
             for key, value in outbox.drain(self):
                 self.send(outbox.topic, partition_of(key, self.count), key, outbox.codec.encode(value))
 
     def _collect(self, heartbeat: Heartbeat) -> Checkpoint:
-        beats = {
-            topic: Output(topic, codec.encode(heartbeat), heartbeat_key(self.number), self.number)
-            for topic, codec in self._app.heartbeat_codecs.items()
-        }
-        beats = self._ticks() | beats
+        beats = self._beats.by_topic(heartbeat)
         self.end_batch()
         self._changed.clear()
         changes = [

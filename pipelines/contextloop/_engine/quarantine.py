@@ -26,12 +26,18 @@ class Quarantine:
         """The reason for each record that is to become a dead letter, by its offset."""
         self.taken = 0
         """How many records the partition has taken. It goes back with the partition."""
+        self.unswept: set[tuple[str, str]] = set()
+        """The changelog and the key of each row whose expiry failed, which the sweep then passes over."""
         self._place = place
         self._failed_at: deque[int] = deque(maxlen=WINDOW // 2 + 1)
 
     def passed(self, position: int) -> None:
         """The partition will not go back before this offset."""
         self.reasons = {offset: reason for offset, reason in self.reasons.items() if offset >= position}
+
+    def note_row(self, error: Exception, topic: str, key: str) -> None:
+        _log.error("the row %r of %s could not be expired, and stays", key, topic, exc_info=error)
+        self.unswept.add((topic, key))
 
     def note(self, error: Exception, alone: Record | None, position: int) -> None:
         """`alone` is the record in hand, if there was only one. Raises if no record is to blame."""

@@ -9,6 +9,7 @@ from contextloop._engine.forwarder import Forwarder
 from contextloop._engine.hooks.member import Member
 from contextloop._engine.metrics import LoopMetrics
 from contextloop._engine.options import Options
+from contextloop._engine.pace import Pace
 from contextloop._engine.progress import Progress
 from contextloop._engine.table import Cache, Codec, Outbox, Table
 from contextloop._wire.records import Bundle, DeadLetter, Heartbeat
@@ -21,6 +22,7 @@ class Shared(Protocol):
     role: Loop
     settings: Settings
     options: Options
+    pace: Pace
     source_name: str
     has_upstream: bool
     """Whether another loop writes the source, with heartbeats among its records."""

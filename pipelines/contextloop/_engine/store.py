@@ -15,6 +15,7 @@ from contextloop._engine.hooks.tables import OFFSET_KEY, FaustTable, close_db, o
 from contextloop._wire.topics import TOMBSTONE_RETENTION_MS
 
 STALE_SECONDS = TOMBSTONE_RETENTION_MS / 1000 / 2
+_STAMP_SECONDS = 60
 
 # Keys of rows never start with an underscore, so the store's own keys can.
 _STAMP_KEY = b"_stamp"
@@ -92,6 +93,10 @@ class Store:
         batch.put(_STAMP_KEY, msgspec.json.encode(self._stamp))
         self._db.write(batch)
         self.position = position
+
+    def is_level_with(self, position: int) -> bool:
+        """Whether a write of no rows would only refresh a stamp that is still fresh."""
+        return position == self.position and time.time() - self._stamp.caught_up < _STAMP_SECONDS
 
     def get(self, key: bytes) -> bytes | None:
         data: bytes | None = self._db.get(key)

@@ -1,12 +1,12 @@
 """A Faust app with no producer, no recovery, no fetcher and no restart after an error."""
 
-import time
+import asyncio
+from collections.abc import AsyncIterable
 from typing import Any, cast
 
 import faust
 from faust.app.base import BootStrategy
 from faust.tables.manager import TableManager
-from faust.types.tuples import TP, ConsumerMessage
 
 from contextloop._engine import failure
 from contextloop._engine.hooks.member import Member, Transport
@@ -38,6 +38,7 @@ class HookedApp(faust.App):
         super().__init__(name, Table=FaustTable, TableManager=_Tables, **settings)
         transport = self.transport = Transport(self.conf.broker_consumer, self)
         transport.options = consumer_options
+        self._is_fed = asyncio.Event()
 
     def take_partitions(self) -> None:
         """Called once the group has assigned the partitions."""
@@ -61,12 +62,15 @@ class HookedApp(faust.App):
         """Faust suspends its queues for a rebalance, and leaves it to its recovery to resume them."""
         self.flow_control.resume()
 
-    async def enqueue(self, topic: str, partition: int, offset: int, value: Any) -> None:
-        """Give the topic's agent any object, as if Faust had fetched it. Waits while the queue is full."""
-        place = TP(topic, partition)
-        message = ConsumerMessage(*place, offset, time.time(), 0, None, None, value, None, 0, 0, place)
-        message.generation_id = self.consumer_generation_id
-        await self.topics.on_message(message)
+    def feed(self, stream: AsyncIterable[Any]) -> None:
+        """Make this agent's stream the one that `enqueue` fills."""
+        self._fed_channel = cast(Any, stream).channel
+        self._is_fed.set()
+
+    async def enqueue(self, value: Any) -> None:
+        """Give the agent any object, with nothing to decode or acknowledge. Waits while the queue is full."""
+        await self._is_fed.wait()
+        await self._fed_channel.put(value)
 
     def on_rebalance_return(self) -> None:
         super().on_rebalance_return()

@@ -4,7 +4,8 @@ from typing import Any
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.consumer.fetcher import READ_COMMITTED
-from aiokafka.protocol.fetch import FetchRequest
+
+from contextloop._engine.hooks.fetch_format import Fetch
 
 
 class FetchClient:
@@ -26,5 +27,5 @@ class FetchClient:
         by_topic: dict[str, list[tuple[int, int, int]]] = {}
         for place, offset in offsets.items():
             by_topic.setdefault(place.topic, []).append((place.partition, offset, self._partition_bytes))
-        request = FetchRequest(wait_ms, 1, self._max_bytes, READ_COMMITTED, list(by_topic.items()))
+        request = Fetch(wait_ms, 1, self._max_bytes, READ_COMMITTED, list(by_topic.items()))
         return await self._client.send(broker, request)
