@@ -12,6 +12,7 @@ import psutil
 from rich.console import Console
 from rich.table import Table
 
+from bench import release
 from bench.client_cost import client_round, neighbours_round
 from bench.gateway_readers import gateways_round
 from bench.growth import growth_round
