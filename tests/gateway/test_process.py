@@ -24,7 +24,9 @@ def test_sigterm_ends_open_streams_and_an_agent_carries_on_until_the_gateway_is_
         watch = client.watch(f"{name}/watched")
         with gateway.http() as http, watching(http, name) as updates, websocket(gateway, None) as link:
             next(updates)
-            gateway.stop()
+            with http.stream("GET", "/private/live") as beats:
+                gateway.stop()
+                assert beats.read().startswith(b"data: ")
             assert "stopping" in list(updates)[-1]["error"]
             with pytest.raises(ConnectionClosed):
                 link.recv(PATIENCE)
@@ -66,6 +68,10 @@ def test_no_event_is_acknowledged_while_kafka_is_away(tmp_path):
                 assert (response.status_code, response.headers["retry-after"]) == (503, "1")
                 assert words in response.json()["error"]
             assert http.get("/v1/context/before").json()["status"] == "stale"
+            subject, why = (http.get(f"/private/{route}?name=before").json() for route in ("subject", "why"))
+            assert subject["context"]["status"] == "stale" and "n: 1" in subject["context"]["text"]
+            assert (why["receipts"], why["moments"]) == (False, subject["moments"])
+            assert "Kafka" in why["cuts"][0]
             assert http.get("/healthz").status_code == http.get("/readyz").status_code == 200
         wait_until(lambda: http.post("/v1/events", json=fact("after")).status_code == 200)
         stored = [message.key() for message in read_topic(settings, Topic.EVENTS)]

@@ -50,11 +50,11 @@ def ruled_runs(rows: Iterable[Playbook], limit: int) -> list[str]:
 
 def log_rows(view: View, subjects: Iterable[str], owner: str | None, limit: int) -> list[LogRow]:
     """Newest first, as `owner` may read them."""
-    found = [each for subject in subjects for each in _rows(view, subject, owner)]
+    found = [each for subject in subjects for each in timed_rows(view, subject, owner)]
     return [row for _, row in sorted(found, key=lambda each: -each[0])[:limit]]
 
 
-def _rows(view: View, subject: str, reader: str | None) -> Iterator[tuple[int, LogRow]]:
+def timed_rows(view: View, subject: str, reader: str | None) -> Iterator[tuple[int, LogRow]]:
     snapshot = view.snapshot(subject)
     if snapshot is None or not snapshot.rulings:
         return
@@ -77,7 +77,7 @@ def _rows(view: View, subject: str, reader: str | None) -> Iterator[tuple[int, L
             ruling.reason if is_shown else None,
             _next(ruling),
             ruling.instead,
-            _ending(snapshot.run),
+            ending(snapshot.run),
         )
         yield ruling.time, row
 
@@ -96,7 +96,7 @@ def _next(ruling: Ruling) -> Next:
     return "no call"
 
 
-def _ending(run: RunState | None) -> Ending:
+def ending(run: RunState | None) -> Ending:
     if run is None or run.ended is None:
         return "open"
     return "unknown" if run.ok is None else "ok" if run.ok else "failed"

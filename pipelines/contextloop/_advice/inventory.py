@@ -1,7 +1,8 @@
 """All learned advice with its evidence and state, for whoever may see every owner's values."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from contextloop._events.conditions import WHOLE_SCOPE
@@ -52,6 +53,15 @@ class AdviceList:
     approved_only: list[str | None]
 
 
+@dataclass(slots=True)
+class Evidence:
+    """A piece of advice's tools, and digests of the runs that taught it or else the errors that it fixed."""
+
+    tools: set[str] = field(default_factory=set)
+    runs: set[bytes] = field(default_factory=set)
+    errors: set[str] = field(default_factory=set)
+
+
 class Inventory:
     """It takes every row of `context.procedural`, lessons included."""
 
@@ -59,6 +69,7 @@ class Inventory:
         self._rows, self._now = {each.key: each for each in playbooks}, now
         self._screens = {each.scope: Screen(self._rows.get, each.scope) for each in self._rows.values()}
         self._found: dict[tuple[str | None, str], tuple[Gist, AdviceRow]] = {}
+        self.evidence: dict[tuple[str | None, str], Evidence] = defaultdict(Evidence)
         for playbook in self._rows.values():
             for gist, row in (*self._fixes(playbook), *self._lessons(playbook)):
                 known = self._found.setdefault((row.scope, row.id), (gist, row))[1]
@@ -108,12 +119,17 @@ class Inventory:
                 row = self._row(gist, playbook.scope, about, describe(fix), fix.updated)
                 row.successes, row.tries, row.partial = fix.successes, fix.tries, fix.partial
                 row.blocked = self._screens[playbook.scope].blocks_fix(fix)
+                evidence = self.evidence[playbook.scope, gist.id]
+                evidence.tools.update(step.tool for step in fix.steps)
+                evidence.errors.add(gist.problem)
                 yield gist, row
 
     def _lessons(self, playbook: Playbook) -> Iterator[tuple[Gist, AdviceRow]]:
         index, scope = playbook.lessons or Lessons(), playbook.scope
         for trap in index.traps:
             found = [(gists.of_trap(trap, case), case) for case in self._cases(trap.lesson, scope)]
+            for gist, case in found:
+                self._note_evidence(gist, scope, case).tools.add(trap.operation)
             for gist, case in {each[0].id: each for each in found}.values():
                 row = self._case_row(gist, scope, case)
                 row.about = f"{trap.operation}: {row.about}"
@@ -124,8 +140,15 @@ class Inventory:
             failed = sum(case.ok is False for case in cases)
             for case in reversed([case for case in cases if case.ok]):
                 row = self._case_row(gist := gists.of_case(case), scope, case)
+                self._note_evidence(gist, scope, case)
                 row.tries, failed = row.tries + failed, 0
                 yield gist, row
+
+    def _note_evidence(self, gist: Gist, scope: str | None, case: Case) -> Evidence:
+        evidence = self.evidence[scope, gist.id]
+        evidence.tools.update(deed.tool for deed in case.deeds)
+        evidence.runs.add(case.run)
+        return evidence
 
     def _outlived(self, playbook: Playbook) -> Iterator[tuple[Gist, AdviceRow]]:
         """A decision stays in force, and can be taken back, after its advice has been dropped."""

@@ -28,6 +28,8 @@ from contextloop._gateway import (
     write_routes,
 )
 from contextloop._gateway.access import Right
+from contextloop._gateway.console import list_routes
+from contextloop._gateway.console import routes as console_routes
 from contextloop._gateway.event_schema import event_schemas
 from contextloop._gateway.gate import Gate, right_of
 from contextloop._gateway.mcp_server import Call, mcp_server
@@ -134,6 +136,8 @@ def create_app(given: Services) -> FastAPI:
         advice_routes,
         hook_routes,
         streams,
+        console_routes,
+        list_routes,
     ):
         app.include_router(routes.router)
     app.include_router(_basics)

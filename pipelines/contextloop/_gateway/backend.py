@@ -15,6 +15,8 @@ from contextloop._events.types import Event
 from contextloop._gateway import deliveries, metrics, reports
 from contextloop._gateway.access import Right, needs_admin
 from contextloop._gateway.bodies import numbered
+from contextloop._gateway.console.index import Index
+from contextloop._gateway.console.listings import LISTINGS
 from contextloop._gateway.cursor import Cursor
 from contextloop._gateway.deliveries import Delivery, ReportingTransport
 from contextloop._gateway.disk import Disk, SubjectIndex
@@ -46,6 +48,9 @@ class Backend:
         self.transport = ReportingTransport(settings, rows=lambda: disk.snapshots)
         self.mirror = self.transport.mirror
         self.index = SubjectIndex(disk, self.mirror.snapshots.reader)
+        self.console = Index(disk.console, LISTINGS, self.mirror, self.transport.now)
+        self.changes = dict.fromkeys(Topic, 0)
+        """How many records of each topic have changed."""
         self.transport.listen(self._changed)
         self.client = Client(self.transport, redact=redact, recall=recall if index_now else None)
         self.client._background.options = recall
@@ -132,8 +137,16 @@ class Backend:
                 self._processed_to = began
 
     async def receipts(self, subject: str) -> list[Receipt]:
-        async with self._reading_receipts:
-            return await asyncio.to_thread(self.transport.receipts, subject)
+        """A thread cannot be cancelled, so it keeps its turn until it ends, even if its caller has gone."""
+        await self._reading_receipts.acquire()
+        reading = asyncio.get_running_loop().run_in_executor(None, self.transport.receipts, subject)
+        reading.add_done_callback(self._end_reading)
+        return await asyncio.shield(reading)
+
+    def _end_reading(self, reading: asyncio.Future[list[Receipt]]) -> None:
+        self._reading_receipts.release()
+        if not reading.cancelled():
+            reading.exception()  # Otherwise asyncio logs an error that no caller was left to take.
 
     async def _until(self, condition: Callable[[], bool]) -> None:
         deadline, (pause, longest) = time.monotonic() + WAIT_SECONDS, _POLL_SECONDS
@@ -144,8 +157,11 @@ class Backend:
             pause = min(longest, pause * 1.5)
 
     def _changed(self, topic: Topic, key: str) -> None:
+        self.changes[topic] += 1
         if topic is Topic.EPISODIC:
-            self.index.changed(key)
+            self.console.note(key, urgent=self.index.changed(key))
+        elif topic is Topic.STATS:
+            self.console.note(key)
 
 
 def _behind() -> Unavailable:

@@ -1,4 +1,4 @@
-"""The mirror's snapshots in RocksDB, and the two indexes that the page needs.
+"""The mirror's snapshots in RocksDB, and the indexes behind `/v1/subjects` and `/v1/incidents`.
 
 It is scratch space: each start reads the topic again, so nothing that was erased meanwhile can survive.
 """
@@ -48,6 +48,8 @@ class Disk:
         unlogged = rocksdict.WriteOptions()
         unlogged.disable_wal = True  # type: ignore[method-assign, assignment]
         self._db.set_write_options(unlogged)
+        self.console = self._path / "console.sqlite"
+        """Where the console keeps its index. Only this user can enter that directory."""
         self.snapshots = DiskRows(self._db, _SNAPSHOTS)
         self.with_incidents = DiskRows(self._db, _INCIDENTS)
 
@@ -118,7 +120,8 @@ class SubjectIndex:
         self._leading = reader.leading("erased", "updated", "events", "incidents")
         self._latest: dict[str, int] = {}
 
-    def changed(self, subject: str) -> None:
+    def changed(self, subject: str) -> bool:
+        """Returns whether it has incidents or was erased, which a console should hear of first."""
         erased, updated, _, incidents = self._peek(subject)
         if any(incident.origin is None for incident in incidents):
             self._disk.with_incidents[subject] = b""
@@ -130,6 +133,7 @@ class SubjectIndex:
             self._latest[subject] = updated or 0
         if len(self._latest) > 2 * LATEST:
             self._latest = {each: self._latest[each] for each in self._newest(LATEST)}
+        return erased or bool(incidents)
 
     def subjects(self, prefix: str, limit: int) -> list[reports.Subject]:
         """Those with the prefix, by name; with none, the latest to change."""

@@ -37,14 +37,14 @@ def tools_report(
     tools = [
         reports.Tool(
             **{field.name: getattr(row, field.name) for field in dataclasses.fields(row)},
-            series=_series(known[row.tool, row.scope], now, window or "24h"),
+            series=series_of(known[row.tool, row.scope], now, window or "24h"),
         )
         for row in rows[:limit]
     ]
     return reports.Tools(tools, len(rows))
 
 
-def _series(stats: ToolStats, now: int, window: WindowName) -> reports.Series:
+def series_of(stats: ToolStats, now: int, window: WindowName) -> reports.Series:
     field, width, steps = _SERIES[window]
     series = reports.Series(width // SECOND, [0] * steps, [0] * steps)
     for bucket in getattr(stats, field):

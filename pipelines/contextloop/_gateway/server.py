@@ -74,6 +74,7 @@ def run(settings: Settings, access: Access, options: Options) -> None:
         TopicAdmin(settings).require([Topic.EVENTS, *CONTEXT_TOPICS])
         recall = Recall(directory=options.data / "recall", model=options.recall_model)
         backend = Backend(settings, disk, options.redact, recall, index_now=bool(options.recall))
+        cleanup.callback(backend.console.close)
         cleanup.enter_context(backend.client)
         backend.transport.start(0)
         metrics.CONTEXT_AGE.set_function(backend.transport.age)

@@ -167,6 +167,7 @@ def _fold_call(
         outcome,
         blocked,
         payload.receipt,
+        None if call.error is None else call.error.error_class,
     )
     append(snapshot, "recent", entry)
     if own:

@@ -27,6 +27,7 @@ class Entry(Item):
     outcome: Annotated[str | None, "A call's error line, or the start of its result."] = None
     blocked: Annotated[bool, "The guard stopped the call; `outcome` says why."] = False
     receipt: Annotated[str | None, "The receipt of the context that led to the call."] = None
+    error_class: Annotated[str | None, "The id of a failed call's error class."] = None
 
 
 class LogGroup(Item):

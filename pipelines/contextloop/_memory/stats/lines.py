@@ -14,10 +14,14 @@ MAX_SHOWN = 20
 """The most statistics, and the most lines, that one subject offers. It bounds the time of a render."""
 
 
-def stat_numbers(view: View, subject: str, now: int) -> dict[str, float]:
+def own_windows(view: View, subject: str, now: int) -> list[windows.Window]:
     """The subject's own statistics, as the reader of its context may see them."""
     root = related_subjects(view, view.snapshot(subject) or Snapshot(subject))[0]
-    found = windows.windows(view.stats(subject), _allows(view, root), now)
+    return windows.windows(view.stats(subject), _allows(view, root), now)
+
+
+def stat_numbers(view: View, subject: str, now: int) -> dict[str, float]:
+    found = own_windows(view, subject, now)
     return {name: number for window in found for name, number in window.numbers().items()}
 
 

@@ -16,11 +16,15 @@ SKETCH_STEPS = 20
 _PERCENTS = {"p50": (50,), "p95": (95,), "p99": (99,), METRIC: (50, 95)}
 
 
+def step_of(measure: str, window: int) -> int:
+    return window // (SKETCH_STEPS if measure in _PERCENTS or measure == "distinct" else STEPS)
+
+
 def added(
     buckets: list[StatBucket], measure: str, window: int, value: float | str, time: Time, now: int
 ) -> list[StatBucket]:
     """New buckets, with the value and without those that have left the window. Text is for `distinct`."""
-    step = window // (SKETCH_STEPS if measure in _PERCENTS or measure == "distinct" else STEPS)
+    step = step_of(measure, window)
     buckets = buckets[bisect.bisect_right(buckets, now - window, key=lambda bucket: bucket.time) :]
     place = bisect.bisect_left(buckets, time - time % step, key=lambda bucket: bucket.time)
     number = 0.0 if isinstance(value, str) else value

@@ -1,0 +1,1 @@
+"""What the console reads. Its routes and shapes are private, and may change in any release."""
