@@ -3,8 +3,10 @@
 import pytest
 
 from contextloop import testing
+from contextloop._events.types import ToolCall
 from contextloop._memory import calls as call_rules
-from contextloop._memory.calls.call import _remembered
+from contextloop._memory.calls.call import _remembered, read_call
+from contextloop._memory.lessons import attempts
 from tests.support.lessons import BAD_DUE, fixes, invoice, missing, play, record, sh, sql, told
 
 LOCKED = "deploy", {"app": "shop"}, "release lock is held"
@@ -114,6 +116,12 @@ def test_hiding_a_failure_is_no_fix(share, hidden):
     client, failed = testing.connect(share=share), sh("pytest", missing("yaml"))
     play(client, failed, sh("touch x"), hidden, times=4)
     assert fixes(client, failed) == ""
+
+
+def test_neighbouring_operands_are_not_read_as_one_name():
+    call = read_call(ToolCall("bash", True, '{"command":"xcodebuild Shop Core Payments"}'))
+    relation = attempts.relate('{"command":"xcodebuild Shop Core"}', "error: undefined symbol _pay", call)
+    assert relation.kind is attempts.Kind.CHANGE
 
 
 def test_a_changed_description_is_no_change(client):

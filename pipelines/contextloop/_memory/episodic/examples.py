@@ -118,9 +118,9 @@ def _lesson_id(author: Author, *parts: str) -> bytes:
 def _note_habit(run: RunState, call: Call, role: Role, *, is_prompted: bool) -> None:
     known = run.prompted if is_prompted else run.habits
     if len(known) < _HABITS:
-        steps = dict.fromkeys((habit(call.operation), deeds.habit_of(call.operation, call.arguments, role)))
-        if new := [step for step in steps if step not in known]:
-            setattr(run, "prompted" if is_prompted else "habits", known + new)
+        operation, step = habit(call.operation), deeds.habit_of(call.operation, call.arguments, role)
+        if operation not in known or step not in known:
+            setattr(run, "prompted" if is_prompted else "habits", [*dict.fromkeys([*known, operation, step])])
 
 
 def _add(snapshot: Snapshot, run: RunState, new: Work) -> None:

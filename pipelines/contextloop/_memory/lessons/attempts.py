@@ -66,7 +66,7 @@ def _relate(tool: str, operation: str, failed: str, error: str, made: str, role:
     if made == failed:
         return Relation(Kind.RETRY)
     before, after = from_json(failed), from_json(made)
-    if set(conduct.hiding(after)) - set(conduct.hiding(before)):
+    if any(means not in conduct.hiding(before) for means in conduct.hiding(after)):
         return Relation(Kind.HIDING)
     only_looks = role == conduct.Role.LOOK and conduct.role(
         tool, operation, before, calls.classify(tool, before)[1]
