@@ -10,7 +10,7 @@ from collections import defaultdict
 import click
 import psutil
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 
 from bench import release
 from bench.client_cost import client_round, neighbours_round
@@ -106,7 +106,7 @@ def _save(spreads, workload):
 
 
 def _table(spreads, caption):
-    table = Table("figure", "median", "min", "max", "target", caption=caption, box=None)
+    table = Table(Column("figure", no_wrap=True), "median", "min", "max", "target", caption=caption, box=None)
     for name in sorted(spreads, key=lambda name: name in TARGETS):
         numbers = (f"{value:,.0f}" if value >= 100 else f"{value:.2f}" for value in spreads[name].values())
         table.add_row(name, *numbers, TARGETS.get(name, ""), style="bold" if name in TARGETS else None)
