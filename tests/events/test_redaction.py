@@ -96,7 +96,18 @@ def test_ordinary_text_stays(text):
     "shape",
     [
         "docker login -u ci -p @ registry.example",
-        "podman login -p '@'",
+        "podman  login -p '@'",
+        "echo @ | docker login -u ci --password-stdin",
+        "echo 'ci:@' | sudo chpasswd",
+        "twine upload -u ci -p @ dist/*",
+        "7z a -p@ a.7z",
+        "ipmitool -p 623 -U ci -P @",
+        "mosquitto_pub -p 1883 -u ci -P @",
+        "mysqladmin -u root password @",
+        "sqlplus -s scott/@",
+        "smbclient //files/a -U ci%@",
+        "vault login @",
+        "redis-cli AUTH @",
         "az login -u ci -p @",
         "redis-cli -h cache -a @ ping",
         "mongosh -u ci -p @",
@@ -119,6 +130,12 @@ def test_a_password_goes_from_a_command_line_a_url_or_a_browser_script(shape):
     assert redactor.text(shape.replace("@", REDACTED)) == shape.replace("@", REDACTED)
 
 
+@pytest.mark.parametrize("line", ["docker login -p @ registry", "mysql -uci -p@ shop", "redis-cli -a @"])
+def test_a_password_goes_from_a_command_that_is_given_word_by_word(line):
+    given, clean = ({"command": line.replace("@", each).split()} for each in ("madeUp4Test9Xc2", REDACTED))
+    assert redactor.value(given) == redactor.value(clean) == clean
+
+
 @pytest.mark.parametrize(
     "text",
     [
@@ -126,6 +143,9 @@ def test_a_password_goes_from_a_command_line_a_url_or_a_browser_script(shape):
         "docker login -u ci --password-stdin",
         'docker login -p "$TOKEN"',
         "redis-cli -p 6379 ping",
+        "echo $TOKEN | docker login --password-stdin",
+        "vault login -method=ldap username=ci",
+        "mosquitto_sub -p 1883 -t news",
         "docker run --name mongo -p 27017:27017 mongo",
         "sqlcmd -S db -print",
         "aws configure set region eu-west-1",

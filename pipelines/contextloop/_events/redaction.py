@@ -12,6 +12,7 @@ from typing import Any
 
 from contextloop._errors import InvalidSetting
 from contextloop._events.names import name_words
+from contextloop._events.text import are_numbers
 
 REDACTED = "[REDACTED]"
 
@@ -63,9 +64,13 @@ _ORDINARY_VALUE = re.compile(
 _WORD = r"""["']?((?<=")[^"$\n][^"\n]*+|(?<=')[^'\n]++|[^\s"'$<-][^\s"']*+)"""
 """A word of a command line, quoted or not, that is not a variable, a placeholder or the next flag."""
 _PASSWORD_FLAGS = {
-    " login ": (r"(?:docker|podman|buildah|skopeo|nerdctl|oras|registry|az|oc|cf) login", "-p"),
-    "redis-cli": ("redis-cli", "(?:-a|--pass)"),
-    "valkey-cli": ("valkey-cli", "(?:-a|--pass)"),
+    " login ": (r"(?:docker|podman|buildah|skopeo|nerdctl|oras|registry|az|oc|cf) {1,8}login", "-p"),
+    "twine ": ("twine upload", "-p"),
+    "7z ": (r"\b7z [aextl](?= )", "-p(?! )"),
+    "ipmitool": ("ipmitool", r"-p(?! \d{1,5}\b)"),
+    "mosquitto_": ("mosquitto_[ps]ub", r"-p(?! \d{1,5}\b)"),
+    "redis-cli": ("redis-cli", "(?:-a|--pass|auth)"),
+    "valkey-cli": ("valkey-cli", "(?:-a|--pass|auth)"),
     "mongo": (r"\bmongo(?:sh|dump|restore|export|import)?(?= -| mongodb)", r"-p(?![ =]?\d++:)"),
     "mariadb": (r"\bmariadb(?:-\w{1,8})?(?= -)", "-p(?! )"),
     "sqlcmd": ("sqlcmd", "-p(?!rint)"),
@@ -74,6 +79,7 @@ _PASSWORD_FLAGS = {
     "keytool": ("keytool", "-(?:src|dest)?(?:store|key)pass"),
 }
 """Each program, whose name is the hint to look for, with its flag that takes a password."""
+_COMMAND_KEYS = frozenset({"command", "cmd", "argv", "args"})
 _FIELD_KEYS = ("element", "selector", "locator", "label", "field", "placeholder", "target")
 _TYPED_KEYS = frozenset({"text", "value", "keys", "input"})
 _PASSWORD_FIELD = r"pass(?:word|wd|phrase|code)|(?<![a-z])(?:pwd|pin|otp|cvv|cvc)(?![a-z])"
@@ -97,6 +103,12 @@ _CONTEXTS = {
         rf"(?:secret_access_key|token|password|secret|api[_-]?key) +{_WORD}",
     ),
     "htpasswd -": (rf"htpasswd -[a-mo-z]{{0,4}}b[a-mo-z]{{0,4}} \S{{1,256}}+ \S{{1,128}}+ {_WORD}",),
+    "--password-stdin": (rf"(?:echo(?: -n)?|printf) {_WORD}[\"']? ?\|[^\n|]{{0,200}}?--password-stdin",),
+    "chpasswd": (r"echo [\"']?[\w.-]{1,64}+:([^\s\"'$][^\s\"']*+)[\"']? ?\| ?(?:sudo )?chpasswd",),
+    "mysqladmin": (rf"mysqladmin[^\n|;&]{{0,200}}? password {_WORD}",),
+    "sqlplus": (r"sqlplus (?:-\w{1,8} ){0,4}\w{1,64}+/([^\s@\"'$][^\s@\"']*+)",),
+    "smbclient": (r"smbclient[^\n|;&]{0,200}? -u ?[\"']?[^\s%]{1,128}+%([^\s\"'$][^\s\"']*+)",),
+    "vault login ": (r"vault login ([^\s\"'$<=-][^\s\"'=]*+)(?!=)",),
     " pass:": (r"-pass(?:in|out|word)? pass:([^\s\"'$][^\s\"']*+)",),
     **{
         f"{verb}(": (
@@ -161,6 +173,8 @@ class Redactor:
         if isinstance(value, dict):
             return self._object(value)
         if isinstance(value, list | tuple):
+            if are_numbers(value):
+                return list(value)
             return [
                 REDACTED if _is_secret_flag(before) and _may_be_secret(item) else self.value(item)
                 for before, item in zip((None, *value), value, strict=False)
@@ -175,6 +189,8 @@ class Redactor:
             secret = isinstance(name, str) and _is_secret_name(name[-_LONGEST_NAME:]) and _may_be_secret(item)
             if key in _TYPED_KEYS and not secret and isinstance(item, str | int):
                 secret = _may_be_secret(item) and _is_password_field(fields)
+            if key in _COMMAND_KEYS and type(item) is list and all(type(word) is str for word in item):
+                item = _without_passwords(item)
             if isinstance(key, str) and (self._patterns or len(key) >= len(_LONG_WORD)):
                 key = self.text(key)
             redacted[key] = REDACTED if secret else self.text(item) if type(item) is str else self.value(item)
@@ -186,6 +202,19 @@ def _compile(pattern: str) -> re.Pattern[str]:
         return re.compile(pattern)
     except re.error as error:
         raise InvalidSetting(f"redaction pattern {pattern!r} is not a regular expression: {error}") from None
+
+
+def _without_passwords(words: list[str]) -> list[str]:
+    """A command that is given word by word loses what it would lose as one line."""
+    spans, start, redacted = sorted(_secret_spans(" ".join(words)), reverse=True), 0, []
+    for word in words:
+        end, own = start + len(word), []
+        while spans and spans[-1][0] < end:
+            first, last = spans.pop()
+            own.append((max(first - start, 0), min(last, end) - start))
+        redacted.append(_replace(word, own))
+        start = end + 1
+    return redacted
 
 
 def _unless_empty(match: re.Match[str]) -> str:

@@ -1,7 +1,7 @@
 """Bounded text, and JSON values as text."""
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import msgspec
@@ -9,6 +9,7 @@ import msgspec
 from contextloop._events import limits
 
 _PROSE_KEYS = ("message", "text", "content", "msg", "line", "body")
+_NUMBERS = frozenset({int, float})
 _INT_BITS = 14_000  # Python writes no integer of over 4,300 digits in decimal.
 
 _encode = msgspec.json.Encoder(enc_hook=str, order="sorted").encode
@@ -70,6 +71,11 @@ def prose(value: Any) -> str | None:
     return None
 
 
+def are_numbers(items: Iterable[object]) -> bool:
+    """An image or an embedding holds a great many, and this spares a step in Python for each."""
+    return _NUMBERS.issuperset(map(type, items))
+
+
 def pruned(value: Any, chars: int) -> Any:
     """A copy with text keys, no string longer than `chars`, and no nesting past the depth limit."""
     ancestors: set[int] = set()
@@ -83,6 +89,8 @@ def pruned(value: Any, chars: int) -> Any:
             return item if item is None or isinstance(item, int | float) else copy(str(item))
         if len(ancestors) == limits.JSON_DEPTH or id(item) in ancestors:
             return "…[too deep]"
+        if type(item) is list and are_numbers(item) and max(map(abs, item), default=0) < 1 << _INT_BITS:
+            return item.copy()
         ancestors.add(id(item))
         try:
             if isinstance(item, Mapping):
