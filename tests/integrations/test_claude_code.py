@@ -67,6 +67,26 @@ def test_a_failure_is_answered_with_what_fixed_it_for_other_sessions(client):
     assert [receipt.text for receipt in client._transport.receipts("run/s1")] == [text]
 
 
+@pytest.mark.parametrize("goal", ["", "Mend the shop"])
+def test_with_a_goal_given_no_prompt_is_recorded(client, goal):
+    prompt(client, "Refund Ann of Rose Lane", goal=goal)
+    answer(client, payload("Stop"), goal=goal)
+    assert (run_of(client).goal, run_of(client).ok) == (goal or None, True)
+    assert "Rose" not in repr(client.context("run/s1").snapshot)
+
+
+def test_a_session_about_an_owners_ticket_is_hers(client):
+    client.emit("fact", "ticket/1", {"name": "state", "value": "open"}, owner="user/ann")
+    about = ["ticket/1", "repo/shop"]
+    prompt(client, "Refund Ann of Rose Lane", about=about)
+    answer(client, payload("PostToolUseFailure", command="ship Rose", error="no route"), about=about)
+    assert client.context("run/s1").snapshot.owner == "user/ann"
+    told = [client.run(owner=each, reads=["repo/shop"]).context().text for each in ("user/ann", "user/bob")]
+    assert ["Rose" in text for text in told] == [True, False]
+    client.forget("user/ann")
+    assert "Rose" not in repr([client.context(each).snapshot for each in ("run/s1", "repo/shop")])
+
+
 def test_a_session_is_not_told_what_its_transcript_holds(client):
     assert fail(client) == {}
     assert answer(client, payload("UserPromptSubmit", prompt="try again")) == {}

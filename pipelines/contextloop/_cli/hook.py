@@ -74,6 +74,11 @@ class _NeverVetoes(click.Command):
     multiple=True,
     help="A subject that the session works on, and is told of. May be repeated.",
 )
+@click.option(
+    "--goal",
+    metavar="TEXT",
+    help='Record this goal in place of the prompts, or with "" nothing. [default: the prompt]',
+)
 @click.pass_obj
 def hook(
     begun: Begun | None,
@@ -86,6 +91,7 @@ def hook(
     holdout: float,
     scope: str | None,
     about: tuple[str, ...],
+    goal: str | None,
 ) -> None:
     """Answer a Claude Code hook: its JSON on standard input, the reply on standard output.
 
@@ -94,7 +100,7 @@ def hook(
     """
     begun = begun or Begun.read()
     options = HookOptions(
-        guard, budget, scope=scope, about=about, is_local=True, holdout=holdout, id=begun.id
+        guard, budget, scope=scope, about=about, is_local=True, holdout=holdout, id=begun.id, goal=goal
     )
     payload = parse_hook(begun.body)
     if not is_idle(payload, guard):

@@ -39,13 +39,14 @@ async def claude_code(
     scope: str | None = None,
     about: Annotated[list[str] | None, Query()] = None,
     holdout: Annotated[float, Query(ge=0, le=1)] = 0.0,
+    goal: str | None = None,
 ) -> Response:
     """Claude Code's HTTP hooks. The answer hands it context, or with `guard=enforce` denies a call.
 
     `share`, `scope` and `about` are those of the session's run. `holdout` is the share of sessions that get
-    no learned advice.
+    no learned advice. `goal` is recorded in place of the prompts, and an empty one records nothing.
     """
-    options = HookOptions(guard, budget, share, scope, about or (), holdout=holdout)
+    options = HookOptions(guard, budget, share, scope, about or (), holdout=holdout, goal=goal)
     backend, hook = services(request).backend, parse_hook(await body_of(request))
     reply, _ = await backend.storing(lambda: answer(backend.client, hook, options), "/v1/claude-code")
     return json_response(reply)

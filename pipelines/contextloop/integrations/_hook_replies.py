@@ -23,7 +23,7 @@ from contextloop._memory.context.tokens import estimate
 from contextloop._memory.episodic.arms import arm_of
 from contextloop._memory.keys import digest
 from contextloop._memory.receipts import Receipt
-from contextloop._sources.claude_code import SOURCE, Hook, disk, from_hook
+from contextloop._sources.claude_code import SOURCE, Hook, disk, from_hook, steps
 from contextloop._sources.claude_code.memo import Memo, memo_subject
 from contextloop._sources.foreign import stable_id
 from contextloop.integrations._session import PREAMBLE, refusal
@@ -45,6 +45,7 @@ class HookOptions:
     """`is_local` says that the session runs on this machine, so that its paths may be looked at.
 
     A hook that may be answered twice is given an `id`, so that its events count once.
+    With a `goal`, which is empty for none, nothing of the user's prompts is recorded.
     """
 
     guard: GuardMode = "warn"
@@ -55,6 +56,7 @@ class HookOptions:
     is_local: bool = False
     holdout: float = 0.0
     id: str | None = None
+    goal: str | None = None
 
     def __post_init__(self) -> None:
         check_guard(self.guard)
@@ -122,7 +124,17 @@ class _Exchange:
             event.scope, event.about = None, []
         if self._options.holdout and isinstance(event.payload, RunStarted):
             event.payload.holdout = self._options.holdout
+        if self._options.goal is not None:
+            self._leave_out_prompt(event, self._options.goal)
         self._emit(event)
+
+    def _leave_out_prompt(self, event: Event, goal: str) -> None:
+        """The message itself stays, with no text, since it marks where a turn began."""
+        if isinstance(event.payload, RunStarted):
+            is_session = event.subject == steps.subject_of(self._hook.session_id, None)
+            event.payload.goal = goal if goal and is_session else None
+        elif event.type == steps.USER_MESSAGE:
+            event.payload = Signal()
 
     def _report(self, event: Event) -> None:
         """Send an event that concerns the session alone, and not the subjects that it is about."""

@@ -37,12 +37,16 @@ def hooks(
     share: Share | None = None,
     scope: str | None = None,
     about: Sequence[str] = (),
+    goal: str | None = None,
 ) -> dict[Any, list[Any]]:
-    """The `hooks` for the SDK's `ClaudeAgentOptions`. The scope is by default the repository's name."""
+    """The `hooks` for the SDK's `ClaudeAgentOptions`. The scope is by default the repository's name.
+
+    `goal` is recorded in place of the user's prompts. With `""`, nothing is.
+    """
     from claude_agent_sdk import HookMatcher
 
     options = HookOptions(
-        guard, budget, share, scope, [about] if isinstance(about, str) else about, is_local=True
+        guard, budget, share, scope, [about] if isinstance(about, str) else about, is_local=True, goal=goal
     )
     plain_client = unwrap_client(client)
 
