@@ -48,6 +48,23 @@ def test_a_block_from_a_file_reaches_another_client(command, loops, name, tmp_pa
         wait_until(lambda: run.check("refund", {"amount": 101}).action == "allow", "the removal")
 
 
+def test_the_writer_of_one_rule_too_many_is_told(loops, name):
+    def rule(number):
+        return {"when": {"tool": name, "error": f"e{number}"}, "advice": "Wait."}
+
+    def emit(number):
+        arguments = ["emit", "playbook", f"runbook/{name}", json.dumps(rule(number)), "--scope", name]
+        return CliRunner().invoke(
+            main, [*arguments, "--brokers", loops.brokers, "--namespace", loops.namespace]
+        )
+
+    with connect(loops) as client:
+        for number in range(31):
+            client.emit("playbook", f"runbook/{name}", rule(number), scope=name)
+    last, refused = emit(31), emit(32)
+    assert (last.exit_code, refused.exit_code, "takes 32 rules" in refused.output) == (0, 1, True)
+
+
 def refund(amount):
     return amount
 

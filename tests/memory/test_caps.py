@@ -78,3 +78,19 @@ def test_a_rule_with_no_room_is_refused_and_the_others_stay(steps, reason):
     standing = rules.written(rows(client)[keys.rule_key("error", "pay", None)])
     assert [rule.when.error for rule in standing[::-1]] == [f"e{n}" for n in range(4 if steps else 32)]
     assert [reason in letter for letter in client._transport.dead_letters] == [True, True]
+
+
+@pytest.mark.parametrize("timestamp", [None, 1_700_000_000])
+def test_the_writer_of_a_33rd_rule_is_warned_and_it_is_a_dead_letter_however_old(caplog, timestamp):
+    def write(error, **envelope):
+        client.emit(
+            "playbook", "runbook", {"when": {"tool": "pay", "error": error}, "advice": "Wait."}, **envelope
+        )
+
+    client = testing.connect()
+    for number in [*range(32), 0]:
+        write(f"e{number}")
+    assert not caplog.text
+    write("another", timestamp=timestamp)
+    assert "pay has all the rules that it takes" in caplog.text
+    assert ["it has 32 rules" in letter for letter in client._transport.dead_letters] == [True]

@@ -10,13 +10,16 @@ import click
 from contextloop._cli.options import client_options, json_option
 from contextloop._cli.output import note, print_json, say
 from contextloop._cli.process_options import redact_option
+from contextloop._cli.reading import loaded_client
 from contextloop._cli.writing import deliver, timeout_option, wait_option
 from contextloop._errors import InvalidEvent
 from contextloop._events import limits
 from contextloop._events.json_form import parse_event
 from contextloop._events.text import from_json
-from contextloop._events.types import PAYLOADS, Event
+from contextloop._events.types import PAYLOADS, Event, WrittenPlaybook
 from contextloop._events.validation import Validator
+from contextloop._memory.episodic.rules import place_of
+from contextloop._memory.procedural.caps import RULES_PER_ROW
 from contextloop._wire.settings import Settings
 
 
@@ -46,6 +49,17 @@ def _remark_on_typo(event: Event) -> None:
         return
     if close := difflib.get_close_matches(event.type, PAYLOADS, n=1, cutoff=0.8):
         note(f"{event.type!r} is no built-in type, so it is sent as a signal. Did you mean {close[0]!r}?")
+
+
+def _check_rule_was_taken(settings: Settings, subject: str, written: WrittenPlaybook) -> None:
+    key, identity = place_of(subject, written.when, None)
+    with loaded_client(settings, subjects=[]) as client:
+        rows = client._transport.playbooks_under(key)
+    if not any(rule.id == identity for row in rows for rule in row.rules):
+        raise click.ClickException(
+            f"the rule is not in force. A tool, incident kind or signal type takes {RULES_PER_ROW} rules; "
+            "`contextloop dead-letters` gives the reason for a refusal"
+        )
 
 
 @click.command()
@@ -84,6 +98,8 @@ def emit(
         raise click.ClickException(f"the event is invalid: {error}") from None
     _remark_on_typo(event)
     deliver(settings, event, wait=wait, timeout=timeout)
+    if wait and isinstance(event.payload, WrittenPlaybook) and not event.payload.removed:
+        _check_rule_was_taken(settings, event.subject, event.payload)
     if as_json:
         print_json({"id": event.id, "subject": event.subject})
     else:

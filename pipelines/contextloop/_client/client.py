@@ -15,14 +15,15 @@ from contextloop._client.outbox import events_were
 from contextloop._client.reading import BUDGET, Context, Reading, RenderOptions
 from contextloop._client.run import GuardMode, Run, check_share
 from contextloop._client.subjects import Subjects
-from contextloop._client.transport import Transport
+from contextloop._client.transport import LocalTransport, Transport
 from contextloop._client.watch import Watch
 from contextloop._errors import ContextLoopError, InvalidEvent, InvalidSetting, Unavailable
 from contextloop._events.json_form import parse_event
 from contextloop._events.text import to_json, well_formed
-from contextloop._events.types import Event, RunStarted, Share
+from contextloop._events.types import Event, RunStarted, Share, WrittenPlaybook
 from contextloop._events.validation import Validator, check_subject
 from contextloop._memory.episodic import ownership
+from contextloop._memory.episodic.rules import is_crowded_out
 from contextloop._recall.hits import HITS, WAIT_SECONDS, Hit, Search
 from contextloop._recall.options import Recall
 from contextloop._record import Time
@@ -246,9 +247,17 @@ class Client:
         self._validator.validate(event)
         if event.about and not self._transport.remote:  # A gateway does this for its clients.
             ownership.claim(self._transport.snapshot, event)
+        if isinstance(event.payload, WrittenPlaybook):
+            self._warn_of_full_row(event, event.payload)
         self._transport.send(event)
         self._background.on_change(Topic.EPISODIC, event.subject)
         return identity
+
+    def _warn_of_full_row(self, event: Event, rule: WrittenPlaybook) -> None:
+        """The rule is sent all the same, since a removal may be on its way."""
+        if isinstance(self._transport, LocalTransport) and is_crowded_out(self._transport.view, event, rule):
+            name = rule.when.tool or rule.when.incident or rule.when.signal
+            log.warning("%s has all the rules that it takes, so this one will be a dead letter", name)
 
     def _send_or_drop(self, event: Event) -> None:
         """Send a run's event. A full buffer must not stop the agent, so the next `flush` reports it."""

@@ -59,10 +59,11 @@ class ProceduralFold:
         before = stored or Playbook(key, scope=observation.scope, masking=calls.MASKING)
         playbook = replace(before, version=version, expires=Time(now + IDLE))
         rules.merge(playbook, delta)
-        kept = {rule.id for rule in (*playbook.rules, *delta.rules)}
+        kept = {rule.id for rule in playbook.rules}
+        wanted = {rule.id: rule for rule in (*before.rules, *delta.rules)}.values()
         if stored is None and self._is_full(key):
             lack = "too many tools, incident kinds or signal types have rules"
-        elif any(rule.written and rule.id not in kept for rule in before.rules):
+        elif any(rule.written and rule.id not in kept for rule in wanted):
             lack = f"it has {RULES_PER_ROW} rules"
         elif sizes.size(playbook.rules) > max(RULES_BYTES, sizes.size(before.rules)):
             lack = f"its rules would take over {RULES_BYTES:,} bytes"
