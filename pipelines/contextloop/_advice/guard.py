@@ -21,6 +21,7 @@ from contextloop._events.types import ToolCall
 from contextloop._memory import calls, keys
 from contextloop._memory.calls import cures
 from contextloop._memory.calls.call import Call, read_call
+from contextloop._memory.calls.templates import terse
 from contextloop._memory.context.line import escape
 from contextloop._memory.episodic.arms import is_held_out
 from contextloop._memory.episodic.ownership import audience
@@ -144,9 +145,8 @@ def judge(
     if ruling:
         verdict = dataclasses.replace(verdict, reason=f"{ruling.reason}; {verdict.reason}")
     if verdict.playbook:
-        verdict = dataclasses.replace(
-            verdict, playbook=Reader(view, snapshot, now).screened(verdict.playbook)
-        )
+        reader = Reader(view, snapshot, now)
+        verdict = dataclasses.replace(verdict, playbook=reader.as_told(reader.screened(verdict.playbook)))
     return rule, verdict
 
 
@@ -160,7 +160,7 @@ def _judge_learned(
     failure = call.failure_in(snapshot)
     own = failure if failure is not None and failure.origin is None else None
     if own and own.owner and snapshot.contested:
-        own = replace(own, error=own.template)  # It may be the other owner who asks.
+        own = replace(own, error=terse(own.template))  # It may be the other owner who asks.
     repeat = _judge_repeat(call, own) if own else None
     if repeat and repeat.action == "block":
         return "repeat", repeat
@@ -173,7 +173,7 @@ def _judge_learned(
         return "back-off", wait
     if repeat:
         return "repeat", repeat
-    if own is None and (rut := _judge_ruts(call)):
+    if own is None and not snapshot.contested and (rut := _judge_ruts(call)):
         return rut
     if stale:
         return None, _ALLOW
@@ -341,7 +341,8 @@ def _judge_neighbours(call: _Proposal) -> Verdict | None:
         private = not audience(call.view.snapshot, call.snapshot).sees(failure.owner)
         run = "another run" if private else failure.origin or "another run"
         error = failure.template if private else failure.error
-        reason = f'this {call.tool} call failed for {run} on {snapshot.subject} with "{error}"'
+        told = terse(error) if private else error
+        reason = f'this {call.tool} call failed for {run} on {snapshot.subject} with "{told}"'
         return call.verdict("warn", reason, call.trouble(failure.error_class, failure.template, error), error)
     return None
 
@@ -365,7 +366,8 @@ def _warn_of(call: _Proposal, suspect: Suspect, name: bytes | None) -> Verdict:
         reason = f"this {call.tool} call failed in {suspect.failures} run{plural}"
     else:
         reason = f"`{name.decode()}` made {suspect.failures} {call.operation} call{plural} fail"
-    reason += f' with "{template}"' if template else ""
+    if template and (told := Reader(call.view, call.snapshot, call.now).as_told(playbook)):
+        reason += f' with "{told.template}"'
     trouble = call.trouble(suspect.error_class, template or "", name.decode() if name else "")
     return call.verdict("warn", reason, trouble, template or "")
 

@@ -10,10 +10,7 @@ from contextloop._events.text import clip, to_json
 from contextloop._events.types import RULING, TOLD, Event, Signal, ToolCall
 from contextloop._events.validation import Validator
 from contextloop._memory.calls.call import read_call
-from contextloop._memory.episodic.rulings import ARGUMENT_CHARS, REASON_CHARS, Said
-
-_FIXES = "; fixed by "
-"""A reason is cut here. The rest came from other runs, and forgetting them would not clear this log."""
+from contextloop._memory.episodic.rulings import ARGUMENT_CHARS, REASON_CHARS, Said, own_part
 
 
 def check_holdout(holdout: float) -> None:
@@ -36,7 +33,7 @@ def ruling(
         verdict.rule or "",
         tool,
         clip(call.text, ARGUMENT_CHARS),
-        clip((verdict.reason or "").partition(_FIXES)[0], REASON_CHARS),
+        clip(own_part(verdict.reason or "", tool), REASON_CHARS),
         call.fingerprint.hex(),
     )
     return Event(RULING, subject, Signal(to_json(msgspec.to_builtins(said))))

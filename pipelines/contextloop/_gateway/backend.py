@@ -67,8 +67,7 @@ class Backend:
                 raise Refusal(403, reason, event=number, field="type")
             event.id = event.id or self.client._new_id()
         validated = numbered(self.client._validator.validate, events)
-        for event in validated:
-            ownership.claim(self.transport.snapshot, event)
+        ownership.claim_all(self.transport.snapshot, validated)
         return validated
 
     async def store(self, events: Sequence[Event], route: str) -> list[Position]:

@@ -65,7 +65,7 @@ class FastMemory:
     def as_copied(self, event: Event) -> Event:
         """The event for the subjects that it is `about`, with the owner that its own subject gives it."""
         own = self._snapshots.get(event.subject) if event.owner is None and event.about else None
-        owner = own and ownership.owner_of(own)
+        owner = own and ownership.owner_of_copies(own)
         return replace(event, owner=owner) if owner else event
 
     def as_addressed(self, event: Event) -> Event:
@@ -107,7 +107,7 @@ class FastMemory:
             row = owner + _SEPARATOR + subject
             if self._owners.get(row) is None:
                 self._owners.put(row, Ownership(appended))
-        if event.type == "run_started" and event.owner is None and event.subject != subject:
+        if event.type == "run_started" and event.subject != subject and event.owner in (None, event.subject):
             # The run may be on another partition, which does not know whom it works for.
             for owner in ownership.served_by([snapshot]):
                 self._owners.put(_serving(owner) + event.subject, Ownership(appended))

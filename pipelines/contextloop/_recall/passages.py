@@ -19,6 +19,7 @@ from contextloop._memory.episodic.incidents import CAUSE_WINDOW, as_told
 from contextloop._memory.episodic.ownership import SUMMARY, Audience, Lookup, served_by
 from contextloop._memory.episodic.records import Entry, IncidentState, RunState, Snapshot
 from contextloop._memory.episodic.state import holds
+from contextloop._memory.procedural import errors
 from contextloop._memory.procedural.records import Playbook
 from contextloop._memory.procedural.rules import describe_whole
 from contextloop._recall.hits import Kind
@@ -73,7 +74,9 @@ def of_playbook(playbook: Playbook) -> Iterator[Passage]:
 
     if any(fix.successes for fix in playbook.fixes):
         words = joined(playbook.name, playbook.subject_class, playbook.template)
-        yield passage("", words, playbook.summary, max(fix.updated for fix in playbook.fixes))
+        # A passage has one text for all its readers, and recall finds what has no owner for everyone.
+        summary = errors.as_told(playbook, None, is_operator=True).summary
+        yield passage("", words, summary, max(fix.updated for fix in playbook.fixes))
     for rule in playbook.rules:
         if rule.written is not None:
             when = rule.written.when

@@ -23,10 +23,13 @@ _IDENTIFIER = re.compile(r"(?<![\w./@-])[A-Za-z]++(?>(?:_[A-Za-z]++)*)(?![\w/@-]
 _PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _KNOWN = COMMON_WORDS | FAULT_WORDS | CODE_WORDS
 _PLAIN_CODE = re.compile(r"-?\d{1,5}|[A-Za-z][A-Za-z_]{0,63}\d{0,5}|\d[\dA-Z]{4}")
-_WORD = re.compile(r"<\w+>|[^\W\d_]+")
+_WORD = re.compile(r"(?P<mask><(?:name|n|path|url|email|text)>)|[^\W\d_]+")
 _HIDDEN = re.compile(r"<text>(?:[^\w<]*<text>)+")
 _LINKING_WORDS = word_set("a an the is are was be been has does for of to in on at by with such or")
 _FREE_WORDS = 2
+_MOST_WORDS = 6
+_LONGEST_WORD = 14
+_LONGEST_EXCEPTION = 4  # In words, as `ModuleNotFoundError` has.
 _WORDLESS = re.compile(r"failed(?: with code .*)?")
 
 
@@ -67,19 +70,38 @@ def masked_code(code: str | None) -> str | None:
 
 
 def terse(template: str) -> str:
-    """The template with too few words of its author's choosing left to give an order."""
-
-    def is_free(word: str) -> bool:
-        parts = [part.lower() for part in _PART.findall(word)] if word.isascii() else [word]
-        return word[0] != "<" and any(
-            part not in FAULT_WORDS and part not in CODE_WORDS and part not in _LINKING_WORDS
-            for part in parts
-        )
-
-    free = [word for word in _WORD.findall(template) if is_free(word)]
-    if sum(len(_PART.findall(word)) if word.isascii() else len(word) for word in free) <= _FREE_WORDS:
-        return template
+    """The template cut to six words that carry meaning, of which two at most are outside our vocabulary."""
+    words = [word for word in _WORD.finditer(template) if not word["mask"]]
+    words = [word for word in words if word[0].lower() not in _LINKING_WORDS]
+    free = {word[0] for word in words if not _is_vocabulary(word[0])}
+    if sum(_length(word[0]) for word in words if word[0] in free) <= _FREE_WORDS:
+        free = set()
+    kept = 0
+    for word in words:
+        kept += 0 if word[0] in free else _length(word[0])
+        if kept > _MOST_WORDS:
+            template = template[: word.start()] + "<text>"
+            break
     return _HIDDEN.sub("<text>", _WORD.sub(lambda word: "<text>" if word[0] in free else word[0], template))
+
+
+def _is_vocabulary(word: str) -> bool:
+    parts = [part.lower() for part in _PART.findall(word)] if word.isascii() else [word]
+    return _is_exception(word) or all(
+        part in FAULT_WORDS or part in CODE_WORDS or part in _LINKING_WORDS for part in parts
+    )
+
+
+def _is_exception(word: str) -> bool:
+    is_short = word.isascii() and len(_PART.findall(word)) <= _LONGEST_EXCEPTION
+    return is_short and word.endswith(("Error", "Exception")) and _is_code(word)
+
+
+def _length(word: str) -> int:
+    """How many words a run of letters may hold, as in `callRefund`, or in a script that has no spaces."""
+    if not word.isascii():
+        return len(word)
+    return 1 if _is_exception(word) else sum(-(-len(part) // _LONGEST_WORD) for part in _PART.findall(word))
 
 
 def is_wordless(template: str) -> bool:

@@ -40,7 +40,9 @@ def erase_entries(
     ]
     if digest(owner) in snapshot.owners:
         # These mix the calls and words of all the run's owners.
-        snapshot.recoveries = []
+        snapshot.recoveries, snapshot.source = [], None
+        snapshot.rulings = [replace(each, reason="") for each in snapshot.rulings]
+        snapshot.recent = [replace(each, outcome=None) if each.blocked else each for each in snapshot.recent]
 
 
 def owners(snapshot: Snapshot) -> set[str | None]:

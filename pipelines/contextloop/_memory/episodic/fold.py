@@ -153,7 +153,7 @@ def _fold_call(
     if call.error is not None:
         outcome: str | None = clip(call.error.line, _ERROR_CHARS)
     elif blocked:
-        outcome = payload.error and clip(payload.error, _ERROR_CHARS)
+        outcome = payload.error and clip(rulings.own_part(payload.error, call.tool), _ERROR_CHARS)
     else:
         outcome = payload.result and clip(payload.result, _RESULT_CHARS)
     entry = Entry(

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from contextloop._events.text import clip
 from contextloop._events.types import Change, Event, Incident
 from contextloop._memory import calls
+from contextloop._memory.calls.templates import terse
 from contextloop._memory.episodic.bounded_lists import Arrival, drop, make_room, take
 from contextloop._memory.episodic.caps import CAPS, RESOLVED_INCIDENTS, SHOWN_INCIDENTS
 from contextloop._memory.episodic.records import ChangeState, IncidentState, Remark, Snapshot
@@ -187,6 +188,8 @@ def _report(snapshot: Snapshot, incident: IncidentState, observations: Observati
     opened = incident.opened
     case = IncidentCase(digest(incident.id), opened, incident.resolved)
     case.cause = incident.cause and calls.mask(incident.cause)
+    if case.cause and incident.owner:
+        case.cause = terse(case.cause)  # Every owner is told the commonest cause.
     earlier = [change for change in snapshot.changes if change.time <= opened]
     if earlier and opened - earlier[-1].time <= CAUSE_WINDOW:
         case.changed, case.change_kind, case.change_version = (

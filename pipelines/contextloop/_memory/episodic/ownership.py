@@ -1,8 +1,9 @@
 """Whose an item is, who reads a subject's context, and so who may see what. Every reader asks here."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+from contextloop._events.limits import LABELS
 from contextloop._events.types import Event
 from contextloop._memory.episodic.records import Snapshot
 
@@ -10,6 +11,9 @@ Lookup = Callable[[str], Snapshot | None]
 
 CHECKPOINT, GOAL, SUMMARY, LABEL = "checkpoint", "goal", "summary", "label/"
 """The keys of `Snapshot.writers`. A label's name follows `LABEL`."""
+
+SEVERAL = "contextloop/several-owners"
+"""The label by which a run's sender says that the run is about the subjects of several owners."""
 
 
 class Audience(NamedTuple):
@@ -44,11 +48,28 @@ def served_by(about: Iterable[Snapshot]) -> set[str]:
 
 
 def claim(lookup: Lookup, event: Event) -> None:
-    """Give a run that starts with no owner the one owner of what it is about, as the event is sent."""
+    """Give a run that starts with no owner the one owner of what it is about, as the event is sent.
+
+    If there are several it gets a label, since its worker cannot look those subjects up.
+    """
     if event.type == "run_started" and event.owner is None and event.about:
         run, served = lookup(event.subject), served_by(filter(None, map(lookup, event.about)))
-        if len(served) == 1 and (run is None or not (run.owner or run.first_owner)):
+        if run is not None and (run.owner or run.first_owner):
+            return
+        if len(served) == 1:
             event.owner = served.pop()
+        elif served and len(event.labels) < LABELS:
+            event.labels = {**event.labels, SEVERAL: "true"}
+
+
+def claim_all(lookup: Lookup, events: Sequence[Event]) -> None:
+    """Claim the runs of a batch, whose earlier events may be the first of what a run is about."""
+    named = {subject for event in events if event.type == "run_started" for subject in event.about}
+    new: dict[str, Snapshot] = {}
+    for event in events:
+        claim(lambda subject: new.get(subject) or lookup(subject), event)
+        if event.subject in named and event.subject not in new and lookup(event.subject) is None:
+            new[event.subject] = Snapshot(event.subject, owner=event.owner)
 
 
 def is_run(snapshot: Snapshot) -> bool:
@@ -60,6 +81,16 @@ def owner_of(snapshot: Snapshot) -> str | None:
     if snapshot.first_owner is None or snapshot.contested or not is_run(snapshot):
         return snapshot.owner
     return snapshot.first_owner
+
+
+def serves_several(snapshot: Snapshot) -> bool:
+    """Whether it is a run whose unowned events may hold the data of any of several owners."""
+    return snapshot.contested or SEVERAL in snapshot.labels
+
+
+def owner_of_copies(snapshot: Snapshot) -> str | None:
+    """Whose such an event is in other subjects. A run of several owners owns it, so no other run sees it."""
+    return snapshot.subject if serves_several(snapshot) else owner_of(snapshot)
 
 
 def note_owner(snapshot: Snapshot, event: Event) -> None:

@@ -7,13 +7,14 @@ from msgspec.structs import replace
 from contextloop._events.redaction import REDACTED
 from contextloop._events.text import from_json, to_json
 from contextloop._events.types import RunEnded
-from contextloop._memory import calls, keys
+from contextloop._memory import calls, hearsay, keys
 from contextloop._memory.calls import conduct
 from contextloop._memory.calls.call import Call, Error
 from contextloop._memory.calls.conduct import Role
 from contextloop._memory.episodic import exact_fixes
 from contextloop._memory.episodic.bounded_lists import Arrival, append
 from contextloop._memory.episodic.examples import as_work
+from contextloop._memory.episodic.ownership import serves_several
 from contextloop._memory.episodic.records import Move, Recovery, Snag, Snapshot, Work
 from contextloop._memory.keys import digest
 from contextloop._memory.lessons import attempts, deeds, words
@@ -162,6 +163,9 @@ def _open(
     delta = out.error(error.error_class, call.operation, error.template, arrival.scope)
     delta.failures += 1
     delta.earlier = error.earlier_class
+    if len(delta.met_by) < hearsay.WITNESSES:
+        owner = digest(arrival.owner) if arrival.owner else None
+        delta.met_by = hearsay.joined(delta.met_by, [hearsay.witness(owner, digest(snapshot.subject))])
 
 
 def _note_step(snapshot: Snapshot, arrival: Arrival, call: Call, out: Observations) -> None:
@@ -274,7 +278,9 @@ def _observe(
     if ok:
         about = snapshot.run.about if snapshot.run else []
         attempt.witness = digest(recovery.owner or next(iter(about), snapshot.subject))
-        attempt.arguments = [move.arguments for move in moves]
+        # A run that may speak for any of several owners is no further witness for a value.
+        if recovery.owner or not serves_several(snapshot):
+            attempt.arguments = [move.arguments for move in moves]
         if any(each.value for move in moves for each in move.arguments or ()):
             out.taught.append((attempt.witness, keys.error_key(recovery.error_class, recovery.scope)))
         for snag in recovery.snags[-1:]:

@@ -30,6 +30,12 @@ class Said(msgspec.Struct):
     call: str
 
 
+def own_part(reason: str, tool: str) -> str:
+    """The reason without what it quotes of other runs, since forgetting those would not clear this run."""
+    start, neighbour, _ = reason.partition("; fixed by ")[0].partition(f"this {tool} call failed for ")
+    return f"{start}{neighbour}another run on the same subject" if neighbour else start
+
+
 def add_ruling(snapshot: Snapshot, arrival: Arrival, signal: Signal, observations: Observations) -> bool:
     """Returns False for a payload of another shape, which is then an ordinary signal."""
     try:

@@ -1,17 +1,18 @@
 """Reads lessons on behalf of one subject, which gets of each only what it may see."""
 
 import copy
+from collections.abc import Collection
 from functools import partial
 from typing import Any
 
-from contextloop._memory import keys
+from contextloop._memory import hearsay, keys
 from contextloop._memory.episodic import ownership
 from contextloop._memory.episodic.records import Snapshot
 from contextloop._memory.lessons import sharing, told_calls
 from contextloop._memory.lessons.caps import LESSON_LIFE
 from contextloop._memory.lessons.records import Case, Deed, Habits, Lessons, Trap, Wording
 from contextloop._memory.lessons.sharing import Told
-from contextloop._memory.procedural import gists, written
+from contextloop._memory.procedural import errors, gists, written
 from contextloop._memory.procedural.records import Playbook
 from contextloop._memory.procedural.screen import Screen
 from contextloop._memory.view import View
@@ -89,6 +90,13 @@ class Reader:
 
     def screened(self, playbook: Playbook | None, failed: dict[str, Any] | None = None) -> Playbook | None:
         return playbook and self.screen.screened(playbook, failed)
+
+    def wording(self, template: str, witnesses: Collection[bytes]) -> str:
+        """The template of an error that these witnesses have met."""
+        return hearsay.wording(template, witnesses, self.owner, self.audience.is_operator)
+
+    def as_told(self, playbook: Playbook | None) -> Playbook | None:
+        return playbook and errors.as_told(playbook, self.owner, self.audience.is_operator)
 
     def traps(self, tool: str) -> list[Trap]:
         return self.row(keys.traps_key(tool, self.scope)).traps

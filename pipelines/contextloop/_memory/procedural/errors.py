@@ -6,7 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from contextloop._events.text import as_text, from_json
-from contextloop._memory import calls, keys
+from contextloop._memory import calls, hearsay, keys
 from contextloop._memory.procedural import usages
 from contextloop._memory.procedural.fixes import FADE, describe_counts, learn, rank
 from contextloop._memory.procedural.records import Argument, ErrorDelta, Fix, Playbook
@@ -24,6 +24,7 @@ RUNNER_UP = 0.5  # Of the best fix's score.
 def merge(playbook: Playbook, delta: ErrorDelta) -> None:
     playbook.name, playbook.template = delta.operation, delta.template
     playbook.occurrences += delta.failures
+    playbook.met_by = hearsay.joined(playbook.met_by, delta.met_by)
     playbook.earlier = delta.earlier or playbook.earlier
     for retry in delta.retries:
         if retry.first:
@@ -38,6 +39,15 @@ def merge(playbook: Playbook, delta: ErrorDelta) -> None:
 def summary(playbook: Playbook) -> str:
     advice = advise(playbook) or "no fix seen yet"
     return f'{playbook.name} failed {playbook.occurrences}x with "{playbook.template}"; {advice}.'
+
+
+def as_told(playbook: Playbook, owner: bytes | None, is_operator: bool) -> Playbook:
+    """The playbook with as much of its error's wording as this reader is told."""
+    told = playbook.template and hearsay.wording(playbook.template, playbook.met_by, owner, is_operator)
+    if told != playbook.template:
+        playbook = replace(playbook, template=told)
+        playbook.summary = summary(playbook)
+    return playbook
 
 
 def erase(playbook: Playbook, witness: bytes) -> None:

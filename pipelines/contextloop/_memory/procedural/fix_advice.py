@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from contextloop._events.text import as_text, from_json, to_json
-from contextloop._memory import calls
+from contextloop._memory import calls, hearsay
 from contextloop._memory.calls import conduct
 from contextloop._memory.episodic.records import Failure
 from contextloop._memory.episodic.runs import has_tool
@@ -130,6 +130,9 @@ def for_trap(reader: Reader, trap: Trap, failed: str | None = None) -> Advice | 
         case.ending, ""
     )
     error = reader.told(case, case.heading, PROSE).text
+    if failed is None and not reader.sees_values(case):
+        met_by = [hearsay.witness(next(iter(each.owners), None), each.run) for each in cases]
+        error = reader.wording(error, met_by)
     return Advice(
         how, trap.successes, trap.tries, error, not any(each.hidden for each in told), True, trap.lesson
     )

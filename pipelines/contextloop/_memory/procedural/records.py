@@ -109,6 +109,7 @@ class Playbook(Record):
     attempts: Annotated[int, "How many tries at any fix it has counted; release 0.1.0 leaves this at 0."] = 0
     tallies: Annotated[list[Tally], "The counts of dropped fixes, oldest first."] = []
     lost_counts: Annotated[bool, "Some fix was dropped, and its counts are no longer kept."] = False
+    met_by: Annotated[list[bytes], "Digests of the first 3 owners or unowned runs to meet its error."] = []
 
 
 class Attempt(Record):
@@ -139,6 +140,7 @@ class ErrorDelta(Record):
     attempts: Annotated[list[Attempt], "New tries at a fix."] = []
     retries: Annotated[list[Retry], "New repeats with nothing changed."] = []
     earlier: Annotated[str | None, "Its id under version 1 of the masking rules, where that differs."] = None
+    met_by: Annotated[list[bytes], "Digests of the first owners or unowned runs behind the failures."] = []
 
 
 class RuleDelta(Record):

@@ -3,15 +3,13 @@
 from collections.abc import Iterator
 
 from contextloop._events.text import clip
-from contextloop._memory import calls, keys
-from contextloop._memory.calls.templates import terse
+from contextloop._memory import calls, hearsay, keys
 from contextloop._memory.context import ranks
 from contextloop._memory.context.line import Line, clock, quoted
 from contextloop._memory.episodic.records import RunState, Snapshot
 from contextloop._memory.episodic.runs import has_tool
 from contextloop._memory.lessons.lines import opening_lines
 from contextloop._memory.lessons.reader import Reader
-from contextloop._memory.lessons.vocabulary import OWNERS
 from contextloop._memory.procedural import fix_advice
 from contextloop._memory.semantic import states, tools
 from contextloop._memory.semantic.records import ErrorClass, IntentStats, ToolStats
@@ -57,10 +55,8 @@ def run_lines(reader: Reader) -> Iterator[Line]:
 
 
 def _wording(reader: Reader, failing: list[ToolStats], error: ErrorClass) -> str:
-    """An owner may have chosen an error's words, so others are told them only once several have met it."""
-    owners = {each.owner for stats in failing for each in stats.samples if each.error_class == error.id}
-    is_vouched = len(owners) >= OWNERS or not owners.isdisjoint((None, reader.owner))
-    return error.template if is_vouched else terse(error.template)
+    met = [each for stats in failing for each in stats.samples if each.error_class == error.id]
+    return reader.wording(error.template, [hearsay.witness(each.owner, each.run) for each in met])
 
 
 def _depends(run: RunState | None, dependency: ToolStats) -> bool:
