@@ -23,7 +23,8 @@ def place_of(subject: str, when: When, scope: str | None) -> tuple[str, str]:
 def is_crowded_out(view: View, event: Event, written: WrittenPlaybook) -> bool:
     """Whether the rule would find its row full of other rules."""
     snapshot = view.snapshot(event.subject)
-    key, identity = place_of(event.subject, written.when, event.scope or (snapshot and snapshot.scope))
+    scope = event.scope or (snapshot.scope if snapshot else None)
+    key, identity = place_of(event.subject, written.when, scope)
     row = view.playbook(key)
     others = [rule for rule in row.rules if rule.written and rule.id != identity] if row else []
     return not written.removed and len(others) >= RULES_PER_ROW
