@@ -44,7 +44,7 @@ _DAY_OR_MONTH = re.compile("DD|MM")
 # The folders of an absolute path differ from machine to machine.
 _DIRECTORIES = re.compile(r"(?<![\w.])(?:/[\w.@-]++)+(?=/)")
 _FILE = re.compile(r'(?<=["/])[\w-]*+\.[\w.]++(?=")|(?<=/)[\w-]++(?=/?")')
-_ID = re.compile(r"(?<![\w.-])(?=[\w-]{3})[^\W\d]*+(?:-[^\W\d]*+)*+\d[\w-]*+")
+_ID = re.compile(r"(?<![\w.-])(?=[\w-]{3})[^\W\d]*+(?>(?:-[^\W\d]*+)*)\d[\w-]*+")
 _MARK = re.compile(b"." * MARK_BYTES, re.DOTALL)
 _MOST_IDS = 16
 _SHORT_WORD = 40
