@@ -287,6 +287,8 @@ def _news(cases: list[IncidentCase]) -> Iterator[IncidentCase]:
 
 def _fitted(items: list[T]) -> list[list[T]]:
     """Chunks of items that hold users' text, which are bounded in bytes too."""
+    if len(items) < 2:
+        return [items]
     return [piece for chunk in _chunks(items) for piece in sizes.pieces(chunk)]
 
 

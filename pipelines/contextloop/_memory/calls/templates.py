@@ -6,9 +6,11 @@ found through `earlier_template`.
 
 import re
 
+from contextloop._events.names import name_words
 from contextloop._memory.calls.causes import cause_line, names_an_error
 from contextloop._memory.calls.error_lines import is_plain_output, uncut_error_line
 from contextloop._memory.calls.masks import LONGEST_TEMPLATE, NAME, mask, mask_keeping
+from contextloop._memory.calls.memo import memoised
 from contextloop._memory.calls.operations import COMMAND_ARGUMENTS
 from contextloop._memory.calls.vocabulary import CODE_WORDS, COMMON_WORDS, FAULT_WORDS, word_set
 
@@ -20,7 +22,6 @@ _SHORTEST_VALUE = 2
 
 _STATUS = re.compile(r"(?:\w*(?:Error|Exception):? )?([45]\d\d):? ")
 _IDENTIFIER = re.compile(r"(?<![\w./@-])[A-Za-z]++(?>(?:_[A-Za-z]++)*)(?![\w/@-]|\.\w)")
-_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _KNOWN = COMMON_WORDS | FAULT_WORDS | CODE_WORDS
 _PLAIN_CODE = re.compile(r"-?\d{1,5}|[A-Za-z][A-Za-z_]{0,63}\d{0,5}|\d[\dA-Z]{4}")
 _WORD = re.compile(r"(?P<mask><(?:name|n|path|url|email|text)>)|[^\W\d_]+")
@@ -69,6 +70,7 @@ def masked_code(code: str | None) -> str | None:
     return code if not code or _PLAIN_CODE.fullmatch(code) else terse(mask(code))
 
 
+@memoised
 def terse(template: str) -> str:
     """The template cut to six words that carry meaning, of which two at most are outside our vocabulary."""
     words = [word for word in _WORD.finditer(template) if not word["mask"]]
@@ -86,14 +88,14 @@ def terse(template: str) -> str:
 
 
 def _is_vocabulary(word: str) -> bool:
-    parts = [part.lower() for part in _PART.findall(word)] if word.isascii() else [word]
+    parts = name_words(word) if word.isascii() else [word]
     return _is_exception(word) or all(
         part in FAULT_WORDS or part in CODE_WORDS or part in _LINKING_WORDS for part in parts
     )
 
 
 def _is_exception(word: str) -> bool:
-    is_short = word.isascii() and len(_PART.findall(word)) <= _LONGEST_EXCEPTION
+    is_short = word.isascii() and len(name_words(word)) <= _LONGEST_EXCEPTION
     return is_short and word.endswith(("Error", "Exception")) and _is_code(word)
 
 
@@ -101,7 +103,7 @@ def _length(word: str) -> int:
     """How many words a run of letters may hold, as in `callRefund`, or in a script that has no spaces."""
     if not word.isascii():
         return len(word)
-    return 1 if _is_exception(word) else sum(-(-len(part) // _LONGEST_WORD) for part in _PART.findall(word))
+    return 1 if _is_exception(word) else sum(-(-len(part) // _LONGEST_WORD) for part in name_words(word))
 
 
 def is_wordless(template: str) -> bool:
@@ -127,7 +129,7 @@ def _is_code(word: str) -> bool:
     """True of `invalid_request` and `RateLimitExceeded`, and false of `acme_corp`."""
     if "_" not in word and (word.islower() or word.istitle()):
         return False
-    parts = [part.lower() for part in _PART.findall(word)]
+    parts = name_words(word)
     is_known = all(part in _KNOWN for part in parts)
     return is_known and len(parts) > 1 and not FAULT_WORDS.isdisjoint(parts)
 
