@@ -7,7 +7,7 @@ before that moment, and misses no change that came after it.
 
 import math
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 
 from confluent_kafka import (
@@ -19,7 +19,7 @@ from confluent_kafka import (
     TopicPartition,
 )
 
-from contextloop._client.kafka.mirror import Mirror
+from contextloop._client.kafka.mirror import SNAPSHOTS, Mirror
 from contextloop._client.log import log
 from contextloop._errors import Unavailable
 from contextloop._wire import clients
@@ -33,12 +33,11 @@ Place = tuple[Topic, int]
 SKIP_SECONDS = 3.0
 """How often a lean mirror leaves the partitions that it no longer needs, and skips to their ends."""
 
-_POLL_SECONDS = 0.1
+_POLL_SECONDS = 0.2
 _LOOK_UP_SECONDS = 0.5
 _BATCH = 500
 # This many records before a partition's end take in its last heartbeat.
 _LAST_RECORDS = 4
-_SNAPSHOTS = (Topic.EPISODIC, Topic.LIVE)
 _REFUSALS = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.UNKNOWN_TOPIC_OR_PART)
 _PROMPT = {
     "enable.partition.eof": True,
@@ -122,11 +121,12 @@ class Feed:
             return
         if self._bookmark.offsets and self._bookmark.seconds_since_heard() > REBUILD_SECONDS:
             raise MustRebuild("it is too far behind to have seen every deletion")
-        heard = False
+        heard, unwanted = False, self._unwanted()
         for message in (first, *self._consumer.consume(_BATCH, 0)):
             error = message.error()
             if error is None:
-                self._take(message)
+                if not (unwanted and unwanted(message)):
+                    self._take(message)
             elif error.code() == KafkaError._PARTITION_EOF:
                 if self.unread:
                     self._reach_end((self._topics[message.topic() or ""], message.partition() or 0))
@@ -143,6 +143,18 @@ class Feed:
         self._mirror.notify_waiters()
 
     # Records.
+
+    def _unwanted(self) -> Callable[[Message], bool] | None:
+        """A quick test for others' snapshots, which are most of what a lean mirror is sent."""
+        if self.unread or not self._mirror.demand.is_lean:
+            return None
+        held, name = self._mirror.demand.held, self._names[Topic.EPISODIC]
+
+        def is_unwanted(message: Message) -> bool:
+            key = (message.key() or b"_").decode(errors="replace")
+            return key[0] != "_" and key not in held and message.topic() == name
+
+        return is_unwanted
 
     def _take(self, message: Message) -> None:
         place = self._topics[message.topic() or ""], message.partition() or 0
@@ -222,7 +234,7 @@ class Feed:
                 self._bookmark.jump(place, ends[place] - _LAST_RECORDS)
 
     def _places_of_snapshots(self, numbers: set[int]) -> list[Place]:
-        return [(topic, number) for topic in _SNAPSHOTS if topic in self._names for number in numbers]
+        return [(topic, number) for topic in SNAPSHOTS if topic in self._names for number in numbers]
 
     def _read_from_bookmark(self, places: list[Place]) -> None:
         starts = []

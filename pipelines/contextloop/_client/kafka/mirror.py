@@ -20,10 +20,13 @@ from contextloop._memory.procedural.records import Playbook
 from contextloop._memory.semantic.records import Semantic
 from contextloop._memory.stats.records import Stat, subject_of
 from contextloop._record import SECOND
+from contextloop._wire import framing
 from contextloop._wire.codec import BadRecord, R
 from contextloop._wire.records import Heartbeat, is_heartbeat
 from contextloop._wire.store import SchemaStore
 from contextloop._wire.topics import CONTEXT_TOPICS, Topic
+
+SNAPSHOTS = (Topic.EPISODIC, Topic.LIVE)
 
 _DECODED_RECORDS = 512
 _STATS_SILENCE = 30 * SECOND
@@ -55,6 +58,13 @@ class _MirroredTopic(Generic[R]):
     def use_store(self, store: SchemaStore) -> None:
         self.reader = store.reader(self._cls)
         self._peek_version = self.reader.leading("version")
+        self._known_schema: bytes | tuple[()] = ()
+
+    def fetch_schema(self, value: bytes | None) -> None:
+        """Fetch the value's schema if it is new, so that no read has to wait for it."""
+        if value is not None and not value.startswith(self._known_schema):
+            self.version(value)
+            self._known_schema = framing.split(value, None)[0]
 
     def version(self, value: bytes | None) -> int:
         return -1 if value is None else int(self._peek_version(value)[0])
@@ -230,14 +240,13 @@ class Mirror:
                 self._put_heartbeat(topic, partition, self._heartbeat_reader.decode(value))
             return
         name = key.decode(errors="replace")
-        if topic in (Topic.LIVE, Topic.EPISODIC):
+        if topic in SNAPSHOTS:
             if self.keeps(name) and self._replaces(name, value, live=topic is Topic.LIVE):
                 self._put(Topic.EPISODIC, name, value)
         elif topic is Topic.STATS:
             self._put_stat(name, value)
         elif self.demand.subjects is not None:
-            # Reading the version fetches an unknown schema now, so that no read has to wait for it.
-            self._tables[topic].version(value)
+            self._tables[topic].fetch_schema(value)
             if topic is Topic.SEMANTIC:
                 self._note_failure(name, value)
             self._put(topic, name, value)
@@ -291,7 +300,7 @@ class Mirror:
         subject = subject_of(key)
         if not self.keeps(subject):
             return
-        self.stat_records.version(value)
+        self.stat_records.fetch_schema(value)
         self.stat_records.put(key, value)
         keys = self._stat_keys.get(subject, ())
         if value is not None:
