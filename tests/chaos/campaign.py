@@ -11,9 +11,10 @@ import contextloop
 from contextloop._local.kafka import LocalKafka
 from contextloop._wire.admin import TopicAdmin
 from contextloop._wire.settings import Settings
-from contextloop._wire.topics import Topic
+from contextloop._wire.topics import BUNDLED, Topic
 from tests.chaos import oracle
 from tests.chaos.faults import FAULTS, roll
+from tests.chaos.lean import LeanAgent
 from tests.chaos.load import Load
 from tests.chaos.reader import SCHEMAS, Observer, decoder
 from tests.chaos.workers import Crew
@@ -43,6 +44,7 @@ class Report:
     exits: Counter = field(default_factory=Counter)
     events: int = 0
     subjects: int = 0
+    lean_subjects: int = 0
     records: int = 0
 
     @property
@@ -77,6 +79,8 @@ class Campaign:
                 self.settings, PARTITIONS, self._client, random.Random(f"load {seed}"), not release
             )
             stack.callback(self.load.close)
+            lean = LeanAgent(stack.enter_context(self._connect(subjects=[])), self._client)
+            self._lean = stack.enter_context(closing(lean))
             self.close = stack.pop_all().close
 
     def run(self, faults, events, kinds=(), seconds=math.inf):
@@ -104,6 +108,7 @@ class Campaign:
         while self.load.sent < events and time.monotonic() < deadline:
             self.wait_recovered()
         self.load.finish()
+        self._lean.finish(self.load.ledger)
         self._drain()
         return self._judge()
 
@@ -186,6 +191,7 @@ class Campaign:
         with self._connect() as late:
             oracle.check_view(findings, "a late client", _view(late), committed)
         oracle.check_view(findings, "the live client", _view(self._client), committed)
+        self._judge_lean_clients(findings, committed)
         self.crew.supervise()
         self.crew.close()
         rows = {topic: latest(self.settings, topic, bytes) for topic in SCHEMAS}
@@ -204,9 +210,21 @@ class Campaign:
         report.events, report.subjects = ledger.events, len(ledger.serials)
         return report
 
-    def _connect(self):
+    def _judge_lean_clients(self, findings, committed):
+        learned = {topic: committed[topic] for topic in BUNDLED}
+        with self._connect(subjects=[]) as late:
+            oracle.check_view(findings, "a late lean client", _view(late), learned)
+        self._lean.client._transport.wait_until_processed(HANG_SECONDS)
+        held = self._lean.snapshots()
+        view = _view(self._lean.client) | {Topic.EPISODIC: held}
+        expected = learned | {Topic.EPISODIC: {each: committed[Topic.EPISODIC].get(each) for each in held}}
+        oracle.check_view(findings, "the live lean client", view, expected)
+        findings.diverged += dict.fromkeys(self._lean.miscounts)
+        self._report.lean_subjects = len(held)
+
+    def _connect(self, **options):
         return contextloop.connect(
-            self.kafka.brokers, namespace=self.settings.namespace, timeout=HANG_SECONDS
+            self.kafka.brokers, namespace=self.settings.namespace, timeout=HANG_SECONDS, **options
         )
 
 

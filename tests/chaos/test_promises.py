@@ -47,6 +47,7 @@ def test_a_committed_version_never_goes_back(report):
 
 
 def test_a_late_reader_reaches_the_same_context(report):
+    assert report.lean_subjects > 1
     assert report.findings.diverged == []
 
 

@@ -147,8 +147,8 @@ def test_an_integration_relaxes_a_default_client_until_it_is_read_or_watched(
 def test_a_lean_client_starts_from_bundles_of_many_parts(loops, full, applied):
     with SchemaStore(loops) as store:
         for _ in range(3):
-            for number in range(2000):
-                call = {"tool": f"tool-{number}-{'x' * 60}", "ok": False, "error": "no such order"}
+            for number in range(1000):
+                call = {"tool": f"tool-{number}-{'x' * 90}", "ok": False, "error": "no such order"}
                 full.emit("tool_call", f"bundled/{number % 50}", call)
             settle(full)
         wait_until(lambda: any(len(parts) > len(BUNDLED) for parts in newest_bundles(loops, store).values()))

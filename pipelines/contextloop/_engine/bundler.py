@@ -15,7 +15,9 @@ from contextloop._wire.records import Bundle
 from contextloop._wire.topics import BUNDLED, Topic
 
 PART_BYTES = 256 << 10
-"""About this much is copied at one checkpoint, which bounds the pause. It is also the least gap to close."""
+"""About this much is copied at one checkpoint, which bounds the pause. Bundles are no closer than this."""
+MOST_PARTS = 32
+"""A bundle waits in memory until it is whole, so a larger one is given up."""
 REFRESH_SECONDS = 1800.0
 """This is half of the topic's retention, so that it always holds a bundle."""
 
@@ -63,10 +65,12 @@ class Bundler:
             self._parts.append(Output(self._topic, self._codec.encode(part), b"%d" % index, store.partition))
             self._credit += _weight(list(rows.values()))
             copied += len(self._parts[-1].value or b"")
+            if len(self._parts) > MOST_PARTS:
+                break
             if copied >= PART_BYTES:
                 return []
         parts, self._parts, self._uncopied = self._parts, [], None
-        return parts
+        return parts if len(parts) <= MOST_PARTS else []
 
 
 def _weight(values: list[bytes]) -> int:

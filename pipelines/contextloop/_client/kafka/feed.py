@@ -7,7 +7,7 @@ before that moment, and misses no change that came after it.
 
 import math
 import time
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from confluent_kafka import (
@@ -33,8 +33,9 @@ Place = tuple[Topic, int]
 SKIP_SECONDS = 3.0
 """How often a lean mirror leaves the partitions that it no longer needs, and skips to their ends."""
 
-_POLL_SECONDS = 0.2
-_LOOK_UP_SECONDS = 0.5
+_POLL_SECONDS = 0.1
+# Nothing is read during a look-up, and one partition with no leader makes it take this long.
+_LOOK_UP_SECONDS = 0.8
 _BATCH = 500
 # This many records before a partition's end take in its last heartbeat.
 _LAST_RECORDS = 4
@@ -104,7 +105,7 @@ class Feed:
             self._consumer.list_topics(name, clients.REACH_TIMEOUT)
         numbers = range(self._mirror.partitions)
         places = [(topic, each) for topic in self._names if topic is not Topic.LIVE for each in numbers]
-        ends = self._ends(places, clients.REACH_TIMEOUT)
+        ends = self._ends(places)
         wanted = self._mirror.demand.partitions(self._mirror.partitions)
         self._skip(set(numbers) - wanted, ends)
         if not wanted:  # Only a held subject's statistics are kept, so none so far is of any use.
@@ -201,7 +202,7 @@ class Feed:
         if time.monotonic() >= self._next_skip:
             self._leave(self._followed - demand.partitions(count))
             others = set(range(count)) - self._followed
-            ends = self._ends([*self.unread, *((Topic.EPISODIC, each) for each in others)], _LOOK_UP_SECONDS)
+            ends = self._ends([*self.unread, *((Topic.EPISODIC, each) for each in others)])
             self._note_ends(ends)
             # The demand is asked after the ends, so a subject that is held later is held after them too.
             self._skip(others - demand.partitions(count), ends)
@@ -248,11 +249,11 @@ class Feed:
         if starts:
             self._consumer.incremental_assign(starts)
 
-    def _ends(self, places: Collection[Place], timeout: float) -> dict[Place, int]:
+    def _ends(self, places: list[Place]) -> dict[Place, int]:
         """The end offsets that Kafka gives in time. Without one, the mirror only has more to read."""
         asked = [TopicPartition(self._names[topic], number, OFFSET_END) for topic, number in places]
         try:
-            found = self._consumer.offsets_for_times(asked, timeout) if asked else []
+            found = self._consumer.offsets_for_times(asked, _LOOK_UP_SECONDS) if asked else []
         except KafkaException:
             return {}
         return {

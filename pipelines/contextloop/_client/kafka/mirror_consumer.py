@@ -45,6 +45,7 @@ class MirrorConsumer:
         self._store = store
         self._mirror = mirror
         self._tail = tail
+        self._uses_bundles = mirror.demand.is_lean
         self._reach_seconds = clients.REACH_TIMEOUT
         self._first_try_ended = threading.Event()
         self._stopping = threading.Event()
@@ -99,7 +100,7 @@ class MirrorConsumer:
     def _consume(self) -> None:
         """Connect and read, until there is a reason to look at the topics again or to change pace."""
         mirror, topics = self._mirror, self._check_topics()
-        if mirror.demand.is_lean and not self.bookmark.offsets:
+        if self._uses_bundles and not self.bookmark.offsets:
             self._load_bundles()
         with closing(Feed(self._settings, mirror, self.bookmark, topics, tail=self._tail)) as feed:
             feed.assign()
@@ -150,7 +151,8 @@ class MirrorConsumer:
             self.bookmark.jump(place, position)
 
     def _rebuild(self, reason: str) -> None:
-        """Empty the mirror so that it loads from the start."""
+        """Empty the mirror so that it loads from the start, and from no bundle, which may be the cause."""
         log.warning("loading the mirror again: %s", reason)
+        self._uses_bundles = False
         self.bookmark.offsets.clear()
         self._mirror.clear()
