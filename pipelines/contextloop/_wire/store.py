@@ -17,6 +17,7 @@ from contextloop._wire.codec import BadRecord, R
 from contextloop._wire.compiler import Read
 from contextloop._wire.evolution import reader_from
 from contextloop._wire.framing import Headers
+from contextloop._wire.rereading import Parts, decode_again
 from contextloop._wire.schema import Schema, full_name, parse, schema_of
 from contextloop._wire.schema_log import SchemaLog
 from contextloop._wire.settings import Settings
@@ -57,6 +58,13 @@ class Reader(Generic[R]):
             return codec.decode(self._cls, value, len(usual))
         reference, start = framing.split(value, headers)
         return self._decoder(reference)(value, start)
+
+    def decode_again(self, value: bytes, known: Parts) -> tuple[R, Parts]:
+        """As `decode`, reusing the parts that the last call for this key returned."""
+        usual = self._usual
+        if value.startswith(usual):
+            return decode_again(self._cls, value, len(usual), known)
+        return self.decode(value), {}
 
     def leading(self, *names: str) -> Callable[[bytes], tuple[Any, ...]]:
         """A function from a value to these fields, which does not decode or check what follows them."""

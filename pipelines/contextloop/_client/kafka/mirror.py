@@ -23,6 +23,7 @@ from contextloop._record import SECOND
 from contextloop._wire import framing
 from contextloop._wire.codec import BadRecord, R
 from contextloop._wire.records import Heartbeat, is_heartbeat
+from contextloop._wire.rereading import Parts
 from contextloop._wire.store import SchemaStore
 from contextloop._wire.topics import CONTEXT_TOPICS, Topic
 
@@ -77,7 +78,7 @@ class _MirroredTopic(Generic[R]):
         if known is not None and known[0] == value:
             return known[1]
         try:
-            record = self.reader.decode(value)
+            record = self._decode(key, value)
         except BadRecord as error:
             log.warning("cannot read the record %r: %s", key, error)
             return None
@@ -100,6 +101,28 @@ class _MirroredTopic(Generic[R]):
         self.rows.clear()
         self._decoded.clear()
 
+    def _decode(self, key: str, value: bytes) -> R:
+        return self.reader.decode(value)
+
+
+class _BusyTopic(_MirroredTopic[R]):
+    """For records that others change between any two reads, though only in a small part."""
+
+    def __init__(self, cls: type[R], rows: Rows, store: SchemaStore) -> None:
+        super().__init__(cls, rows, store)
+        self._parts: dict[str, Parts] = {}
+
+    def put(self, key: str, value: bytes | None) -> None:
+        super().put(key, value)
+        if value is None:
+            self._parts.pop(key, None)
+
+    def _decode(self, key: str, value: bytes) -> R:
+        if len(self._parts) >= _DECODED_RECORDS:
+            self._parts.clear()
+        record, self._parts[key] = self.reader.decode_again(value, self._parts.get(key, {}))
+        return record
+
 
 class Mirror:
     """A `View` of what the loops have published. With `subjects=None` it keeps only the heartbeats."""
@@ -116,7 +139,7 @@ class Mirror:
         self.listeners = Listeners()
         self.on_position: Callable[[int], object] = lambda _partition: None
         self.snapshots = _MirroredTopic(Snapshot, rows(), store)
-        self.semantics = _MirroredTopic(Semantic, {}, store)
+        self.semantics = _BusyTopic(Semantic, {}, store)
         self.playbooks = _MirroredTopic(Playbook, {}, store)
         self.stat_records = _MirroredTopic(Stat, {}, store)
         self._stat_keys: dict[str, tuple[str, ...]] = {}
