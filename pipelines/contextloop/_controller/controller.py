@@ -103,7 +103,7 @@ class Controller:
                 return result_of(run_id, progress, progress.done)
             described: RunOptions = {"tools": list(self._plan.tools), **options}
             run = client.run(run_id, guard=self._guard, **described)
-            stack.callback(lambda: run._ended or run._holds.release())
+            stack.callback(run._holds.release)
             return Loop(self._plan, run, invoker, progress, save).run()
 
     def _is_open(self, run_id: str) -> bool:

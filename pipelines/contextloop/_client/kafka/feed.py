@@ -249,7 +249,7 @@ class Feed:
         if starts:
             self._consumer.incremental_assign(starts)
 
-    def _ends(self, places: list[Place]) -> dict[Place, int]:
+    def _ends(self, places: Iterable[Place]) -> dict[Place, int]:
         """The end offsets that Kafka gives in time. Without one, the mirror only has more to read."""
         asked = [TopicPartition(self._names[topic], number, OFFSET_END) for topic, number in places]
         try:
