@@ -294,6 +294,39 @@ def test_a_long_run_has_all_its_receipts_and_says_what_is_cut(console, gateway, 
     assert not console.get("subject", name=f"{name}/unknown")["known"]
 
 
+def test_a_receipt_that_kafka_lacks_is_a_cut(console, name):
+    made = call(f"run/{name}", "step")
+    made["payload"]["receipt"] = "expired"
+    console.emit(made)
+    assert console.get("why", name=f"run/{name}")["cuts"] == [
+        "Contexts that led to these calls are not in Kafka: 1."
+    ]
+
+
+def test_the_commonest_error_comes_first_though_it_has_no_fix_and_a_fix_leads_to_its_runs(console, name):
+    scoped, fixed = {"scope": name}, f"run/{name}-fixed"
+    console.emit(
+        *(call(f"run/{name}-{each}", "export", "quota file is locked", **scoped) for each in range(3)),
+        call(fixed, "query", "Unknown column 'tier'", {"column": "tier"}, **scoped),
+        call(fixed, "query", None, {"column": "level"}, **scoped),
+    )
+    assert console.column("playbooks", "name", **scoped) == ["export", "query"]
+    assert console.column("playbooks", "name", fixed=True, **scoped) == ["query"]
+    (locked,) = console.get("playbooks", q="LOCKED", tool="export", **scoped)["rows"]
+    assert console.get("runs", error=locked["error"], **scoped)["total"] == locked["occurrences"] == 3
+    fixes = console.column("advice", "id", kind="fix", tool="query", **scoped)
+    assert fixes and all(console.column("runs", advice=each, **scoped) == [fixed] for each in fixes)
+
+
+def test_the_arms_of_a_holdout_lead_to_their_runs(console, name):
+    console.emit(
+        *(event("run_started", f"run/{name}-{each}", {"holdout": 0.5}, scope=name) for each in range(30))
+    )
+    (comparison,) = console.http.get("/v1/impact", params={"scope": name}).json()["comparisons"]
+    for arm in ("advised", "held_out"):
+        assert console.get("runs", scope=name, arm=arm)["total"] == comparison[f"{arm}_runs"] > 0
+
+
 def test_the_guards_log_is_a_list(console, name):
     said = {
         "action": "block",

@@ -159,7 +159,7 @@ def one_subject(backend: Given, name: Subject) -> Response:
         "run": run and subjects.run_row(snapshot, run),
         "context": subject_reports.context_report(backend.client.context(name)),
         "moments": subjects.moments(snapshot, ()),
-        "cuts": subjects.cuts(snapshot, ()),
+        "cuts": subjects.cuts(snapshot, None),
         "incidents": [incidents.incident_row(snapshot, each) for each in incidents.opened(snapshot)],
         "graph": subject_reports.graph_report(backend.transport.view, name),
     }
@@ -171,7 +171,7 @@ async def why(backend: Given, name: Subject) -> Response:
     """The moments with what the run was told, which only Kafka has. Without Kafka, it says so."""
     receipts = await _receipts(backend, name)
     snapshot = backend.transport.snapshot(name) or Snapshot(name)
-    cuts = subjects.cuts(snapshot, receipts or ()) + [_NO_RECEIPTS] * (receipts is None)
+    cuts = subjects.cuts(snapshot, receipts) + [_NO_RECEIPTS] * (receipts is None)
     moments = subjects.moments(snapshot, receipts or ())
     return json_response({"moments": moments, "cuts": cuts, "receipts": receipts is not None})
 

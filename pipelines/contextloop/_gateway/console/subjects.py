@@ -189,12 +189,17 @@ def moments(snapshot: Snapshot, receipts: Sequence[Receipt]) -> list[dict[str, A
     return rows
 
 
-def cuts(snapshot: Snapshot, receipts: Sequence[Receipt]) -> list[str]:
-    """A sentence for each way in which the moments are not all that happened."""
-    dropped, withheld = snapshot.dropped.get("recent", 0), sum(each.text == WITHHELD for each in receipts)
-    sentences = {
-        f"Earlier events have left the snapshot: {dropped:,}. A few writes and messages stay.": dropped,
-        f"Only the latest {NEWEST:,} contexts are shown.": len(receipts) >= NEWEST,
-        f"Contexts that drew on something forgotten or expired are withheld: {withheld:,}.": withheld,
-    }
-    return [sentence for sentence, holds in sentences.items() if holds]
+def cuts(snapshot: Snapshot, receipts: Sequence[Receipt] | None) -> list[str]:
+    """A sentence for each way in which the moments are not all that happened. None is for unread receipts."""
+    counts = {"Earlier events have left the snapshot": snapshot.dropped.get("recent", 0)}
+    if receipts is not None:
+        named = {call.receipt for call in _calls(snapshot) if call.receipt}
+        counts["Contexts that led to these calls are not in Kafka"] = len(
+            named - {each.id for each in receipts}
+        )
+        withheld = sum(each.text == WITHHELD for each in receipts)
+        counts["Contexts that drew on something forgotten or expired are withheld"] = withheld
+    sentences = [f"{words}: {count:,}." for words, count in counts.items() if count]
+    if len(receipts or ()) >= NEWEST:
+        sentences.append(f"Only the latest {NEWEST:,} contexts are shown.")
+    return sentences
