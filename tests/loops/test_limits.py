@@ -2,6 +2,7 @@
 
 import json
 import random
+import signal
 from contextlib import closing
 
 import pytest
@@ -14,7 +15,7 @@ from contextloop._wire import clients
 from contextloop._wire.records import DeadLetter
 from contextloop._wire.topics import Topic
 from tests.loops.test_loops import call, calls_of, event, learned
-from tests.support.kafka import PATIENCE, fresh_namespace, produce
+from tests.support.kafka import PATIENCE, fresh_namespace, produce, wait_until
 from tests.support.odd_records import produce_bad_header
 from tests.support.workers import Worker, records, wait_folded
 
@@ -97,6 +98,25 @@ def test_large_compressed_events_are_folded_and_one_of_too_many_parts_is_refused
     compressed(settings, [image(100), image(2000), image(100)])
     assert snapshot(settings, "image/1").events == 2
     assert len(letters(settings, "commas")) == 1
+
+
+def test_health_is_answered_while_sixty_compressed_megabytes_are_folded(settings, worker):
+    form = {"type": "segmented", "subject": "image/2", "payload": {"mask": [[0] * 600] * 800}}
+    before, seen = worker.metric("records_total", loop="fast"), set()
+
+    def is_folded():
+        assert worker.get("/healthz")[0] == 200
+        seen.add(folded := worker.metric("records_total", loop="fast") - before)
+        return folded >= 60
+
+    worker.process.send_signal(signal.SIGSTOP)  # They must be waiting together, as after a restart.
+    try:
+        compressed(settings, [json.dumps(form, separators=(",", ":"))] * 60)
+    finally:
+        worker.process.send_signal(signal.SIGCONT)
+    wait_until(is_folded, "the sixty events")
+    assert snapshot(settings, "image/2").events == 60
+    assert seen - {0, 60}, "the worker answered only before and after them all"
 
 
 def test_the_worker_stops_when_most_records_fail(settings, worker):
