@@ -76,7 +76,7 @@ gateway:
   recall: false  # Needs an image built with the `recall` extra, and 300Mi more.
   resources:
     requests: {cpu: 200m, memory: 256Mi}
-    limits: {memory: 768Mi}
+    limits: {memory: 1280Mi}  # It holds a mirror at every cap.
   service: {type: ClusterIP, port: 8080, annotations: {}}
   ingress: {enabled: false, className: "", host: "", tlsSecret: "", annotations: {}}
 

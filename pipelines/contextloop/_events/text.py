@@ -107,12 +107,27 @@ def may_be_deep(text: str) -> bool:
     return len(text) > 2 * limits.JSON_DEPTH and text.count("[") + text.count("{") > limits.JSON_DEPTH
 
 
+def _has_more_items(value: Any, most: int) -> bool:
+    """Whether it has too many items for `most` characters, however short its strings are made."""
+    level, count = [value], 0
+    for _ in range(limits.JSON_DEPTH):
+        groups = [
+            each.values() if type(each) is dict else each for each in level if type(each) in (dict, list)
+        ]
+        count += sum(map(len, groups))
+        if count > most:
+            return True
+        level = [item for group in groups for item in group]
+    return False
+
+
 def cut_json(value: object, limit: int) -> str:
     """Canonical JSON text within `limit`. Long strings are cut first, so that the shape survives."""
     text = to_json(value)
     if len(text) <= limit and not may_be_deep(text):
         return text
-    for chars in (limit, limit * 3 // 4, limit // 4, limit // 16):
+    tries = () if _has_more_items(value, limit) else (limit, limit * 3 // 4, limit // 4, limit // 16)
+    for chars in tries:
         shorter = to_json(pruned(value, chars))
         if len(shorter) <= limit:
             return shorter
