@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from contextloop._events.text import as_text, from_json, to_json
@@ -100,7 +101,7 @@ def for_class(reader: Reader, tool: str, error_class: str) -> list[Advice]:
     known = [trap for trap in reader.traps(tool) if trap.error_class == error_class]
     # The fix that has just worked is most likely that of the failure just seen.
     latest = sorted(traps.standing(known, reader.now), key=lambda trap: -max(trap.updated, reader.now - LIVE))
-    latest = [trap for trap in reader.pinned_first(latest) if _allowed(reader, trap, None)][:1]
+    latest = list(islice((trap for trap in reader.pinned_first(latest) if _allowed(reader, trap, None)), 1))
     # A fix for one name, such as a missing module, is told only together with that name.
     worded = [
         each for trap in latest if (each := for_trap(reader, trap)) and (each.is_whole or not trap.needs)
