@@ -8,7 +8,7 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraints co
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(BIN):$(TOOLS)/bin:$(PATH)
 
-.PHONY: help demo test lint chaos bench tools schemas constraints
+.PHONY: help demo test lint chaos bench tools schemas constraints vendor
 
 help: ## List these targets
 	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 14
@@ -44,6 +44,9 @@ schemas: .venv/.local ## Write schemas/ from the record classes
 constraints: .venv/bin/uv ## Pin what pyproject.toml asks for
 	$(BIN)/uv pip compile --quiet --all-extras --group test --universal --python-version 3.11 \
 		--no-header --no-annotate --output-file constraints.txt pyproject.toml
+
+vendor: ## Fetch the console's JavaScript libraries again, with npm
+	bash pipelines/contextloop/_gateway/static/vendor/fetch.sh
 
 .venv/bin/uv:
 	$(PYTHON) -m venv .venv

@@ -10,7 +10,7 @@ from contextloop._local import process
 from tests.support.kafka import fresh_namespace
 from tests.support.patient import lengthen_limits
 
-SHARE_SERVERS = ("examples", "gateway")
+SHARE_SERVERS = ("console", "examples", "gateway")
 
 
 def pytest_configure():

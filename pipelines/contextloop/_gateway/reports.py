@@ -153,6 +153,7 @@ class Graph:
 
     nodes: list[Node]
     edges: list[Edge]
+    is_cut: bool = False
 
 
 @dataclass

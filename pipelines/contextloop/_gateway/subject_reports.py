@@ -60,6 +60,8 @@ def graph_report(view: View, subject: str) -> reports.Graph:
                 graph.nodes.append(reports.Node(target, node.hops + 1, 0))
             if target in known:
                 graph.edges.append(reports.Edge(node.subject, relation, target))
+            else:
+                graph.is_cut = True
     return graph
 
 

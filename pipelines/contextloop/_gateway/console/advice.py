@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 
 from contextloop._advice import reports
 from contextloop._advice.inventory import Inventory
+from contextloop._events.conditions import is_condition_digest
 from contextloop._events.times import format_time, parse_time
 from contextloop._events.types import When
 from contextloop._gateway.console.paging import Value, searchable
@@ -52,6 +53,7 @@ class Advice:
     tries: int | None = None
     risks: list[str] = field(default_factory=list)
     blocked: bool = False
+    partial: bool = False
     who: str | None = None
     why: str | None = None
     reviewed: str | None = None
@@ -113,5 +115,6 @@ def rules(playbooks: Iterable[records.Playbook]) -> Iterator[Advice]:
 
 def _about(when: When) -> str:
     if when.tool:
-        return f"{when.tool}: {when.error}" if when.error else when.tool
+        has_error = when.error and not is_condition_digest(when.error)
+        return f"{when.tool}: {when.error}" if has_error else when.tool
     return f"incident {when.incident}" if when.incident else f"signal {when.signal}"

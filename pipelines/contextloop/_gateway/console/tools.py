@@ -88,7 +88,9 @@ def totals(records: Sequence[Semantic], now: int, window: WindowName) -> dict[st
         if row.series.times == series.times:
             series.calls = list(map(add, series.calls, row.series.calls))
             series.failures = list(map(add, series.failures, row.series.failures))
-    sums = {name: sum(getattr(row, name) for row in rows) for name in ("calls", "failures", "blocked")}
+    # A tool with no call in the window may have a row with its earlier ones.
+    within = [row for row in rows if row.window == window]
+    sums = {name: sum(getattr(row, name) for row in within) for name in ("calls", "failures", "blocked")}
     return {"total": len(rows), "states": dict(Counter(row.state for row in rows)), **sums, "series": series}
 
 
