@@ -24,7 +24,7 @@ class Pace(NamedTuple):
 
 def for_live_records(options: Options) -> Pace:
     """Readers wait for each live record, so the rests are short."""
-    return Pace(1, 0.03, options.checkpoint_interval)
+    return Pace(3, 0.01, options.checkpoint_interval)
 
 
 def for_checkpoints(options: Options) -> Pace:
