@@ -60,7 +60,7 @@ class Reader:
         return [
             case
             for case in self.cases(lesson)
-            if not case.ok or (self.screen.passes(gists.of_case(case)) and not self.is_blocked(case))
+            if not case.ok or (self.screen.passes_case(case) and not self.is_blocked(case))
         ]
 
     def is_blocked(self, case: Case, failed: dict[str, Any] | None = None) -> bool:

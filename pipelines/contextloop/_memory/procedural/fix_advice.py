@@ -14,7 +14,7 @@ from contextloop._memory.lessons import deeds, habits, traps, words
 from contextloop._memory.lessons.reader import Reader
 from contextloop._memory.lessons.records import Case, Deed, Trap
 from contextloop._memory.lessons.sharing import PROSE, Told
-from contextloop._memory.procedural import errors, gists
+from contextloop._memory.procedural import errors
 from contextloop._memory.procedural.fixes import describe_counts, name_of
 from contextloop._memory.procedural.records import Fix, Playbook, Step
 from contextloop._memory.semantic.tools import LIVE
@@ -146,7 +146,7 @@ def _allowed(reader: Reader, trap: Trap, failed: str | None) -> list[Case]:
     return [
         case
         for case in reader.cases(trap.lesson)
-        if reader.screen.passes(gists.of_trap(trap, case))
+        if reader.screen.passes_case(case, trap)
         and not reader.is_blocked(case, values)
         and not (case.ending == "retry" and reader.screen.blocks(tool, values.copy))
     ]

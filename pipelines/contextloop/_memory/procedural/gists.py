@@ -1,7 +1,10 @@
 """A piece of learned advice, reduced to what a review needs to know of it."""
 
+import hashlib
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
+
+import msgspec
 
 from contextloop._events.text import from_json
 from contextloop._events.types import Move, Review
@@ -17,6 +20,8 @@ NOTES = "(note)"
 _ID_BYTES = 6
 _MOVES = 6
 _MARKS = 24
+_REMEMBERED = 4096
+_risks_by_content: dict[bytes, list[str]] = {}
 
 
 class Gist(NamedTuple):
@@ -57,18 +62,38 @@ def of_trap(trap: Trap, case: Case) -> Gist:
 
 def of_fix(playbook: Playbook, fix: Fix) -> Gist:
     """A playbook's fix. It is judged by every value that it has published, since any may be told."""
-    found: set[str] = set()
     steps = []
     for index, step in enumerate(fix.steps):
         if step.role != "retry":
             published = [_told(step, each) for each in published_arguments(fix, index)]
-            found.update(risk for each in published or [{}] for risk in risks.in_call(step.operation, each))
-            found.update(risk for name in step.changed if not published for risk in risks.in_name(name))
             marks = {mark for each in published for mark in words.unpacked(words.call_marks(each))}
             steps.append((step.operation, words.packed(marks)))
     problem = keys.error_class_of(playbook.key) if playbook.kind == "error" else playbook.name
     names = [f"{step.operation} {step.role} {step.changed}" for step in fix.steps]
-    return _gist("fix", [problem, *names], sorted(found), problem, tuple(steps))
+    return _gist("fix", [problem, *names], risks_of_fix(fix), problem, tuple(steps))
+
+
+def risks_of_fix(fix: Fix) -> list[str]:
+    """Each render asks this of many fixes, whose steps and values seldom change, so it is remembered."""
+    published = [(usage.step, usage.arguments) for usage in fix.usages if usage.arguments is not None]
+    content = hashlib.blake2b(msgspec.msgpack.encode((fix.steps, published)), digest_size=16).digest()
+    if (found := _risks_by_content.get(content)) is None:
+        if len(_risks_by_content) >= _REMEMBERED:
+            _risks_by_content.clear()
+        found = _risks_by_content[content] = sorted(set(_find_risks(fix)))
+    return found
+
+
+def _find_risks(fix: Fix) -> Iterator[str]:
+    for index, step in enumerate(fix.steps):
+        if step.role != "retry":
+            published = [_told(step, each) for each in published_arguments(fix, index)]
+            yield from (risk for each in published or [{}] for risk in risks.in_call(step.operation, each))
+            yield from (risk for name in step.changed if not published for risk in risks.in_name(name))
+
+
+def risks_of(case: Case) -> list[str]:
+    return _risks(case.deeds) if case.deeds else case.risks
 
 
 def published_arguments(fix: Fix, index: int) -> Iterator[dict[str, Any]]:

@@ -7,10 +7,11 @@ from typing import Any, Literal
 from msgspec.structs import replace
 
 from contextloop._events.conditions import WHOLE_SCOPE
-from contextloop._events.types import NOTE
+from contextloop._events.types import NOTE, WrittenPlaybook
 from contextloop._memory.episodic.records import Entry, Snapshot
 from contextloop._memory.keys import rule_key
 from contextloop._memory.lessons import deeds, risks
+from contextloop._memory.lessons.records import Case, Trap
 from contextloop._memory.procedural import errors, gists, incidents, rules, written
 from contextloop._memory.procedural.gists import Gist
 from contextloop._memory.procedural.records import Fix, Playbook, Reviewed
@@ -27,6 +28,7 @@ class Screen:
         self, playbook: Lookup, scope: str | None, known: Callable[[], dict[str, Any]] = dict
     ) -> None:
         self._playbook, self._scope, self._known = playbook, scope, known
+        self._blocking: dict[str, list[WrittenPlaybook]] = {}
 
     @cached_property
     def _reviews(self) -> dict[str, Reviewed]:
@@ -62,6 +64,12 @@ class Screen:
     def passes(self, gist: Gist) -> bool:
         return self.state(gist) not in ("held back", "retired")
 
+    def passes_case(self, case: Case, trap: Trap | None = None) -> bool:
+        """Where nothing has been reviewed, the risks alone decide, so no gist need be worked out."""
+        if not self._reviews:
+            return not gists.risks_of(case)
+        return self.passes(gists.of_trap(trap, case) if trap else gists.of_case(case))
+
     def is_pinned(self, gist: Gist) -> bool:
         return gist.id in self._reviews and self._reviews[gist.id].review.state == "pinned"
 
@@ -71,14 +79,23 @@ class Screen:
 
     def blocks(self, tool: str, arguments: Callable[[], Any]) -> bool:
         """Whether a written rule blocks the call. Its arguments are worked out only if the tool has rules."""
-        rows = [self._playbook(rule_key("error", tool, each)) for each in dict.fromkeys((self._scope, None))]
-        standing = [rule for row in rows if row for rule in rules.written(row) if rule.action == "block"]
-        document = {**self._document, "arguments": arguments()} if standing else {}
+        if not (standing := self._rules_that_block(tool)):
+            return False
+        document = {**self._document, "arguments": arguments()}
         return any(written.fits(rule, document) for rule in standing)
+
+    def _rules_that_block(self, tool: str) -> list[WrittenPlaybook]:
+        if tool not in self._blocking:
+            keys = [rule_key("error", tool, each) for each in dict.fromkeys((self._scope, None))]
+            found = [rule for row in map(self._playbook, keys) if row for rule in rules.written(row)]
+            self._blocking[tool] = [rule for rule in found if rule.action == "block"]
+        return self._blocking[tool]
 
     def blocks_fix(self, fix: Fix, failed: dict[str, Any] | None = None) -> bool:
         """`failed` has the arguments of the call to be fixed, where that is known."""
         for index, step in enumerate(fix.steps):
+            if not self._rules_that_block(step.tool):
+                continue
             base = (failed or {}) if step.role != "call" else {}
             published = list(gists.published_arguments(fix, index))
             # A change of unknown values may well be to values that the rule allows.
@@ -90,9 +107,13 @@ class Screen:
 
     def screened(self, playbook: Playbook, failed: dict[str, Any] | None = None) -> Playbook:
         """The playbook with only the fixes that may be told, pinned ones first, and a summary to match."""
-        judged = [(gists.of_fix(playbook, fix), fix) for fix in playbook.fixes]
-        judged.sort(key=lambda each: not self.is_pinned(each[0]))
-        fixes = [fix for gist, fix in judged if self.passes(gist) and not self.blocks_fix(fix, failed)]
+        if self._reviews:
+            judged = [(gists.of_fix(playbook, fix), fix) for fix in playbook.fixes]
+            judged.sort(key=lambda each: not self.is_pinned(each[0]))
+            passing = [fix for gist, fix in judged if self.passes(gist)]
+        else:
+            passing = [fix for fix in playbook.fixes if not gists.risks_of_fix(fix)]
+        fixes = [fix for fix in passing if not self.blocks_fix(fix, failed)]
         if fixes == playbook.fixes:
             return playbook
         playbook = replace(playbook, fixes=fixes)

@@ -19,6 +19,9 @@ _FLEET_FAILURES = 4
 _LEAST_RUNS = 3
 _TEMPLATE_CHARS = 120
 
+_Met = tuple[int, ErrorClass, ToolStats, str]
+"""When an error was last met, its class, its tool and its count in words."""
+
 
 def run_lines(reader: Reader) -> Iterator[Line]:
     """What a run should know of the others in its scope: how they did its task, and what is failing now."""
@@ -38,13 +41,11 @@ def run_lines(reader: Reader) -> Iterator[Line]:
     for stats in failing:
         if _depends(run, stats) if stats.is_dependency else has_tool(run, stats.name):
             yield from _health(stats, now)
-    latest = [each for stats in ours for each in _latest_errors(stats, root, now) if each[1].id not in known]
-    latest.sort(key=lambda each: (each[0], each[1].id), reverse=True)
-    for index, (time, error, tool, evidence) in enumerate(latest[:_FLEET_FAILURES]):
-        advice = fix_advice.for_class(reader, tool, error.id)
+    for index, (time, error, tool, evidence) in enumerate(_newest_errors(ours, known, root, now)):
+        advice = fix_advice.for_class(reader, tool.name, error.id)
         if advice or not calls.is_wordless(error.template):
             said = quoted(
-                clip((advice and advice[0].error) or _wording(reader, ours, error), _TEMPLATE_CHARS)
+                clip((advice and advice[0].error) or _wording(reader, tool, error), _TEMPLATE_CHARS)
             )
             text = f"FLEET {clock(time, now)} {error.operation} failed ({evidence}): {said}"
             text += f"; {fix_advice.fixed_by(advice)}" if advice else ""
@@ -54,8 +55,8 @@ def run_lines(reader: Reader) -> Iterator[Line]:
         yield from _intent_lesson(reader.view, run.intent, root.scope)
 
 
-def _wording(reader: Reader, failing: list[ToolStats], error: ErrorClass) -> str:
-    met = [each for stats in failing for each in stats.samples if each.error_class == error.id]
+def _wording(reader: Reader, stats: ToolStats, error: ErrorClass) -> str:
+    met = [each for each in stats.samples if each.error_class == error.id]
     return reader.wording(error.template, [hearsay.witness(each.owner, each.run) for each in met])
 
 
@@ -89,12 +90,25 @@ def _health(stats: ToolStats, now: int) -> Iterator[Line]:
         yield Line("health", text, ranks.TOOL_DEGRADED.at(), 0, (stats.name, health))
 
 
-def _latest_errors(stats: ToolStats, root: Snapshot, now: int) -> Iterator[tuple[int, ErrorClass, str, str]]:
-    """Each error that another run has lately had from the tool: its time, class, tool and count."""
+def _newest_errors(failing: list[ToolStats], known: set[str], root: Snapshot, now: int) -> list[_Met]:
+    """The tools are read from the one that failed last, until no other can have a newer error."""
+    newest: list[_Met] = []
+    timed = [(tools.last_failure(stats) or 0, stats) for stats in failing]
+    for failed, stats in sorted(timed, key=lambda each: -each[0]):
+        if len(newest) == _FLEET_FAILURES and failed < newest[-1][0]:
+            break
+        newest += [each for each in _latest_errors(stats, root, now) if each[1].id not in known]
+        newest = sorted(newest, key=lambda each: (each[0], each[1].id), reverse=True)[:_FLEET_FAILURES]
+    return newest
+
+
+def _latest_errors(stats: ToolStats, root: Snapshot, now: int) -> Iterator[_Met]:
+    """Each error that another run has lately had from the tool."""
     own = keys.digest(root.subject)
-    times: dict[str | None, list[int]] = {}
+    times: dict[str, list[int]] = {}
     for sample in stats.samples:
-        times.setdefault(sample.error_class, []).append(sample.time if sample.run != own else 0)
+        if sample.error_class:
+            times.setdefault(sample.error_class, []).append(sample.time if sample.run != own else 0)
     for error in stats.error_classes:
         if (seen := times.get(error.id)) and max(seen) > now - tools.LIVE:
-            yield max(seen), error, stats.name, f"{len(seen)} of {len(stats.samples)} calls"
+            yield max(seen), error, stats, f"{len(seen)} of {len(stats.samples)} calls"
