@@ -63,7 +63,7 @@ def launch(name):
 
 
 def card(label):
-    return f'section[aria-label="{label}"]:not(.tile)'
+    return f'section[aria-label="{label}"]'
 
 
 def tile(label):
@@ -105,11 +105,9 @@ class Tab:
     def go(self, address):
         self.run("location.hash = arguments[0]", f"#/{address}")
 
-    def close(self):
-        """Returns what the console has thrown, and what its policy has stopped."""
-        faults = self.run("const faults = localStorage.faults; localStorage.clear(); return faults")
-        self.driver.get("about:blank")
-        return faults
+    def faults(self):
+        """What the console has thrown, and what its policy has stopped, since this was last asked."""
+        return self.run("const faults = localStorage.faults; localStorage.clear(); return faults")
 
     def until(self, condition, what, timeout=PATIENCE):
         deadline = time.monotonic() + timeout

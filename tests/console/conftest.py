@@ -27,19 +27,19 @@ def tab(request, driver_of):
     """Every test runs in each browser. The console may throw nothing, and break no policy."""
     tab = browser.Tab(driver_of(request.param))
     yield tab
-    assert not tab.close()
+    faults = tab.faults()
+    tab.driver.get("about:blank")
+    assert not faults
 
 
 @pytest.fixture(scope="package")
-def loops(brokers, tmp_path_factory):
-    with running_loops(brokers, tmp_path_factory.mktemp("loops")) as settings:
-        yield settings
-
-
-@pytest.fixture(scope="package")
-def gateway(loops, tmp_path_factory):
+def gateway(brokers, tmp_path_factory):
     """It holds the scene. Tests share it, so each adds to it under names of its own."""
-    with Gateway(loops, tmp_path_factory.mktemp("gateway") / "data", "--no-recall", env=SECRETS) as gateway:
+    directory = tmp_path_factory.mktemp("scene")
+    with (
+        running_loops(brokers, directory) as loops,
+        Gateway(loops, directory / "data", "--no-recall", env=SECRETS) as gateway,
+    ):
         with gateway.wait_fresh().connect() as client:
             scene.play(client)
         yield gateway

@@ -28,7 +28,7 @@ def crowd(brokers, tmp_path_factory):
     ):
         events = [incident(f"host/{number}", "disk_full") for number in range(232)]
         for number, word in enumerate(WORDS[:499]):
-            run, tool = f"run/fixed-{number}", f"tool_{number % 163}"
+            run, tool = f"run/fixed-{number}", f"tool_{number % 163 if number < 489 else 0}"
             events += [call(run, tool, f"{word} is wrong", {"a": 1}), call(run, tool, None, {"a": 2})]
         events += [call(f"run/stuck-{number}", "tool_0", "nobody can mend this") for number in range(30)]
         with crowd.wait_fresh().http() as http:
@@ -68,6 +68,9 @@ def test_the_commonest_error_is_found_though_it_has_no_fix(tab, crowd):
     assert "30 failures nobody can mend this No fix" in tab.texts(ROW)[0]
     tab.type(SEARCH, WORDS[498].upper())
     tab.lists(TOTAL, ["1 playbook"])
+    tab.go("tools/tool_0")
+    tab.click(f"{card('What fixes it')} a", "See all 14")
+    tab.lists(TOTAL, ["14 playbooks"])
 
 
 def test_back_and_reload_return_to_the_same_row_and_search(tab, crowd, arrive, name):

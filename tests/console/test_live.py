@@ -62,6 +62,16 @@ def test_a_hung_gateway_soon_stops_reading_live(tab, gateway):
     tab.lists(".notice", [])
 
 
+def test_a_screen_that_cannot_be_drawn_says_so_and_spares_the_others(tab, gateway):
+    tab.open(gateway, "subjects/run/4711")
+    tab.find(card("Timeline"))
+    tab.run("Map.groupBy = null")
+    tab.sees("main", "This screen has failed", "groupBy")
+    tab.click("nav a", "Runs")
+    tab.find(ROW)
+    assert tab.faults()
+
+
 def test_a_tab_that_was_out_of_sight_catches_up(tab, gateway, http, name):
     tab.open(gateway, f"tools?q={name}")
     tab.sees("main", "No match")

@@ -13,8 +13,8 @@ from tests.support.proxy import tls_proxy
 
 
 @pytest.fixture(scope="module")
-def site(loops, tmp_path_factory):
-    directory = tmp_path_factory.mktemp("site")
+def site(gateway, tmp_path_factory):
+    loops, directory = gateway.settings, tmp_path_factory.mktemp("site")
     with (
         Gateway(loops, directory / "one", "--no-recall", env=SECRETS) as one,
         Gateway(loops, directory / "other", "--no-recall", env=SECRETS) as other,

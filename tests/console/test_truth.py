@@ -82,7 +82,7 @@ def test_a_fix_that_was_dropped_returns_with_its_counts(tab, gateway, http, name
     tab.sees(".fix", "0/27")
 
 
-def test_a_long_run_shows_all_that_why_does_and_says_what_is_cut(tab, gateway, loops, name):
+def test_a_long_run_shows_all_that_why_does_and_says_what_is_cut(tab, gateway, name):
     with gateway.connect() as client, client.run(name) as run:
         for step in range(120):
             client.emit("fact", f"run/{name}", {"name": "step", "value": step})
@@ -90,13 +90,21 @@ def test_a_long_run_shows_all_that_why_does_and_says_what_is_cut(tab, gateway, l
         client._transport.wait_until_processed(120)
     tab.open(gateway, f"subjects/run/{name}")
     tab.until(lambda: len(tab.texts(".told")) == 120, "every receipt")
-    moments = run_json(loops, "why", f"run/{name}")
+    moments = run_json(gateway.settings, "why", f"run/{name}")
     times = "return [...document.querySelectorAll('.timeline time')].map((each) => each.dateTime)"
     tab.until(lambda: tab.run(times) == [moment["time"] for moment in moments], "the moments of `why`")
     tab.sees(".date", moments[0]["time"][:10])
     tab.sees(".note", "Earlier events have left the snapshot")
     tab.click(".told summary")
     tab.sees(".told", "step: 0")
+
+
+def test_a_graph_says_when_it_is_cut(tab, gateway, http, name):
+    emit(http, *(link(name, "has", f"{name}/{number}") for number in range(8)))
+    emit(http, *(link(f"{name}/{number % 8}", "has", f"{name}/part/{number}") for number in range(40)))
+    tab.open(gateway, f"subjects/{name}")
+    tab.sees(card("Graph"), "cut at 40 subjects")
+    assert len(tab.texts(".node")) == 40
 
 
 def test_rounding_hides_nothing(tab, gateway, http, name):

@@ -32,6 +32,7 @@ BEAT_SECONDS = 1.0
 _RECEIPT_SECONDS = {"fresh": 15.0, "stale": 3.0, "loading": 3.0}
 """An old run's receipts are slow to read. Once the context is stale, it is likelier that Kafka is away."""
 _EARLIER = 10
+_PLAYBOOKS = 8
 _VERSION = version("contextloop")
 _PARTS = {
     Topic.EPISODIC: "subjects",
@@ -108,8 +109,8 @@ def tool(
         for each in advice.playbook_rows(backend.transport.playbooks())
         if _holds_in(each, scope) and any(map(each.is_of, row.users if dependency else [name]))
     ]
-    playbooks.sort(key=lambda each: not (row.error and each.error == row.error.id))
-    return json_response(vars(row) | {"playbooks": playbooks})
+    playbooks.sort(key=lambda each: (not (row.error and each.error == row.error.id), not each.is_fixed))
+    return json_response(vars(row) | {"playbooks": playbooks[:_PLAYBOOKS], "playbooks_total": len(playbooks)})
 
 
 def _holds_in(playbook: advice.Playbook, scope: str | None) -> bool:

@@ -48,7 +48,7 @@ function DeadEnd({ title, children }) {
 }
 
 function Screen({ section, name, params, me }) {
-  const [error] = useErrorBoundary(reportError);
+  const [error] = useErrorBoundary((thrown) => reportError(thrown));
   const Chosen = SCREENS.get(section)?.[name ? 1 : 0];
   if (error) return html`<${DeadEnd} title="This screen has failed">${String(error)}<//>`;
   if (!Chosen) return html`<${DeadEnd} title="No such page">The console has nothing at this address.<//>`;

@@ -43,10 +43,10 @@ export function Answer({ of: { data, error }, children }) {
 /** A figure that leads to what it counts. */
 export function Tile({ label, value, tone, href, children }) {
   return html`
-    <section class="card tile" aria-label=${label}>
+    <div class="card tile" role="group" aria-label=${label}>
       <a href=${href}><span>${label}</span><strong class=${tone || undefined}>${value}</strong></a>
       <small>${children}</small>
-    </section>`;
+    </div>`;
 }
 
 /** Links that set one parameter of the address. `options` has pairs of a value and its label. */

@@ -15,7 +15,7 @@ function arrange(element, { nodes, edges }) {
   const sizes = (selector) =>
     [...element.querySelectorAll(selector)].map((each) => ({ width: each.offsetWidth, height: each.offsetHeight }));
   const graph = new Layout({ multigraph: true });
-  graph.setGraph({ rankdir: "LR", nodesep: 14, edgesep: 10, ranksep: 36, marginx: 18, marginy: 18 });
+  graph.setGraph({ rankdir: "LR", nodesep: 14, edgesep: 10, ranksep: 26, marginx: 12, marginy: 18 });
   // The layout keeps names as keys of plain objects, so it is given numbers.
   const ids = new Map(nodes.map((node, index) => [node.subject, `${index}`]));
   const [boxes, labels] = [sizes(".node"), sizes(".relation").map((size) => ({ ...size, labelpos: "c" }))];

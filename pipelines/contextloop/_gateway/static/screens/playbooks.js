@@ -60,10 +60,10 @@ export const playbookList = {
   row: playbookBlock,
 };
 
-/** The playbooks of one tool or incident. `more` is the address of their list. */
-export function Fixes({ playbooks, more }) {
+/** The playbooks of one tool or incident. */
+export function Fixes({ playbooks, aside }) {
   return html`
-    <${Card} title="What fixes it" aside=${more && playbooks.length > 0 && html`<a href=${more}>Search them</a>`}>
+    <${Card} title="What fixes it" aside=${aside}>
       ${blocks(playbooks, playbookBlock)}
       ${!playbooks.length && html`
         <${Empty} title="No fix yet">None that agents may be told has been learned or written.<//>`}

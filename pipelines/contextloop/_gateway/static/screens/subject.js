@@ -75,12 +75,12 @@ function Subject({ subject }) {
         <${Panel} title="The guard" list=${guardList} params=${{ subject: name }} optional />
         <${Panel} title="Statistics" list=${{ ...statList, class: null }} params=${{ subject: name }} limit=${3}
                   optional />
+        ${graph.edges.length > 0 && html`
+          <${Card} title="Graph" aside=${html`<small>${extent}</small>`}><${Graph} graph=${graph} /><//>`}
+        <${Panel} title="Runs about it" list=${shortRunList} params=${{ about: name }} optional />
       </div>
       <${History} subject=${subject} />
-    </div>
-    ${graph.edges.length > 0 && html`
-      <${Card} title="Graph" aside=${html`<small>${extent}</small>`}><${Graph} graph=${graph} /><//>`}
-    <${Panel} title="Runs about it" list=${shortRunList} params=${{ about: name }} optional />`;
+    </div>`;
 }
 
 function Unknown({ subject: { subject, context } }) {

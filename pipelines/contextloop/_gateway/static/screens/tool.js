@@ -98,6 +98,13 @@ function Errors({ tool }) {
     <//>`;
 }
 
+/** A service's playbooks are those of its tools, whose screens lead to them all. */
+function otherPlaybooks({ tool, scope, is_dependency, playbooks, playbooks_total: total }) {
+  if (total === playbooks.length) return null;
+  if (is_dependency) return html`<small>${playbooks.length} of ${number(total)}; its tools have the rest</small>`;
+  return html`<a href=${href("playbooks", { tool, ...inScope(scope) })}>See all ${number(total)}</a>`;
+}
+
 function Tool({ tool, window, me }) {
   const { scope, dependency, is_dependency, state, since } = tool;
   const link = (name, isService) =>
@@ -132,7 +139,7 @@ function Tool({ tool, window, me }) {
                   empty=${html`<${Empty} title="None">No run that is still kept has had such a failure.<//>`} />
       </div>
       <div class="stack">
-        <${Fixes} playbooks=${tool.playbooks} more=${!is_dependency && href("playbooks", filter)} />
+        <${Fixes} playbooks=${tool.playbooks} aside=${otherPlaybooks(tool)} />
         ${tool.failures > 0 && html`<${Errors} tool=${tool} />`}
         ${!is_dependency && me.right === "admin" && html`
           <${Panel} title="Advice" list=${adviceList()} params=${filter} limit=${3} optional />`}
