@@ -65,7 +65,7 @@ def test_a_hung_gateway_soon_stops_reading_live(tab, gateway):
 def test_a_screen_that_cannot_be_drawn_says_so_and_spares_the_others(tab, gateway):
     tab.open(gateway, "subjects/run/4711")
     tab.find(card("Timeline"))
-    tab.run("Map.groupBy = null")
+    tab.run("window.Map.groupBy = null")
     tab.sees("main", "This screen has failed", "groupBy")
     tab.click("nav a", "Runs")
     tab.find(ROW)
