@@ -3,7 +3,7 @@
 import { redraw } from "./html.js";
 
 const TOKEN = "contextloop.token";
-const TIMEOUT_MS = 15_000;
+const TIMEOUT_MS = 20_000;
 const NO_ANSWER = "The gateway does not answer.";
 
 export const session = { signedOut: false, refused: false };

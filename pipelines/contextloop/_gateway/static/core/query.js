@@ -8,6 +8,8 @@ const REFRESH_MS = 5000;
 const LATE_MS = 5000;
 // A request rests for this many times as long as it took, so that a busy gateway is asked less often.
 const REST = 3;
+// This route reads a run's receipts from Kafka, which can take long. It is never late, and its rest has no limit.
+const SLOW = "why";
 
 // What must have changed for a route to be read before its time. Any other route goes by the subjects.
 const SOURCES = {
@@ -46,7 +48,8 @@ class Query {
     );
     if (this.stop.signal.aborted) return;
     this.ended = performance.now();
-    [this.rest, this.began] = [Math.min(REFRESH_MS, REST * (this.ended - this.began)), null];
+    this.rest = Math.min(this.route === SLOW ? Infinity : REFRESH_MS, REST * (this.ended - this.began));
+    this.began = null;
     this.answer = answer;
     this.outdated ||= Boolean(answer.data?.indexing || this.failure);
     this.show(this.answer);
@@ -59,7 +62,7 @@ class Query {
 
   onBeat(changed, missedSome) {
     this.outdated ||= missedSome || (SOURCES[this.route] ?? ["subjects"]).some((name) => changed.includes(name));
-    if (performance.now() - this.ended >= (this.outdated ? this.rest : REFRESH_MS)) this.load();
+    if (performance.now() - this.ended >= Math.max(this.rest, this.outdated ? 0 : REFRESH_MS)) this.load();
   }
 }
 
@@ -87,11 +90,11 @@ export const onBeat = ({ changed }, missedSome) => queries.forEach((query) => qu
 export const reloadAll = () => queries.forEach((query) => query.load());
 export const isLoading = () => [...queries].some((query) => !query.answer);
 
-/** Why something on the screen is not current, if that is so. Receipts come from Kafka, and may take their time. */
+/** Why something on the screen is not current, if that is so. */
 export function trouble() {
   for (const { failure, began, route } of queries) {
     if (failure) return failure.message;
-    if (began !== null && route !== "why" && performance.now() - began > LATE_MS)
+    if (began !== null && route !== SLOW && performance.now() - began > LATE_MS)
       return "The gateway is slow to answer.";
   }
   return null;
