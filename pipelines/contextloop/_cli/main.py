@@ -22,7 +22,7 @@ class _Listing(NamedTuple):
 _COMMANDS = {
     "dev": _Listing("Run", "Run Kafka, both loops and the gateway on this machine.", "local"),
     "worker": _Listing("Run", "Run the fast loop, the slow loop or both.", "worker"),
-    "serve": _Listing("Run", "Run the gateway: HTTP, WebSocket, MCP and the web page.", "gateway"),
+    "serve": _Listing("Run", "Run the gateway: HTTP, WebSocket, MCP and the console.", "gateway"),
     "bridge": _Listing("Run", "Turn Kafka topics and Redis streams into events.", "bridge"),
     "mcp": _Listing("Run", "Serve context to an MCP client over standard input and output.", "gateway"),
     "emit": _Listing("Events in", "Send one event."),

@@ -73,7 +73,7 @@ def serve(
     log_level: str,
     **options: Any,
 ) -> None:
-    """Run the gateway: HTTP, push, MCP and the web page, until SIGTERM or Ctrl-C.
+    """Run the gateway: HTTP, push, MCP and the console, until SIGTERM or Ctrl-C.
 
     Tokens come from CONTEXTLOOP_TOKEN (one, with every right), or from the lists in CONTEXTLOOP_READ_TOKENS,
     CONTEXTLOOP_WRITE_TOKENS and CONTEXTLOOP_ADMIN_TOKENS. CONTEXTLOOP_GITHUB_SECRET checks GitHub's webhooks.

@@ -46,7 +46,7 @@ _basics = APIRouter(include_in_schema=False)
 
 @_basics.get("/")
 async def page(request: Request) -> Response:
-    """The page holds no data. With no token it asks for one, which it then sends to the other routes."""
+    """The console holds no data. With no token it asks for one, which it then sends to the other routes."""
     if right_of(request) == Right.NONE:
         return HTMLResponse(_PAGE, 401, {"WWW-Authenticate": "Bearer"})
     return HTMLResponse(_PAGE)

@@ -33,7 +33,7 @@ After = Annotated[
 ]
 Scope = Annotated[str, Query(description="Only this scope; by default, all.")]
 _BODY_REFUSALS = documented(400, 413, 415)
-_FOR_THE_PAGE = {"x-internal": True, "summary": "Private: for the web page, and may change in any release"}
+_FOR_OLD_PAGE = {"x-internal": True, "summary": "Private: for the page of release 0.1.0"}
 
 
 class Proposal(BaseModel):
@@ -150,7 +150,7 @@ def playbooks(request: Request, scope: Scope = "", limit: Limit = 1_000) -> Resp
     return json_response(fleet_reports.playbooks_report(records, limit))
 
 
-@router.get("/incidents", response_model=reports.Incidents, openapi_extra=_FOR_THE_PAGE)
+@router.get("/incidents", response_model=reports.Incidents, openapi_extra=_FOR_OLD_PAGE)
 def incidents(request: Request, limit: Limit = 100) -> Response:
     """Open and lately resolved incidents, and the statistics of each kind."""
     backend = services(request).backend
@@ -162,7 +162,7 @@ def incidents(request: Request, limit: Limit = 100) -> Response:
     return json_response(subject_reports.incidents_report(backend.index.incidents(), kinds, limit))
 
 
-@router.get("/subjects", response_model=reports.Subjects, openapi_extra=_FOR_THE_PAGE)
+@router.get("/subjects", response_model=reports.Subjects, openapi_extra=_FOR_OLD_PAGE)
 def subjects(
     request: Request, prefix: Annotated[str, Query(max_length=limits.SUBJECT_CHARS)] = "", limit: Limit = 100
 ) -> Response:
@@ -170,13 +170,13 @@ def subjects(
     return json_response(reports.Subjects(services(request).backend.index.subjects(prefix, limit)))
 
 
-@router.get("/graph/{subject:any}", response_model=reports.Graph, openapi_extra=_FOR_THE_PAGE)
+@router.get("/graph/{subject:any}", response_model=reports.Graph, openapi_extra=_FOR_OLD_PAGE)
 def graph(request: Request, subject: Subject) -> Response:
     """What a subject links to."""
     return json_response(subject_reports.graph_report(services(request).backend.transport.view, subject))
 
 
-@router.get("/timeline/{subject:any}", response_model=reports.Timeline, openapi_extra=_FOR_THE_PAGE)
+@router.get("/timeline/{subject:any}", response_model=reports.Timeline, openapi_extra=_FOR_OLD_PAGE)
 def timeline(request: Request, subject: Subject) -> Response:
     """A subject's latest calls and events."""
     snapshot = services(request).backend.transport.snapshot(subject)

@@ -1,4 +1,4 @@
-"""What the read routes answer. These shapes are public, but for those that only the page's routes use."""
+"""What the read routes answer. These shapes are public, but for those that only private routes use."""
 
 from dataclasses import dataclass
 from typing import Annotated, Literal
