@@ -1,7 +1,8 @@
 """What gateways spend on each event of the fleet, and on each agent that reads through them.
 
 Every gateway follows all events, and serves only its own agents. So the two costs are measured apart:
-first idle, then with the fleet's events, and then with the agents too.
+with the fleet's events at two rates, and then at the lower one with the agents too. Two cores cannot carry
+both the agents and the higher rate.
 """
 
 import sys
@@ -19,9 +20,8 @@ READERS = 200
 GATEWAYS = 2
 STEP_SECONDS = 5
 """An agent reads its context and makes a guarded call this often, about as a model would."""
+QUIET_RATE = 50
 _SECONDS = 10
-_TIMED_EVERY = 37
-"""The watcher makes its requests one at a time, so more would measure its own queue."""
 
 
 def gateways_round(brokers, workload, scale):
@@ -35,36 +35,33 @@ def gateways_round(brokers, workload, scale):
 
 
 def _measure(rig, workload, scale):
-    workers, traffic, seconds = (
-        rig.start_loops(),
-        Traffic(rig, workload, timed_every=_TIMED_EVERY),
-        _SECONDS * scale,
-    )
+    workers, traffic, seconds = rig.start_loops(), Traffic(rig, workload), _SECONDS * scale
     gateways, urls = zip(*(rig.start_gateway() for _ in range(GATEWAYS)), strict=True)
     warm_up(rig, traffic, scale)
-    time.sleep(2)
-    idle = _busy_share(gateways, lambda: time.sleep(seconds / 3))
-    ready = traffic.ready(round(RATE * seconds))
-    following = _busy_share(gateways, lambda: traffic.send(ready, RATE))
+    traffic.run(RATE, seconds / 2)
+    busy = _busy_share(gateways, traffic, RATE, seconds)
+    traffic.run(QUIET_RATE, seconds)  # The console's index catches up.
+    following = _busy_share(gateways, traffic, QUIET_RATE, seconds)
     alone_mib = _mib(gateways)
 
     each = max(1, round(READERS * min(scale, 1) / GATEWAYS))
     command = [sys.executable, "-m", "bench.systems.agents", each, STEP_SECONDS]
     wait_until_ready(*(crowds := [rig.start(*command, address=url) for url in urls]))
-    traffic.run(RATE, STEP_SECONDS)
-    ready, began = traffic.ready(round(RATE * seconds)), time.monotonic()
-    serving = _busy_share(gateways, lambda: traffic.send(ready, RATE))
+    traffic.run(QUIET_RATE, 2 * STEP_SECONDS)
+    began = time.monotonic()
+    serving = _busy_share(gateways, traffic, QUIET_RATE, seconds)
     reads = [read for crowd in crowds for read in agents.reads(crowd, began)]
+    if not reads:
+        raise SystemExit(f"the agents made no read in {seconds:g} s:\n{crowds[0].last_words(30)}")
     steps_a_second = len(reads) / GATEWAYS / (time.monotonic() - began)
     busy_mib = _mib(gateways)
 
     # The watcher comes last, so that what it costs a gateway is in no other figure.
     watcher = Watcher(rig, address=urls[0])
-    delays = watcher.delays_ms(traffic.run(RATE, seconds))
+    delays = watcher.delays_ms(traffic.run(QUIET_RATE, seconds))
     require_running(*workers.values(), *crowds)
     return {
-        "idle_cpu_percent": idle * 100,
-        "cpu_us_per_event": (following - idle) / RATE * 1e6,
+        "cpu_us_per_event": busy / RATE * 1e6,
         "cpu_ms_per_step": (serving - following) / steps_a_second * 1000,
         "cpu_percent_per_reader": (serving - following) / each * 100,
         "steps_per_second": steps_a_second,
@@ -78,10 +75,11 @@ def _measure(rig, workload, scale):
     }
 
 
-def _busy_share(gateways, work):
-    """The share of a core that a gateway takes during the work."""
+def _busy_share(gateways, traffic, rate, seconds):
+    """The share of a core that a gateway takes while the fleet sends at this rate."""
+    ready = traffic.ready(round(rate * seconds))
     before, began = cpu_seconds(*gateways), time.monotonic()
-    work()
+    traffic.send(ready, rate)
     return (cpu_seconds(*gateways) - before) / (time.monotonic() - began) / len(gateways)
 
 

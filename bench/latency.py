@@ -1,19 +1,17 @@
-"""From `emit` in one process to `context()` in another, with both loops, beside two bare Kafka hops."""
+"""From a send in one process to `context()` in another, beside the release and two bare Kafka hops."""
 
 import sys
 import time
 
 import psutil
 
-import contextloop
 from bench.pacing import Traffic, Watcher
-from bench.rig import Rig, quantile, require_running
+from bench.release import side_by_side
+from bench.rig import ROOT, Rig, quantile, require_running
 from bench.steady import warm_up
 from bench.systems.relay import QUICK_PRODUCER
 from bench.systems.watcher import PROBE
-from contextloop._client.kafka.transport import KafkaTransport
-from contextloop._client.subjects import Subjects
-from contextloop._events.json_form import format_event
+from contextloop._events.text import to_json
 from contextloop._memory import keys
 
 _SECONDS = {500: 10, 50: 6}
@@ -23,10 +21,11 @@ _PROBES, _EVENTS_A_PROBE = 100, 25
 
 
 def latency_round(brokers, workload, scale):
-    figures = {}
-    for name, measure in (("floor", _floor), ("latency", _product)):
-        with Rig(brokers) as rig:
-            figures |= {f"{name}_{label}": value for label, value in measure(rig, workload, scale).items()}
+    def measure(checkout, name="latency", system=_product):
+        with Rig(brokers, checkout=checkout) as rig:
+            return {f"{name}_{label}": value for label, value in system(rig, workload, scale).items()}
+
+    figures = measure(ROOT, "floor", _floor) | side_by_side(measure)
     for suffix in _SHARES:
         ours, floor = (figures[f"{name}_500_{suffix}_ms"] for name in ("latency", "floor"))
         figures[f"latency_{suffix}_vs_floor"] = ours / floor
@@ -42,18 +41,11 @@ def _floor(rig, workload, scale):
 
 def _product(rig, workload, scale):
     workers, watcher = rig.start_loops(), Watcher(rig)
-    # The sender follows no topic, so that the cores hold one reader, as they do for the floor.
-    with contextloop.Client(KafkaTransport(rig.settings, Subjects([]))) as client:
-        traffic = Traffic(
-            rig,
-            workload,
-            prepare=lambda events: map(format_event, events),
-            send=lambda form: client.emit(**form),
-        )
-        watcher.delays_ms(warm_up(rig, traffic, scale))
-        figures = _at_each_rate(traffic, watcher, scale)
-        watcher.child.kill()
-        figures |= _quantiles("fleet", _fleet_delays(rig, client, traffic, scale))
+    traffic = Traffic(rig, workload, properties=QUICK_PRODUCER)
+    watcher.delays_ms(warm_up(rig, traffic, scale))
+    figures = _at_each_rate(traffic, watcher, scale)
+    watcher.child.kill()
+    figures |= _quantiles("fleet", _fleet_delays(rig, traffic, scale))
     require_running(*workers.values())
     return figures
 
@@ -70,13 +62,16 @@ def _at_each_rate(traffic, watcher, scale):
     return figures
 
 
-def _fleet_delays(rig, client, traffic, scale):
+def _fleet_delays(rig, traffic, scale):
     """From a new tool's failure until another client has its fleet-wide record, at 500 events a second."""
     watcher, probes = Watcher(rig, "fleet"), []
     for number in range(round(_PROBES * scale)):
         tool = f"{PROBE}{number}"
         probes.append((keys.tool_key(tool, None).encode().hex(), 1, time.monotonic()))
-        client.emit("tool_call", "run/prober", {"tool": tool, "ok": False, "error": "no"})
+        failure = {"tool": tool, "ok": False, "error": "no"}
+        traffic.produce(
+            "run/prober", to_json({"type": "tool_call", "subject": "run/prober", "payload": failure})
+        )
         traffic.send(traffic.ready(_EVENTS_A_PROBE), 500)
     return watcher.delays_ms(probes)
 

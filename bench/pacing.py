@@ -19,38 +19,38 @@ from contextloop._wire import clients
 from contextloop._wire.topics import Topic
 
 _PATIENCE = 30.0
+_TIMED_EVERY = 7
 
 
 class Traffic:
     """The workload's events on their way to one rig.
 
-    One run in `timed_every` is timed, since rendering every context would cost more than the pipeline does.
+    One run in seven is timed, since rendering every context would cost more than the pipeline does.
 
-    `prepare` makes records of events, and `send` sends one. By default a plain producer with these
-    `properties` sends them as the rig's version of the client would.
+    A plain producer with these `properties` sends them as the rig's version of the client would.
     """
 
-    def __init__(self, rig, workload, *, timed_every=7, prepare=None, send=None, properties=None):
-        self._rig, self._prepare, self._send = rig, prepare or rig.framed, send or self._produce
-        self._events = (_marked(event, timed_every) for event in workload.events(sys.maxsize))
+    def __init__(self, rig, workload, *, properties=None):
+        self._rig = rig
+        self._events = (_marked(event) for event in workload.events(sys.maxsize))
         self._producer = clients.producer(rig.settings, properties or {"linger.ms": 0})
         self._topic = rig.settings.name(Topic.EVENTS)
         self._counts = defaultdict(int)
 
     def ready(self, count):
-        """The next events, each with its subject, in the form that `send` takes."""
+        """The next events, each as its subject and its bytes."""
         events = list(itertools.islice(self._events, count))
         gc.freeze()  # Collecting the workload's objects would hold the sender up.
-        return list(zip((event.subject for event in events), self._prepare(events), strict=True))
+        return list(self._rig.framed(events))
 
     def send(self, ready, rate):
         """Returns, for each event that is timed, its subject, its number there, and when it was due."""
         timed, start = [], time.monotonic()
-        for index, (subject, record) in enumerate(ready):
+        for index, (subject, value) in enumerate(ready):
             due = start + index / rate
             if (early := due - time.monotonic()) > 0:
                 time.sleep(early)
-            self._send(record)
+            self.produce(subject, value)
             if subject.startswith(TIMED):
                 self._counts[subject] += 1
                 timed.append((subject, self._counts[subject], due))
@@ -60,14 +60,14 @@ class Traffic:
     def run(self, rate, seconds):
         return self.send(self.ready(round(rate * seconds)), rate)
 
-    def _produce(self, record):
-        self._producer.produce(self._topic, record[1], record[0])
+    def produce(self, subject, value):
+        self._producer.produce(self._topic, value, subject)
         self._producer.poll(0)
 
 
-def _marked(event, every):
+def _marked(event):
     number = int(event.subject.removeprefix("run/"))
-    return event if number % every else replace(event, subject=f"{TIMED}{number}")
+    return event if number % _TIMED_EVERY else replace(event, subject=f"{TIMED}{number}")
 
 
 class Watcher:
