@@ -146,7 +146,8 @@ def test_a_failing_span_from_the_opentelemetry_sdk_turns_up_in_tools(gateway, ht
 
 def test_an_alert_opens_and_resolves_an_incident(http, name):
     def incidents():
-        return [each for each in http.get("/v1/incidents").json()["incidents"] if each["kind"] == name]
+        listed = http.get("/v1/incidents?limit=1000").json()["incidents"]
+        return [each for each in listed if each["kind"] == name]
 
     alert = {
         "labels": {"alertname": name, "instance": name, "service": name},

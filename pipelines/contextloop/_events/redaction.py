@@ -12,7 +12,7 @@ from typing import Any
 
 from contextloop._errors import InvalidSetting
 from contextloop._events.names import name_words
-from contextloop._events.text import are_numbers
+from contextloop._events.numbers import are_numbers
 
 REDACTED = "[REDACTED]"
 

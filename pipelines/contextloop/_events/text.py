@@ -1,15 +1,15 @@
 """Bounded text, and JSON values as text."""
 
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
 
 from contextloop._events import limits
+from contextloop._events.numbers import are_numbers
 
 _PROSE_KEYS = ("message", "text", "content", "msg", "line", "body")
-_NUMBERS = frozenset({int, float})
 _INT_BITS = 14_000  # Python writes no integer of over 4,300 digits in decimal.
 
 _encode = msgspec.json.Encoder(enc_hook=str, order="sorted").encode
@@ -69,11 +69,6 @@ def prose(value: Any) -> str | None:
             if isinstance(text := value.get(key), str):
                 return text
     return None
-
-
-def are_numbers(items: Iterable[object]) -> bool:
-    """An image or an embedding holds a great many, and this spares a step in Python for each."""
-    return _NUMBERS.issuperset(map(type, items))
 
 
 def pruned(value: Any, chars: int) -> Any:
