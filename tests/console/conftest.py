@@ -24,7 +24,7 @@ def driver_of():
 
 @pytest.fixture(params=browser.BROWSERS)
 def tab(request, driver_of):
-    """Every test runs in each browser. The console may throw nothing, and break no policy."""
+    """By default a test runs in each browser. The console may throw nothing, and break no policy."""
     tab = browser.Tab(driver_of(request.param))
     yield tab
     faults = tab.faults()

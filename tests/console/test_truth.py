@@ -1,12 +1,16 @@
-"""The console says only what is so."""
+"""The console says only what is so. That rests on the gateway, so one browser will do."""
 
 import time
 from urllib.parse import quote
+
+import pytest
 
 from tests.console.browser import ROW, TOTAL, card, tile
 from tests.console.events import UNAVAILABLE, calls, event, incident
 from tests.gateway.samples import call, emit, fact, link
 from tests.support.commands import run_json
+
+pytestmark = pytest.mark.parametrize("tab", ["firefox"], indirect=True)
 
 MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
 

@@ -106,3 +106,21 @@ def test_a_forked_child_sends_its_own_events_and_no_heavy_library_is_loaded(repl
     subprocess.run([sys.executable, "-c", textwrap.dedent(program)], check=True, timeout=PATIENCE)
     with replica.connect() as client:
         wait_until(lambda: facts(client, name) == {"parent": "1", "child": "2"})
+
+
+def test_a_context_with_lessons_takes_one_request_once_the_gateway_knows_the_run(gateway, name, monkeypatch):
+    with gateway.connect(share="values") as teacher, gateway.connect() as client:
+        run = client.run(goal="Invoice c-77", scope=name)
+        run.context()
+        client.flush(PATIENCE)
+        with teacher.run(goal="Invoice c-410", scope=name) as lesson:
+            lesson.record("create_invoice", {"due": "2027-03-10"}, ok=False, error="400 invalid_request: due")
+            lesson.record("create_invoice", {"due": "10.03.2027"}, ok=True)
+        teacher._transport.wait_until_processed(PATIENCE)
+        connection, paths = client._transport._connection, []
+        call = connection.call
+        monkeypatch.setattr(connection, "call", lambda path, *rest: paths.append(path) or call(path, *rest))
+        text = run.context().text
+    assert 'create_invoice(due="10.03.2027")' in text
+    assert 'due "2027-03-10" -> "10.03.2027"' in text
+    assert paths.count("/v1/client/read") == 1

@@ -140,7 +140,9 @@ def test_a_failing_span_from_the_opentelemetry_sdk_turns_up_in_tools(gateway, ht
     ):
         raise TimeoutError("timed out")
     provider.shutdown()
-    (row,) = wait_until(lambda: [row for row in http.get("/v1/tools").json()["tools"] if row["tool"] == name])
+    (row,) = wait_until(
+        lambda: [row for row in http.get("/v1/tools?limit=1000").json()["tools"] if row["tool"] == name]
+    )
     assert (row["calls"], row["failures"], sum(row["series"]["failures"])) == (1, 1, 1)
 
 

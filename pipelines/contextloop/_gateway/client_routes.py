@@ -1,13 +1,15 @@
-"""The routes of the Python client. They are no part of the public API, and `remote.protocol` defines them."""
+"""The routes of the Python client. They are no part of the public API, and `http.protocol` defines them."""
 
 from typing import Any, TypeVar
 
 import msgspec
 from fastapi import APIRouter, Depends, Request, Response
 
+from contextloop._advice.render import render
 from contextloop._client.http import protocol
 from contextloop._client.http.protocol import ReadRequest, ReadResponse, SendRequest
 from contextloop._client.kafka.mirror import Mirror
+from contextloop._client.lookups import Key, Lookups
 from contextloop._client.subjects import Subjects
 from contextloop._errors import InvalidEvent
 from contextloop._events.json_form import parse_event
@@ -62,15 +64,17 @@ def _check_receipt(receipt: Receipt) -> None:
 
 @router.post("/read")
 async def read(request: Request) -> Response:
-    mirror, question = services(request).backend.mirror, await decoded(request, ReadRequest)
+    backend, question = services(request).backend, await decoded(request, ReadRequest)
     keys = len(question.held) + len(question.stats)
     if keys > _MAX_KEYS:
         raise Refusal(413, f"the request asks for over {_MAX_KEYS:,} records")
     size = _MAX_KEYS if question.all_of else keys // 4
-    return json_response(await off_loop(lambda: _answer(mirror, question), size))
+    return json_response(
+        await off_loop(lambda: _answer(backend.mirror, question, backend.transport.now()), size)
+    )
 
 
-def _answer(mirror: Mirror, question: ReadRequest) -> ReadResponse:
+def _answer(mirror: Mirror, question: ReadRequest, now: int) -> ReadResponse:
     """Positions and freshness are read before the records, which are then at least as new as they claim."""
     answer = ReadResponse(mirror.loaded, age_report(mirror.age()))
     if not answer.loaded:
@@ -90,6 +94,15 @@ def _answer(mirror: Mirror, question: ReadRequest) -> ReadResponse:
             for key in list(tables[question.all_of].rows)
             if (key.startswith(question.under) if question.under else not key.startswith(LESSON))
         }
+    stats = dict(question.stats)
+    for topic, key in _drawn_on(mirror, question.context_of, now) if question.context_of else ():
+        if topic is Topic.STATS and key not in stats:
+            stats[key] = None
+        elif topic is not Topic.STATS and (topic, key) not in wanted:
+            wanted[topic, key] = None
+        else:
+            continue
+        answer.also.append((topic, key))
     for (topic, key), held in wanted.items():
         passed = (
             mirror.position(topic, partition_of(key, mirror.partitions)) if topic is Topic.EPISODIC else None
@@ -99,11 +112,17 @@ def _answer(mirror: Mirror, question: ReadRequest) -> ReadResponse:
             answer.folded[key] = max(passed - 1, record.version if record else -1)
         if (record.version if record else None) != held:
             answer.changes.append(protocol.change(topic, key, record))
-    for subject, held in question.stats.items():
-        stats = protocol.Stats.of(mirror.stats(subject))
-        if (stats.version if stats else None) != held:
-            answer.changes.append(protocol.change(Topic.STATS, subject, stats))
+    for subject, held in stats.items():
+        found = protocol.Stats.of(mirror.stats(subject))
+        if (found.version if found else None) != held:
+            answer.changes.append(protocol.change(Topic.STATS, subject, found))
     return answer
+
+
+def _drawn_on(mirror: Mirror, subject: str, now: int) -> set[Key]:
+    view = Lookups(mirror)
+    render(view, subject, now, budget=0)
+    return view.keys
 
 
 @router.post("/settle")

@@ -79,7 +79,8 @@ class Cache:
         )
 
     def apply_response(self, pending: PendingRead, answer: ReadResponse) -> None:
-        records = pending.held | {(each.topic, each.key): record_of(each) for each in answer.changes}
+        changed = {(each.topic, each.key): record_of(each) for each in answer.changes}
+        records = dict.fromkeys(answer.also) | pending.held | changed
         with self._lock:
             for scope in pending.request.failing_in or ():
                 if failing := [key for key in answer.failing if scope_of(key) == scope]:

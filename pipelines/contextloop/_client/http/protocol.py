@@ -56,6 +56,8 @@ class ReadRequest(msgspec.Struct):
     """The scopes that `failing_since` is for. With an older client or gateway, it is for all."""
     under: str = ""
     """With `all_of`, only the keys that start with this are wanted."""
+    context_of: str = ""
+    """Also wanted is whatever this subject's context draws on. Finding that out here takes many requests."""
 
 
 class Change(msgspec.Struct):
@@ -64,28 +66,33 @@ class Change(msgspec.Struct):
     topic: Topic
     key: str
     kind: str | None
-    record: Any
+    record: msgspec.Raw
 
 
 class ReadResponse(msgspec.Struct):
-    """`folded` gives, for each subject asked for, the last offset that its snapshot is known to cover."""
+    """`folded` gives, for each subject asked for, the last offset that its snapshot is known to cover.
+
+    `also` has the keys that `context_of` added. Those that are not among the changes have no record.
+    """
 
     loaded: bool
     age: float | None
     folded: dict[str, int] = {}
     failing: list[str] = []
     changes: list[Change] = []
+    also: list[tuple[Topic, str]] = []
 
 
 def change(topic: Topic, key: str, record: Stored | None) -> Change:
     named = record.stats if isinstance(record, semantic.Semantic) else record
-    return Change(topic, key, None if record is None else type(named).__name__, record)
+    kind = None if record is None else type(named).__name__
+    return Change(topic, key, kind, msgspec.Raw(msgspec.json.encode(record)))
 
 
 class _SemanticWithRawStats(semantic.Semantic):
     """msgspec cannot tell which class of a union an untagged record is, so `stats` is decoded later."""
 
-    stats: Any
+    stats: msgspec.Raw  # type: ignore[assignment]
 
 
 _STATS = {kind.__name__: kind for kind in get_args(get_type_hints(semantic.Semantic)["stats"])}
@@ -95,11 +102,11 @@ def record_of(change: Change) -> Stored | None:
     """The record in the change. It is None if there is none, or if only a newer client can read it."""
     try:
         if change.kind in _STATS:
-            shell = msgspec.convert(change.record, _SemanticWithRawStats)
-            shell.stats = msgspec.convert(shell.stats, _STATS[change.kind])
+            shell = msgspec.json.decode(change.record, type=_SemanticWithRawStats)
+            shell.stats = msgspec.json.decode(shell.stats, type=_STATS[change.kind])
             return semantic.Semantic(*msgspec.structs.astuple(shell))
         kind = {"Snapshot": Snapshot, "Playbook": Playbook, "Stats": Stats}.get(change.kind or "")
-        return msgspec.convert(change.record, kind) if kind else None
+        return msgspec.json.decode(change.record, type=kind) if kind else None
     except msgspec.ValidationError as error:
         log.warning("cannot read the record %r; upgrade this client: %s", change.key, error)
         return None

@@ -18,7 +18,7 @@ from contextloop._client.http.change_stream import ChangeStream
 from contextloop._client.http.connection import GatewayConnection, Refused
 from contextloop._client.http.outbox import HttpOutbox
 from contextloop._client.http.protocol import PREFIX, ReadRequest, ReadResponse, record_of
-from contextloop._client.listeners import Listener
+from contextloop._client.listeners import BY_SUBJECT, Listener
 from contextloop._client.log import log
 from contextloop._client.lookups import Key, Lookups
 from contextloop._client.reading import Freshness, Reading, RenderOptions, read_view
@@ -30,6 +30,7 @@ from contextloop._memory.episodic.records import Snapshot
 from contextloop._memory.procedural.records import Playbook
 from contextloop._memory.receipts import Receipt
 from contextloop._memory.semantic.records import Semantic
+from contextloop._memory.semantic.tools import LIVE
 from contextloop._memory.stats.lines import stat_numbers
 from contextloop._memory.view import View
 from contextloop._recall.hits import Hit, Search
@@ -68,6 +69,7 @@ class GatewayTransport(Transport):
         self._buffer = buffer
         self._loaded = False
         self._age = math.inf
+        self._last_read: tuple[str, set[Key], set[str | None]] = "", set(), set()
         self._create_parts()
         _open_transports.add(self)
 
@@ -124,10 +126,21 @@ class GatewayTransport(Transport):
                 return
 
     def read(self, subject: str, options: RenderOptions) -> Reading:
-        return self._with_fresh_records(
-            subject,
-            lambda view, freshness: read_view(view, freshness, subject, self.now(), options),
-        )
+        """What the last read drew on is refreshed first, with what the gateway expects this one to need."""
+        last, keys, scopes = self._last_read
+
+        def render(view: Lookups, freshness: Freshness) -> Reading:
+            self._last_read = subject, view.keys, view.scopes
+            return read_view(view, freshness, subject, self.now(), options)
+
+        # Another thread may still be adding to these sets.
+        keys, scopes = keys.copy(), scopes.copy()
+        keys = {key for key in keys if last == subject or key[0] not in BY_SUBJECT}
+        if not self._online.is_set():
+            return self._with_fresh_records(subject, render)
+        keys.add((Topic.EPISODIC, subject))
+        keys |= self._refresh(keys, self.now() - LIVE if scopes else None, scopes, subject)
+        return self._with_fresh_records(subject, render, keys, scopes)
 
     def check(self, subject: str, call: Proposed) -> Verdict:
         def judge(view: View, freshness: Freshness) -> Verdict:
@@ -190,21 +203,25 @@ class GatewayTransport(Transport):
         self._online = threading.Event()
         self._online.set()
 
-    def _with_fresh_records(self, subject: str, function: Callable[[View, Freshness], Result]) -> Result:
+    def _with_fresh_records(
+        self,
+        subject: str,
+        function: Callable[[Lookups, Freshness], Result],
+        fresh_keys: Iterable[Key] = (),
+        fresh_scopes: Iterable[str | None] = (),
+    ) -> Result:
         """Run the function over the cache and refresh what it looked up, until it looks up nothing new."""
-        refreshed: set[Key] = set()
-        asked: set[str | None] = set()
+        refreshed, asked = set(fresh_keys), set(fresh_scopes)
         for _ in range(_ROUNDS):
             view = Lookups(self._cache)
             result = function(view, self._freshness(subject))
             since = None if view.scopes <= asked else view.since
             if not self._online.is_set() or (view.keys <= refreshed and since is None):
                 break
-            self._refresh(view.keys - refreshed, since, view.scopes - asked)
-            refreshed |= view.keys
+            refreshed |= view.keys | self._refresh(view.keys - refreshed, since, view.scopes - asked)
             asked |= view.scopes
         else:
-            result = function(self._cache, self._freshness(subject))
+            result = function(Lookups(self._cache), self._freshness(subject))
         return result
 
     def _freshness(self, subject: str) -> Freshness:
@@ -213,19 +230,26 @@ class GatewayTransport(Transport):
         return Freshness("stale" if self._loaded else "loading", self._age + self._cache.age_of(subject))
 
     def _refresh(
-        self, keys: Iterable[Key], failing_since: int | None, scopes: Iterable[str | None] = ()
-    ) -> None:
+        self,
+        keys: Iterable[Key],
+        failing_since: int | None,
+        scopes: Iterable[str | None] = (),
+        context_of: str = "",
+    ) -> set[Key]:
+        """Returns the further keys that the gateway has answered for."""
         pending = self._cache.prepare_read(keys, failing_since, list(scopes))
+        pending.request.context_of = context_of
         try:
             answer = self._connection.call(f"{PREFIX}/read", pending.request, ReadResponse, READ_SECONDS)
         except Unavailable as error:
             self._go_offline(error)
-            return
+            return set()
         self._age = math.inf if answer.age is None else answer.age
         # A gateway that is loading lacks records, which does not mean that they are gone.
         if answer.loaded:
             self._loaded = True
             self._cache.apply_response(pending, answer)
+        return set(answer.also)
 
     def _all_of(self, topic: Topic, under: str = "") -> list[object]:
         answer = self._connection.call(
