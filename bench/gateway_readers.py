@@ -18,7 +18,7 @@ from bench.systems import agents
 
 READERS = 200
 GATEWAYS = 2
-STEP_SECONDS = 5
+STEP_SECONDS = 10
 """An agent reads its context and makes a guarded call this often, about as a model would."""
 QUIET_RATE = 50
 _SECONDS = 10
