@@ -32,6 +32,7 @@ OVERRIDES = {
     member.Member: [
         "_create_worker_consumer",
         "start",
+        "subscribe",
         "call_thread",
         "on_partitions_revoked",
         "on_partitions_assigned",

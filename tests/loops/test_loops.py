@@ -220,3 +220,17 @@ def test_the_log_is_json_and_has_no_errors(worker):
     log = worker.log()
     assert "ready" in [entry["message"] for entry in log]
     assert {entry["level"] for entry in log} <= {"info", "warning"}
+
+
+def test_the_groups_share_out_only_the_topics_of_the_first_release(fleet):
+    """A 0.1.0 worker that takes a newer one's place is handed its assignment, and crashes on any other."""
+    settings = getattr(fleet, "settings", fleet)
+    admin = TopicAdmin(settings, PATIENCE).client
+
+    def assigned():
+        (described,) = admin.describe_consumer_groups([settings.name("slow")]).values()
+        members = described.result().members
+        return {place.topic for member in members for place in member.assignment.topic_partitions}
+
+    first = (Topic.OBSERVATIONS, Topic.SLOW_PROGRESS, Topic.SEMANTIC, Topic.PROCEDURAL)
+    assert wait_until(assigned, "the assignment") == set(map(settings.name, first))

@@ -30,7 +30,7 @@ from contextloop._wire.codec import R
 from contextloop._wire.records import Bundle, DeadLetter, Heartbeat
 from contextloop._wire.settings import Settings
 from contextloop._wire.store import SchemaStore
-from contextloop._wire.topics import PROGRESS, SOURCES, Loop, Topic
+from contextloop._wire.topics import ADDED_TOPICS, PROGRESS, SOURCES, Loop, Topic
 
 V = TypeVar("V")
 
@@ -98,6 +98,9 @@ class App(HookedApp):
             topic_disable_leader=True,
             web_enabled=False,
         )
+        # Every release must ask the group for the same topics. A static member is handed its last
+        # assignment, and after a rollback it would crash on a topic that it does not know.
+        self.topics_outside_group = set(map(self.settings.name, ADDED_TOPICS))
         self.source = self.topic(self.source_name, acks=False)
         self.progress = self.table(PROGRESS[role], ProgressCodec())
         self.forwarder = Forwarder(self.settings, self.source_name)
@@ -234,8 +237,6 @@ class App(HookedApp):
     def take_partitions(self) -> None:
         if self.status.state is State.STOPPING:
             return
-        # During an upgrade, Faust shares out a topic that only the newer workers know among those alone.
-        # So only the topics that every release has can say which partitions are ours.
         topics = (self.source_name, self.progress.faust.changelog_topic_name)
         self.metrics.rebalances.inc()
         self.resume_queues()

@@ -39,6 +39,8 @@ class HookedApp(faust.App):
         transport = self.transport = Transport(self.conf.broker_consumer, self)
         transport.options = consumer_options
         self._is_fed = asyncio.Event()
+        self.topics_outside_group: set[str] = set()
+        """The changelogs that the group is not asked to share out."""
 
     def take_partitions(self) -> None:
         """Called once the group has assigned the partitions."""

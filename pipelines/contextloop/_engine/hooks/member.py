@@ -4,8 +4,8 @@ Faust gives its consumer a thread. Every fetch would then cross threads twice an
 lock each time, and a worker whose loop had hung would keep its partitions.
 """
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, cast
 
 from aiokafka import AIOKafkaConsumer
 from aiokafka.conn import AIOKafkaConnection, CloseReason
@@ -58,6 +58,9 @@ class Member(stock.AIOKafkaConsumerThread):
     async def start(self) -> None:
         await self.on_start()
         await self.kafka._fetcher.close()
+
+    async def subscribe(self, topics: Iterable[str]) -> None:
+        await super().subscribe(set(topics) - cast(Any, self.app).topics_outside_group)
 
     async def call_thread(self, fun: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         return await maybe_async(fun(*args, **kwargs))
