@@ -107,6 +107,7 @@ def test_a_real_consumer_has_what_we_read_and_set():
     async def build():
         consumer = AIOKafkaConsumer(group_id="contract")
         assert fetching.FetchClient(consumer).leader(TopicPartition("events", 0)) is None
+        assert "events" in consumer._client._topics
         assert {"_fetcher", "_coordinator"} <= vars(consumer).keys()
         coordinator = GroupCoordinator(consumer._client, consumer._subscription, group_instance_id="one")
         assert coordinator._group_instance_id == "one"

@@ -15,6 +15,7 @@ from contextloop._memory.procedural.records import Playbook
 from contextloop._memory.room import CAPS
 from contextloop._memory.semantic.records import Semantic
 from contextloop._wire import clients
+from contextloop._wire.admin import TopicAdmin
 from contextloop._wire.partitioner import partition_of
 from contextloop._wire.records import DeadLetter
 from contextloop._wire.store import SchemaStore
@@ -222,9 +223,8 @@ def test_the_log_is_json_and_has_no_errors(worker):
     assert {entry["level"] for entry in log} <= {"info", "warning"}
 
 
-def test_the_groups_share_out_only_the_topics_of_the_first_release(fleet):
+def test_the_groups_share_out_only_the_topics_of_the_first_release(settings):
     """A 0.1.0 worker that takes a newer one's place is handed its assignment, and crashes on any other."""
-    settings = getattr(fleet, "settings", fleet)
     admin = TopicAdmin(settings, PATIENCE).client
 
     def assigned():

@@ -17,6 +17,8 @@ class FetchClient:
     def leader(self, place: TopicPartition) -> int | None:
         """The broker that leads the partition. It is None or negative while that is not known."""
         leader: int | None = self._client.cluster.leader_for_partition(place)
+        if leader is None:  # After a rebalance, the client asks only about the group's topics.
+            self._client.add_topic(place.topic)
         return leader
 
     def refresh_leaders(self) -> None:
