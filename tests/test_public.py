@@ -15,6 +15,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import click
+import yaml
 
 import contextloop
 from contextloop import aio, pipeline, testing
@@ -24,8 +25,14 @@ from contextloop._gateway.app import create_app
 from contextloop._gateway.mcp_server import mcp_server
 from contextloop._gateway.services import Services
 from contextloop._wire.settings import Settings
+from contextloop._wire.topics import Topic
 
 PINNED = Path(__file__).with_name("public.txt")
+CHART_VALUES = Path(__file__).parents[1] / "helm/contextloop/values.yaml"
+PRIVATE_TOPICS = {
+    *(Topic.OBSERVATIONS, Topic.OWNERS, Topic.APP_TABLES, Topic.BUNDLES),
+    *(Topic.FAST_PROGRESS, Topic.SLOW_PROGRESS),
+}
 HANDED_OUT = {
     *(getattr(contextloop, name) for name in ("Client", "Context", "Outcome", "Result", "Run", "Step")),
     *(getattr(contextloop, name) for name in ("Blocked", "InvalidEvent", "Task", "Verdict", "Watch")),
@@ -139,15 +146,34 @@ def mcp_lines(client):
         yield f"MCP {tool.name}({fields(tool.input_schema)})"
 
 
-def command_lines():
+def command_lines(group=main, path="contextloop"):
     """Each command's arguments and flags, with the variables that stand for them."""
-    context = click.Context(main)
-    for name in main.list_commands(context):
+    context = click.Context(group)
+    for name in group.list_commands(context):
+        command = group.get_command(context, name)
+        if isinstance(command, click.Group):
+            yield from command_lines(command, f"{path} {name}")
+            continue
         words = [
             "/".join([*each.opts, *each.secondary_opts]) + (f"=${each.envvar}" if each.envvar else "")
-            for each in main.get_command(context, name).params
+            for each in command.params
         ]
-        yield f"$ contextloop {name} {' '.join(words)}"
+        yield f"$ {path} {name} {' '.join(words)}"
+
+
+def value_names(values, prefix=""):
+    for name, value in values.items():
+        if isinstance(value, dict) and value:
+            yield from value_names(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name
+
+
+def deployment_lines():
+    yield f"Topics are {', '.join(topic for topic in Topic if topic not in PRIVATE_TOPICS)}"
+    for name, value in yaml.safe_load(CHART_VALUES.read_text()).items():
+        names = ", ".join(value_names(value)) if isinstance(value, dict) else ""
+        yield f"Chart {name}{' has ' * bool(names)}{names}"
 
 
 def surface():
@@ -158,6 +184,7 @@ def surface():
             *route_lines(client),
             *mcp_lines(client),
             *command_lines(),
+            *deployment_lines(),
         ]
 
 

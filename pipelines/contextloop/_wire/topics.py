@@ -26,11 +26,11 @@ class Topic(StrEnum):
     SEMANTIC = "context.semantic"
     PROCEDURAL = "context.procedural"
     STATS = "context.stats"
-    BUNDLES = "context.bundles"
     RECEIPTS = "receipts"
     DEAD_LETTERS = "dead-letters"
     SCHEMAS = "schemas"
-    # The rest are private to the loops.
+    # The rest are private: only our own code reads them.
+    BUNDLES = "context.bundles"
     OBSERVATIONS = "observations"
     OWNERS = "owners"
     APP_TABLES = "app.tables"
