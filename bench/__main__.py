@@ -12,7 +12,6 @@ import psutil
 from rich.console import Console
 from rich.table import Column, Table
 
-from bench import release
 from bench.client_cost import client_round, neighbours_round
 from bench.gateway_readers import gateways_round
 from bench.growth import growth_round
@@ -29,7 +28,7 @@ WITH_TARGETS = ("readers", "steady", "rate", "latency", "engine", "catch-up", "h
 PARTS = (*WITH_TARGETS, "gateways", "faust", "stages", "client", "neighbours", "growth")
 RESULTS = ROOT / "bench" / "results.json"
 TARGETS = {
-    "lean_cpu_vs_release": "0.3 or less",
+    "lean_cpu_ms_vs_release": "0.3 or less",
     "lean_cpu_growth_10x_open_runs": "about 1",
     "lean_connect_time_growth_10x_runs": "about 1",
     "lean_connect_memory_growth_10x_runs": "about 1",
@@ -79,7 +78,7 @@ def main(parts, rounds, scale, events, brokers):
 def _measures(brokers, workload, scale):
     catch_up = Throughput(brokers, workload, scale).round
     return {
-        "readers": lambda: readers_round(brokers, workload, release.checkout()),
+        "readers": lambda: readers_round(brokers, workload),
         "steady": lambda: steady_round(brokers, workload, scale),
         "rate": lambda: rate_round(brokers, workload, scale),
         "latency": lambda: latency_round(brokers, workload, scale),

@@ -1,24 +1,21 @@
 """What the rest of the fleet costs one agent: CPU while others work, and time and memory to connect.
 
-python -m bench.readers /tmp/release --brokers localhost:9092
-
 Each release's clients read their own release's workers, since 0.1.0 is slow to read newer records.
 """
 
 import contextlib
 import itertools
 import json
-import os
 import statistics
 import subprocess
 import sys
 import time
-from pathlib import Path
+from functools import partial
 
 import click
 
-from bench.rig import ROOT, Rig, wait_until_ready
-from bench.workload import Workload
+from bench.release import side_by_side
+from bench.rig import Rig, wait_until_ready
 from contextloop._client.kafka.loader import Loader
 from contextloop._events.json_form import format_event
 from contextloop._events.text import from_json, to_json
@@ -35,21 +32,17 @@ _SECONDS = 15
 _WARM_UP_SECONDS = 4
 _CONNECTIONS = 3
 _PATIENCE = 120
-_AGENT = Path(__file__).with_name("reader_agent.py")
+_AGENT = [sys.executable, "-m", "bench.systems.reader"]
 
 
-def readers_round(brokers, workload, release):
-    """`release` is a checkout of 0.1.0. CPU is in milliseconds a second, and a growth is a ratio."""
-    figures = _measure(brokers, workload, ROOT)
-    figures |= {f"release_{name}": value for name, value in _measure(brokers, workload, release).items()}
-    for kind in KINDS:
-        figures[f"{kind}_cpu_vs_release"] = figures[f"{kind}_cpu_ms"] / figures[f"release_{kind}_cpu_ms"]
-    return figures
+def readers_round(brokers, workload):
+    """CPU is in milliseconds a second, and a growth is a ratio."""
+    return side_by_side(partial(_measure, brokers, workload), *(f"{kind}_cpu_ms" for kind in KINDS))
 
 
 def _measure(brokers, workload, checkout):
-    with Rig(brokers) as rig:
-        fleet = Fleet(rig, workload, checkout)
+    with Rig(brokers, checkout=checkout) as rig:
+        fleet = Fleet(rig, workload)
         fleet.finish_runs(FINISHED_RUNS)
         seconds, memory = fleet.connect()
         fleet.finish_runs(9 * FINISHED_RUNS)
@@ -72,17 +65,12 @@ def _measure(brokers, workload, checkout):
 class Fleet:
     """One release's workers, the other agents' events, and the agents that are measured."""
 
-    def __init__(self, rig, workload, checkout):
+    def __init__(self, rig, workload):
         self._rig, self._workload = rig, workload
-        self._environment = {
-            **os.environ,
-            **rig.settings.environment(),
-            "PYTHONPATH": f"{checkout}/pipelines",
-        }
+        self._environment = rig.environment()
         self._producer = clients.producer(rig.settings, {"linger.ms": 0})
         self._phases = itertools.count()
-        worker = [sys.executable, "-m", "contextloop", "worker", "all", "--data", rig.directory / "disk"]
-        wait_until_ready(rig.start("env", f"PYTHONPATH={checkout}/pipelines", *worker))
+        wait_until_ready(rig.start_worker("all"))
 
     def finish_runs(self, count):
         runs = itertools.islice(itertools.cycle(self._workload.runs), count)
@@ -92,7 +80,7 @@ class Fleet:
 
     def connect(self):
         """The median seconds and bytes of memory that a new process takes to connect with `subjects=[]`."""
-        command = [sys.executable, _AGENT, "lean"]
+        command = [*_AGENT, "lean"]
         lines = [subprocess.check_output(command, env=self._environment) for _ in range(_CONNECTIONS)]
         return [statistics.median(map(float, each)) for each in zip(*map(bytes.split, lines), strict=True)]
 
@@ -104,9 +92,7 @@ class Fleet:
         with contextlib.ExitStack() as cleanup:
             agents = {}
             for kind in kinds:
-                agent = subprocess.Popen(
-                    [sys.executable, _AGENT, kind, runs_file], env=self._environment, **pipes
-                )
+                agent = subprocess.Popen([*_AGENT, kind, runs_file], env=self._environment, **pipes)
                 agents[kind] = cleanup.enter_context(agent)
                 cleanup.callback(agent.kill)
                 agent.stdout.readline()
@@ -150,16 +136,3 @@ def _cpu_seconds(agents):
     if stale := [kind for kind, (_, reads) in answers.items() if int(reads)]:
         click.echo(f"Warning: the machine is too busy, as these agents read stale context: {stale}", err=True)
     return {kind: float(seconds) for kind, (seconds, _) in answers.items()}
-
-
-@click.command()
-@click.argument("release", type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path))
-@click.option("--brokers", default="localhost:9092", show_default=True)
-def main(release, brokers):
-    """Print one round's figures. RELEASE is a checkout of 0.1.0."""
-    for name, value in readers_round(brokers, Workload([]), release).items():
-        click.echo(f"{name:48} {value:10.2f}")
-
-
-if __name__ == "__main__":
-    main()

@@ -1,4 +1,4 @@
-"""An agent for `readers.py` to measure. It runs on either release: python reader_agent.py KIND [RUNS_FILE].
+"""An agent of either version, for `bench.readers` to measure. Usage: reader KIND [RUNS_FILE].
 
 It prints the time and the memory that connecting took. With a file of runs it then replays them, one at a
 time, and for each line that it is sent prints its CPU time, and how many of its reads were not fresh.
