@@ -11,6 +11,10 @@ import signal
 import time
 from pathlib import Path
 
+from aiokafka.consumer.fetcher import Fetcher as StockFetcher
+from aiokafka.errors import NodeNotReadyError
+
+from contextloop._engine import app as app_module
 from contextloop._engine import assignment, worker
 from contextloop._engine.app import App
 from contextloop._engine.checkpoint import Checkpoint
@@ -115,6 +119,22 @@ def drop_batch(number):
     App.deliver = lossy
 
 
+def join_at(port):
+    """The group is joined at this port, after the topics have been checked at the real one."""
+    app_module.consumer_options = lambda _settings: {"bootstrap_servers": f"127.0.0.1:{port}"}
+
+
+def withhold_offsets_for(milliseconds):
+    """No broker answers a request for offsets, and aiokafka tries again for this long."""
+    original = StockFetcher._retrieve_offsets
+
+    async def unanswered(_fetcher, _timestamps):
+        raise NodeNotReadyError
+
+    StockFetcher._proc_offset_requests = unanswered
+    StockFetcher._retrieve_offsets = lambda fetcher, times, _timeout: original(fetcher, times, milliseconds)
+
+
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("--data", type=Path)
@@ -122,7 +142,8 @@ def main():
     parser.add_argument("pairs", nargs="*")
     arguments = parser.parse_args()
     given = {name: json.loads(value) for name, value in (pair.split("=") for pair in arguments.pairs)}
-    for fault in (crash_after, hold_recovery_until, hold_fetching_until, drop_batch):
+    faults = crash_after, hold_recovery_until, hold_fetching_until, drop_batch, join_at, withhold_offsets_for
+    for fault in faults:
         if fault.__name__ in given:
             fault(given.pop(fault.__name__))
     assignment.TOPIC_CHECK_SECONDS = assignment.GROUP_OFFSET_SECONDS = 0.5

@@ -22,6 +22,7 @@ from contextloop._engine.failure import Failure
 from contextloop._engine.logs import JsonFormatter
 from contextloop._engine.status import Status
 from contextloop._errors import InvalidSetting
+from contextloop._local.process import free_ports
 from contextloop._wire.admin import TopicAdmin
 from contextloop._wire.admin_requests import persist
 from contextloop._wire.settings import Settings
@@ -122,6 +123,14 @@ def test_a_restart_under_an_instance_id_moves_no_partition(settings, counter, tm
 def test_a_worker_with_lag_and_no_progress_exits(settings, counter):
     produce_keyed(settings, [("key", b"hang")])
     assert "made no progress for 3 s" in counter(stall_timeout=3).failure()
+
+
+def test_a_worker_that_loses_kafka_as_it_starts_names_the_outage_and_no_bug(counter):
+    (port,) = free_ports(1)
+    words = counter("joining", join_at=port).failure()
+    assert words.startswith("Kafka stopped answering") and str(port) in words
+    words = counter("recovering", withhold_offsets_for=200).failure()
+    assert words.startswith("Kafka stopped answering") and "offsets" in words
 
 
 def test_a_checkpoint_has_a_deadline():

@@ -6,6 +6,8 @@ import os
 from collections.abc import Coroutine
 from typing import Any, NoReturn
 
+from aiokafka.errors import KafkaError, KafkaTimeoutError
+
 from contextloop._errors import ContextLoopError
 
 _log = logging.getLogger(__name__)
@@ -21,9 +23,16 @@ def fail(error: BaseException) -> NoReturn:
         error = error.exceptions[0]
     if isinstance(error, ContextLoopError):
         _log.critical("%s", error)
+    elif _is_outage(error):
+        _log.critical("Kafka stopped answering (%s); check the brokers, and restart", error)
     else:
         _log.critical("unexpected %s", type(error).__name__, exc_info=error)
     os._exit(1)
+
+
+def _is_outage(error: BaseException) -> bool:
+    """aiokafka tries its first connection only once, and a request for offsets only until its time-out."""
+    return isinstance(error, KafkaTimeoutError) or (isinstance(error, KafkaError) and error.retriable)
 
 
 def spawn(work: Coroutine[Any, Any, None]) -> "asyncio.Task[None]":
