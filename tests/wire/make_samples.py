@@ -10,7 +10,7 @@ import os
 import shutil
 import tarfile
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from importlib.metadata import version
 from pathlib import Path
 
@@ -22,7 +22,12 @@ from tests.support.kafka import PATIENCE, fresh_namespace, produce, read_topic
 from tests.support.workers import Worker, wait_folded
 
 SAMPLES = Path(__file__).parent / "samples"
-_KEPT_PER_TOPIC = 30
+APP = Path(__file__).with_name("sample_app.py")
+_KEPT_PER_TOPIC = 50
+
+
+def get_order(number):
+    raise LookupError(f"no such order: {number}")
 
 
 def emit_every_type(client):
@@ -32,6 +37,12 @@ def emit_every_type(client):
     client.emit("user_message_sent", "ticket/42", {"text": "Où est ma commande ?"})
     client.emit("change", "service/shop", {"kind": "deploy", "version": "v2", "previous": "v1"})
     client.emit("playbook", "doc/rules", {"when": {"incident": "high_cpu"}, "advice": "Roll back."})
+    rule = {"when": {"tool": "refund", "if": "arguments.amount > `100`"}, "action": "block", "advice": "Ask."}
+    client.emit("playbook", "doc/rules", rule)
+    review = {"id": "0123456789ab", "state": "retired", "who": "ann", "why": "It hides the cause."}
+    client.emit("contextloop_review", "reviews/all", review)
+    client.emit("metric", "service/shop", {"name": "latency_ms", "value": 130})
+    client.emit("model_call", "run/2", {"usd": 7.5, "model": "large"})
     for status in "open", "resolved":
         client.emit("incident", "service/shop", {"id": "i1", "kind": "high_cpu", "status": status})
     purpose = {"intent": "refund", "goal": "Refund the order", "tools": ["sql"], "share": "values"}
@@ -41,6 +52,9 @@ def emit_every_type(client):
         run.record("sql", {"query": "SHOW TABLES"}, ok=True)
         run.record("sql", {"query": "SELECT * FROM orders"}, ok=True)
         run.note("The table is called orders.")
+        for _ in range(2):  # The guard logs the repeat.
+            with suppress(LookupError):
+                run.call(get_order, number=7)
     client.emit("forget", "user/bob")
     client.flush(timeout=PATIENCE)
 
@@ -77,13 +91,13 @@ def main():
         )
         settings = stack.enter_context(fresh_namespace(brokers, partitions=1, namespace="sample"))
         publish_schemas(settings)
-        with Worker(settings, scratch / "stores", "all") as worker:
+        with Worker(settings, scratch / "stores", "all", "--app", str(APP)) as worker:
             worker.wait_ready()
-            with contextloop.connect(**vars(settings)) as client:
+            with contextloop.connect(holdout=0.001, **vars(settings)) as client:
                 emit_every_type(client)
             produce(settings, Topic.EVENTS, [b'{"type": "fact"}'])
             wait_folded(settings)
-            wait_folded(settings, Topic.OBSERVATIONS, Topic.SEMANTIC, rounds=1)
+            wait_folded(settings, Topic.OBSERVATIONS, Topic.SEMANTIC, rounds=2)
             worker.stop()
         records = [record for topic in Topic for record in last_records(settings, topic)]
 

@@ -19,7 +19,10 @@ from contextloop._wire.catalog import RECORDS, USES
 from contextloop._wire.records import Heartbeat
 from contextloop._wire.store import Reader
 from contextloop._wire.topics import ADDED_TOPICS, PROGRESS, Topic
-from tests.wire.make_samples import SAMPLES
+from contextloop.pipeline import App
+from contextloop.pipeline._loading import load
+from contextloop.pipeline._statistics import declare_metrics
+from tests.wire.make_samples import APP, SAMPLES
 
 CLASSES = {schema.full_name(cls): cls for cls, _ in USES}
 
@@ -91,6 +94,18 @@ def test_every_stored_record_is_read_and_the_release_reads_it_once_rewritten(rel
             original = avro.io.DatumReader(theirs).read(avro.io.BinaryDecoder(io.BytesIO(value[10:])))
             rewritten = avro.io.BinaryDecoder(io.BytesIO(codec.encode(record)))
             assert avro.io.DatumReader(ours, theirs).read(rewritten) == original
+
+
+def test_an_unchanged_app_finds_its_rows_under_the_names_that_the_releases_gave_them():
+    """A name holds a digest of the definition, and a worker deletes the rows of any other."""
+    stored = {
+        key.partition("\t")[0]
+        for directory in SAMPLES.glob("*")
+        for topic, key, _ in Release(directory).records
+        if topic in (Topic.STATS, Topic.APP_TABLES) and key[0] not in "_@"
+    }
+    declare_metrics(built_in := App())
+    assert stored == {each._id for app in (built_in, load(APP)) for each in app._declared.values()}
 
 
 def test_the_stored_rocksdb_opens_and_holds_the_rows_of_its_changelogs(release, tmp_path):
