@@ -24,6 +24,7 @@ PUBLIC_IMPORTS = {
     "aiokafka.TopicPartition",
     "aiokafka.errors",
     "aiokafka.errors.KafkaError",
+    "aiokafka.errors.KafkaTimeoutError",
     "aiokafka.abc.AbstractTokenProvider",
 }
 OVERRIDES = {
