@@ -144,6 +144,16 @@ def test_an_integration_relaxes_a_default_client_until_it_is_read_or_watched(
         assert client._transport.mirror.demand.is_prompt
 
 
+def has_caught_up_in_many_parts(loops, store):
+    """A bundle takes a few checkpoints to copy. Until then the newest may save a reader nothing."""
+    bundles, log = newest_bundles(loops, store), read_topic(loops, Topic.SEMANTIC)
+    starts = {
+        n: part.position for n, parts in bundles.items() for part in parts if part.table == Topic.SEMANTIC
+    }
+    left = sum(each.offset() >= starts.get(each.partition(), 0) for each in log)
+    return left < 0.6 * len(log) and any(len(parts) > len(BUNDLED) for parts in bundles.values())
+
+
 def test_a_lean_client_starts_from_bundles_of_many_parts(loops, full, applied):
     with SchemaStore(loops) as store:
         for _ in range(3):
@@ -151,7 +161,7 @@ def test_a_lean_client_starts_from_bundles_of_many_parts(loops, full, applied):
                 call = {"tool": f"tool-{number}-{'x' * 90}", "ok": False, "error": "no such order"}
                 full.emit("tool_call", f"bundled/{number % 50}", call)
             settle(full)
-        wait_until(lambda: any(len(parts) > len(BUNDLED) for parts in newest_bundles(loops, store).values()))
+        wait_until(lambda: has_caught_up_in_many_parts(loops, store), "the bundles")
     with connect(loops, subjects=[]) as lean:
         assert learned(lean) == learned(full)
         assert len(taken(applied, lean, Topic.SEMANTIC)) < len(read_topic(loops, Topic.SEMANTIC))
